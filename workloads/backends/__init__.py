@@ -1,0 +1,1 @@
+"""The devices. Each module imports its own bindings, so import only the one that is needed."""

@@ -1,0 +1,1 @@
+"""A GPU that is only a model: it computes times, never results."""
