@@ -1,0 +1,130 @@
+"""All the processes of a trace, and the one way to run something on each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from hipstream_trace.analysis.columns import labels
+from hipstream_trace.analysis.manifest import Run, read_manifest
+from hipstream_trace.analysis.pool import Pool
+from hipstream_trace.analysis.processes import distinct_and_labelled
+from hipstream_trace.analysis.readers.discover import discover, relative
+from hipstream_trace.analysis.schema import Process, Recording
+from hipstream_trace.analysis.selection import NothingSelectedError, Selection, View
+from hipstream_trace.analysis.units import printable
+from hipstream_trace.errors import suggestion
+
+T = TypeVar("T")
+_NAMES_OFFERED = 200
+
+
+class Source(Protocol):
+    @property
+    def container(self) -> str: ...
+    def size(self) -> int: ...
+    def read(self, only: Selection | None = None) -> list[Recording]: ...
+
+
+@dataclass(frozen=True)
+class HeldSource:
+    """A source that has been read, and stays in memory."""
+
+    container: str
+    recordings: list[Recording]
+
+    def size(self) -> int:
+        return 0
+
+    def read(self, only: Selection | None = None) -> list[Recording]:
+        return self.recordings
+
+
+@dataclass(frozen=True)
+class _Visit(Generic[T]):
+    result: list[T]
+    """Empty if the selection does not want this process."""
+    has_range: bool = False
+    range_names: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Job:
+    sources: Sequence[Source]
+    root: Path = Path()
+    passed_over: dict[str, str] = field(default_factory=dict)
+    run: Run | None = None
+    complete: bool = True
+    selection: Selection = field(default_factory=Selection)
+    pool: Pool = field(default_factory=Pool)
+
+    def size(self) -> int:
+        return sum(source.size() for source in self.sources)
+
+    def held(self) -> "Job":
+        """The same job with its raw files read, for one who will ask more than once."""
+        sources = [each if each.container == "run" else HeldSource(each.container, each.read()) for each in self.sources]
+        return replace(self, sources=sources)
+
+    def map(self, task: Callable[[View], T], *, whole: bool = False) -> list[tuple[Process, T]]:
+        """Run the task on each selected process. Unless `whole`, it sees only what the selection's metrics need."""
+        visit = partial(_visit, task, self.selection, whole)
+        found = [each for of_source in self.pool.map(visit, self.sources, self.size()) for each in of_source]
+        visits = distinct_and_labelled(found, self.passed_over)
+        self._require_a_match(visits)
+        return [(process, result) for process, each in visits for result in each.result]
+
+    def views(self, processes: list[Process]) -> Iterator[View]:
+        """These processes of an earlier `map`, whole, and one at a time."""
+        labels_by_source = {process.source: process.label for process in processes}
+        for source in self.sources:
+            for recording in source.read():
+                if recording.process.source in labels_by_source:
+                    recording.process.label = labels_by_source.pop(recording.process.source)
+                    yield View(recording, self.selection)
+
+    def _require_a_match(self, visits: list[tuple[Process, _Visit[T]]]) -> None:
+        wanted = self.selection
+        chosen = [(process, visit) for process, visit in visits if visit.result]
+        if wanted.process is not None and not chosen:
+            known = [printable(process.label) for process, _ in visits]
+            raise NothingSelectedError(f"no process is called '{wanted.process}'. {suggestion(wanted.process, known)}")
+        devices = sorted({device for process, _ in chosen for device in process.devices})
+        if wanted.device is not None and wanted.device not in devices:
+            known = [str(device) for device in devices]
+            raise NothingSelectedError(f"no work ran on GPU {wanted.device}. {suggestion('', known)}")
+        if wanted.range is not None and not any(visit.has_range for _, visit in chosen):
+            known = list(dict.fromkeys(printable(name, 60) for _, visit in chosen for name in visit.range_names))
+            hint = suggestion(wanted.range, known) if known else "The trace has no ranges: record with --marker-trace."
+            raise NothingSelectedError(f"no range is called '{wanted.range}'. {hint}")
+
+
+def _visit(task: Callable[[View], T], selection: Selection, whole: bool, source: Source) -> list[tuple[Process, str, _Visit[T]]]:
+    visits = []
+    for recording in source.read(None if whole else selection):
+        visit = _Visit[T]([])
+        if selection.wants(recording.process):
+            view = View(recording, selection)
+            codes, names = labels(recording.ranges["name"])
+            offered = [names[code] for code in dict.fromkeys(codes[: 50 * _NAMES_OFFERED].tolist())][:_NAMES_OFFERED]
+            visit = _Visit([task(view)], bool(view.occurrences), offered)
+        visits.append((recording.process, source.container, visit))
+    return visits
+
+
+def open_job(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> Job:
+    found = discover(list(paths))
+    job = Job(found.sources, found.root, found.passed_over, selection=selection or Selection(), pool=pool or Pool())
+    for directory in found.runs:
+        from hipstream_trace.analysis.store import StoredSource  # Parquet takes a while to load
+
+        manifest, alone = read_manifest(directory), len(found.runs) == 1 and not found.sources
+        stored = []
+        for process in manifest.processes:
+            source = process.source if alone else f"{relative(directory, found.root)}/{process.source}"
+            stored.append(StoredSource(directory, process.label, replace(process, source=source)))
+        job = replace(job, sources=[*job.sources, *stored], complete=job.complete and manifest.complete)
+        if alone:
+            job = replace(job, run=manifest.run, passed_over=manifest.passed_over)
+    return job

@@ -1,0 +1,1 @@
+"""The metrics. They take tables and return values."""

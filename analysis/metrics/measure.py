@@ -1,0 +1,75 @@
+"""From operations to a tally."""
+
+import numpy as np
+
+from hipstream_trace.analysis.columns import NONE, Ints, Mask, groups, maxima, totals
+from hipstream_trace.analysis.intervals import Intervals
+from hipstream_trace.analysis.metrics.tally import Samples, Tally
+from hipstream_trace.analysis.metrics.work import Work
+from hipstream_trace.analysis.schema import COMM, COMPUTE, COPY, D2H, H2D, MEMSET
+
+
+def measure(work: Work, row: Ints, rows: int, *, has_queues: bool) -> Tally:
+    """`row` says where each operation counts. A cell lies within one row."""
+    cells = int(work.cell.max(initial=-1)) + 1
+    row_of_cell = np.zeros(cells, np.int64)
+    row_of_cell[work.cell] = row
+
+    def length(intervals: Intervals) -> Ints:
+        return totals(row_of_cell, intervals.lengths(cells), rows)
+
+    def count(chosen: Mask) -> Ints:
+        return np.bincount(row[chosen], minlength=rows)
+
+    def distinct(ids: Ints) -> Ints:
+        _, first = groups(row, work.device, ids)
+        return np.bincount(row[first[ids[first] != NONE]], minlength=rows)
+
+    everything, is_kernel, is_copy = work.intervals, work.category <= COMM, work.category == COPY
+    kernels, compute = everything[is_kernel], everything[work.category == COMPUTE].merged()
+    streams = merged_per(work, work.stream)
+    sums = {
+        "kernel_count": count(is_kernel),
+        "copy_count": count(is_copy),
+        "memset_count": count(work.category == MEMSET),
+        "stream_count": distinct(work.stream),
+        "queue_count": distinct(work.queue),
+        "without_stream": count(work.stream == NONE),
+        "without_queues": np.zeros(rows, np.int64) if has_queues else np.bincount(row, minlength=rows),
+        "span_ns": totals(row_of_cell, everything.spans(cells), rows),
+        "busy_ns": length(everything.merged()),
+        "compute_ns": length(compute),
+        "any_kernel_ns": length(kernels.merged()),
+        "every_kernel_ns": length(kernels),
+        "every_stream_ns": length(streams),
+        "undirected_ns": length(everything[is_copy & (work.direction == NONE)].merged()),
+    }
+    classes = {"copy": is_copy, "comm": work.category == COMM, "h2d": work.direction == H2D, "d2h": work.direction == D2H}
+    for name, chosen in classes.items():
+        union = everything[chosen].merged()
+        sums[f"{name}_ns"] = length(union)
+        sums[f"{name}_hidden_ns"] = totals(row_of_cell[union.group], compute.cover(union), rows)
+    peaks = {
+        "peak_kernels": maxima(row_of_cell, kernels.peaks(cells), rows),
+        "peak_streams": maxima(row_of_cell, streams.peaks(cells), rows),
+    }
+    return Tally(rows, sums, peaks, launch_samples(work, row))
+
+
+def merged_per(work: Work, lane: Ints) -> Intervals:
+    """Each lane's busy time, grouped by cell: lanes overlap each other, but none overlaps itself."""
+    number, first = groups(work.cell, lane)
+    merged = work.intervals.regrouped(number).merged()
+    return merged.regrouped(work.cell[first][merged.group])
+
+
+def launch_samples(work: Work, row: Ints) -> dict[str, Samples]:
+    launched = np.flatnonzero(work.call != NONE)
+    row, start, call_start = row[launched], work.start[launched], work.call_start[launched]
+    idle, once = work.launched_idle[launched], groups(row, work.call[launched])[1]
+    return {
+        "launch_latency": Samples.of(row[idle], (start - call_start)[idle]),
+        "launch_delay": Samples.of(row, start - call_start),
+        "ready_wait": Samples.of(row, np.maximum(start - np.maximum(call_start, work.stream_free[launched]), 0)),
+        "launch_call": Samples.of(row[once], (work.call_end[launched] - call_start)[once]),
+    }

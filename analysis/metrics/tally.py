@@ -1,0 +1,64 @@
+"""What metrics are made from, in a form that adds up over GPUs, processes and occurrences of a range."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hipstream_trace.analysis.columns import Ints, groups, maxima, totals
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Each distinct value of each row, in order, and how often it occurs."""
+
+    row: Ints
+    value: Ints
+    count: Ints
+
+    @staticmethod
+    def of(row: Ints, value: Ints, count: Ints | None = None) -> "Samples":
+        number, first = groups(row, value)
+        counts = np.bincount(number) if count is None else totals(number, count, len(first))
+        return Samples(row[first], value[first], counts)
+
+    def counts(self, rows: int) -> Ints:
+        return totals(self.row, self.count, rows)
+
+    def percentile(self, percent: int, rows: int) -> Ints:
+        """Nearest rank. It means nothing for a row without samples."""
+        if not len(self.value):
+            return np.zeros(rows, np.int64)
+        counts = self.counts(rows)
+        rank = np.cumsum(counts) - counts - (-counts * percent // 100)
+        return self.value[np.searchsorted(np.cumsum(self.count), rank)]
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int
+    sums: dict[str, Ints] = field(default_factory=dict)
+    peaks: dict[str, Ints] = field(default_factory=dict)
+    samples: dict[str, Samples] = field(default_factory=dict)
+
+    def pooled(self) -> "Tally":
+        return self if self.rows == 1 else combine([(self, np.zeros(self.rows, np.int64))], 1)
+
+
+def combine(parts: Sequence[tuple[Tally, Ints]], rows: int) -> Tally:
+    """Each part comes with the row of the result that each of its own rows goes to."""
+    tallies, target = [tally for tally, _ in parts], np.concatenate([target for _, target in parts])
+
+    def pooled(name: str) -> Samples:
+        return Samples.of(
+            np.concatenate([target[tally.samples[name].row] for tally, target in parts]),
+            np.concatenate([tally.samples[name].value for tally in tallies]),
+            np.concatenate([tally.samples[name].count for tally in tallies]),
+        )
+
+    return Tally(
+        rows,
+        {name: totals(target, np.concatenate([each.sums[name] for each in tallies]), rows) for name in tallies[0].sums},
+        {name: maxima(target, np.concatenate([each.peaks[name] for each in tallies]), rows) for name in tallies[0].peaks},
+        {name: pooled(name) for name in tallies[0].samples},
+    )

@@ -1,0 +1,112 @@
+"""Finding each GPU operation's launching call, and what that call tells about it."""
+
+import numpy as np
+
+from hipstream_trace.analysis import vocabulary
+from hipstream_trace.analysis.columns import (
+    NONE,
+    Ints,
+    Table,
+    coded,
+    groups,
+    ints,
+    lookup,
+    matches,
+    nullable,
+    per_label,
+    pick,
+    text,
+    whole,
+)
+from hipstream_trace.analysis.intervals import Intervals, latest
+from hipstream_trace.analysis.schema import CATEGORIES, COPY, D2D, DIRECTIONS, Recording, with_columns
+
+
+def link(recording: Recording) -> None:
+    operations, calls, ranges = recording.operations, recording.calls, recording.ranges
+    correlation = ints(operations["correlation"])
+    correlation = np.where(correlation == 0, NONE, correlation)
+    innermost = lookup(ints(calls["correlation"]), correlation)
+    call = _enclosing_runtime_call(calls, innermost)
+
+    issued = ints(operations["start_ns"])
+    for table, rows in ((ranges, lookup(ints(ranges["correlation"]), correlation)), (calls, innermost), (calls, call)):
+        issued = np.where(rows == NONE, issued, pick(ints(table["start_ns"]), rows))
+    operations = with_columns(
+        operations,
+        call_row=call,
+        call_start_ns=pick(ints(calls["start_ns"]), call),
+        call_end_ns=pick(ints(calls["end_ns"]), call),
+        issued_ns=issued,
+    )
+    recording.operations = _with_devices(_classified(operations, calls, call))
+    recording.calls = _with_stream_ids(calls, call, ints(operations["stream"]))
+
+
+def _enclosing_runtime_call(calls: Table, rows: Ints) -> Ints:
+    """With HSA tracing on, GPU work carries the id of an HSA call inside the HIP call that launched it."""
+    is_runtime = matches(calls["domain"], lambda domain: domain == "runtime")
+    inner = np.flatnonzero(rows != NONE)
+    inner = inner[~is_runtime[rows[inner]]]
+    if not len(inner):
+        return rows
+    runtime, start = np.flatnonzero(is_runtime), ints(calls["start_ns"])
+    thread, _ = groups(ints(calls["thread"]))
+    found = Intervals(thread, start, ints(calls["end_ns"]))[runtime].holding(thread[rows[inner]], start[rows[inner]])
+    rows = rows.copy()
+    rows[inner] = pick(runtime, found)
+    return rows
+
+
+def _classified(operations: Table, calls: Table, call: Ints) -> Table:
+    """Tell kernels by their names; give blit kernels their call's direction and size."""
+    given = coded(operations["category"], CATEGORIES)
+    category = np.where(given == NONE, per_label(operations["name"], vocabulary.category_of_kernel), given)
+    is_copy = category == COPY
+    blit = is_copy & (given == NONE)
+
+    def of_call(name: str) -> Table:
+        return whole(calls[name]).take(nullable(call))
+
+    asked = coded(of_call("direction"), DIRECTIONS)
+    asked = np.where(asked == NONE, per_label(of_call("name"), vocabulary.direction_in), asked)
+    recorded = coded(operations["direction"], DIRECTIONS)
+    # ROCm 7.0 records every rectangular copy as device to device.
+    doubtful = (recorded == D2D) & matches(of_call("name"), vocabulary.RECTANGULAR_COPY.match)
+    direction = np.where(is_copy & ((recorded == NONE) | doubtful), asked, recorded)
+
+    # A call that was split in pieces does not say how large each was.
+    copies_of_call = np.bincount(call[is_copy] + 1, minlength=len(calls) + 1)[call + 1]
+    size = ints(operations["bytes"])
+    size = np.where(is_copy & (size == NONE) & (copies_of_call == 1), ints(of_call("bytes")), size)
+    return with_columns(
+        operations, category=text(category, CATEGORIES), blit=blit, direction=text(direction, DIRECTIONS), bytes=size
+    )
+
+
+def _with_devices(operations: Table) -> Table:
+    """A copy between two host buffers names no GPU. It goes to its stream's, or else to the busiest."""
+    device, stream = ints(operations["device"]), ints(operations["stream"])
+    known = device != NONE
+    if known.all():
+        return operations
+    devices, uses = np.unique(device[known], return_counts=True)
+    of_stream = pick(device[known], lookup(stream[known], np.where(stream == 0, NONE, stream)))
+    busiest = devices[uses.argmax()] if len(devices) else 0
+    return with_columns(operations, device=np.where(known, device, np.where(of_stream == NONE, busiest, of_stream)))
+
+
+def _with_stream_ids(calls: Table, call: Ints, stream: Ints) -> Table:
+    """Calls name a stream by a pointer, and operations by an id. Launches tell which pointer is which id."""
+    if calls["stream_handle"].null_count == len(calls):
+        return calls
+    handle, given = ints(calls["stream_handle"]), ints(calls["stream"])
+    telling = np.flatnonzero((pick(handle, call) != NONE) & (stream != NONE))
+    telling = telling[np.unique(call[telling], return_index=True)[1]]
+    # A destroyed stream's pointer may come back as another stream's, so each life of a pointer counts alone.
+    pointer, _ = groups(handle)
+    row = np.arange(len(calls))
+    destroyed = np.flatnonzero(matches(calls["name"], lambda name: "StreamDestroy" in name))
+    life, _ = groups(pointer, latest(pointer[destroyed], destroyed, pointer, row - 1))
+    learnt = np.where(handle == 0, 0, pick(stream[telling], lookup(life[call[telling]], life)))
+    return with_columns(calls, stream=np.where(given == NONE, learnt, given))

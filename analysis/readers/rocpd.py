@@ -1,0 +1,218 @@
+"""rocprofv3's SQLite database, of one process or merged."""
+
+import re
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import adbc_driver_manager
+import adbc_driver_sqlite
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from hipstream_trace.analysis import vocabulary
+from hipstream_trace.analysis.columns import NONE, Column, Ints, ints, labels, lookup, pick, relabelled, text, whole
+from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.rocprof import Part
+from hipstream_trace.analysis.readers.sqlite_file import quoted, read_only_uri
+from hipstream_trace.analysis.schema import Process, Recording
+from hipstream_trace.analysis.units import printable
+from hipstream_trace.errors import TraceError
+
+SCHEMA_MAJOR = "3"
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
+_SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
+_TIMED = ["pid", "tid", "start", "end", "event_id"]
+# Whole columns are fetched and joined in NumPy, which is several times faster than SQLite's joins.
+_LARGE_TABLES = {
+    "event": ["id", "category_id", "stack_id"],
+    "region": [*_TIMED, "name_id"],
+    "kernel_dispatch": [*_TIMED, "agent_id", "kernel_id", "queue_id", "stream_id", *_SHAPES],
+    "memory_copy": [*_TIMED, "name_id", "src_agent_id", "dst_agent_id", "stream_id", "size"],
+}
+
+
+def read(file: Path) -> list[Recording]:
+    with read_only_uri(file) as uri, closing(sqlite3.connect(uri, uri=True)) as connection:
+        tables = [str(name) for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        # `rocpd merge` keeps each input's tables under their own suffix, and their ids repeat.
+        suffixes = {name.removeprefix("rocpd_string") for name in tables if name.startswith("rocpd_string")}
+        if not suffixes:
+            raise TraceError("it has no rocpd_string table: it is damaged, or of a schema that this release does not know")
+        databases = [_Database(uri, connection, tables, suffix) for suffix in sorted(suffixes)]
+        try:
+            return [recording for database in databases for recording in _recordings(database)]
+        except adbc_driver_manager.Error as error:
+            raise TraceError(f"the database is damaged ({printable(str(error))})") from None
+
+
+class _Database:
+    """The tables of one suffix."""
+
+    def __init__(self, uri: str, connection: sqlite3.Connection, tables: list[str], suffix: str) -> None:
+        self._uri, self._connection, self._tables, self._suffix = uri, connection, tables, suffix
+
+    def has(self, base: str) -> bool:
+        return f"rocpd_{base}{self._suffix}" in self._tables
+
+    def rows(self, columns: str, base: str, condition: str = "") -> list[Any]:
+        """From a small table, which need not be there."""
+        return self._connection.execute(self._select(columns, base, condition)).fetchall() if self.has(base) else []
+
+    def columns(self, columns: str, base: str, condition: str = "") -> Column:
+        """On a connection of its own, so that several tables can be read at once."""
+        with (
+            adbc_driver_sqlite.connect(self._uri) as database,
+            adbc_driver_manager.AdbcConnection(database) as connection,
+            adbc_driver_manager.AdbcStatement(connection) as statement,
+        ):
+            statement.set_options(**{"adbc.sqlite.query.batch_rows": str(1 << 16)})
+            statement.set_sql_query(self._select(columns, base, condition))
+            return pa.RecordBatchReader.from_stream(statement.execute_query()[0]).read_all()
+
+    def numbers(self, base: str, names: list[str]) -> dict[str, Ints]:
+        rows = self.columns(", ".join(f"t.{quoted(name)}" for name in names), base)
+        for name, column in zip(names, rows.columns, strict=True):
+            if not pa.types.is_integer(column.type):
+                raise TraceError(f"rocpd_{base}.{name} holds something other than whole numbers")
+        return {name: ints(column) for name, column in zip(names, rows.columns, strict=True)}
+
+    def _select(self, columns: str, base: str, condition: str) -> str:
+        return f"SELECT {columns} FROM {quoted(f'rocpd_{base}{self._suffix}')} t {condition}"
+
+
+def _recordings(database: _Database) -> list[Recording]:
+    for (version,) in database.rows("value", "metadata", "WHERE tag = 'schema_version'"):
+        if str(version).partition(".")[0] != SCHEMA_MAJOR:
+            raise TraceError(
+                f"its rocpd schema is version {printable(str(version), 20)}, and this release reads {SCHEMA_MAJOR}.x. "
+                "Upgrade hipstream-trace, or convert it with: rocpd convert -f csv"
+            )
+    with ThreadPoolExecutor(2) as threads:
+        arguments = threads.submit(_arguments, database)
+        tables = dict(zip(_LARGE_TABLES, threads.map(database.numbers, _LARGE_TABLES, _LARGE_TABLES.values()), strict=True))
+    events, strings = tables["event"], database.rows("id, string", "string")
+    agents = database.rows("id, logical_index, type, name, product_name, extdata", "info_agent")
+    agent_ids, agent_numbers = (_numbers([row[at] for row in agents]) for at in (0, 1))
+
+    def common(rows: dict[str, Ints]) -> Part:
+        # `correlation_id` is something else: the launching call is the `stack_id`.
+        stack = pick(events["stack_id"], lookup(events["id"], rows["event_id"]))
+        times = {"start_ns": rows["start"], "end_ns": rows["end"]}
+        return {"pid": rows["pid"], "thread": rows["tid"], "correlation": stack} | times
+
+    def device(ids: Ints) -> Ints:
+        number = pick(agent_numbers, lookup(agent_ids, ids))
+        return np.where(number == NONE, ids, number)
+
+    rows = tables["kernel_dispatch"]
+    names = _named(rows["kernel_id"], database.rows("id, coalesce(display_name, kernel_name)", "info_kernel_symbol"))
+    kernels = common(rows) | rocprof.shape([rows[each] for each in _SHAPES[:3]], [rows[each] for each in _SHAPES[3:]])
+    kernels |= {"name": relabelled(names, vocabulary.without_descriptor_suffix), "device": device(rows["agent_id"])}
+    kernels |= {"stream": rows["stream_id"], "queue": rows["queue_id"]}
+
+    rows = tables["memory_copy"]
+    ends = device(rows["src_agent_id"]), device(rows["dst_agent_id"])
+    copies = common(rows) | rocprof.copies(_named(rows["name_id"], strings), *ends)
+    copies |= {"stream": rows["stream_id"], "bytes": rows["size"]}
+
+    rows = _with_instants(tables["region"], database)
+    category = _named(pick(events["category_id"], lookup(events["id"], rows["event_id"])), strings)
+    names = _with_messages(_named(rows["name_id"], strings), rows["event_id"], database)
+    values = {column: pick(value, lookup(event, rows["event_id"])) for column, (event, value) in arguments.result().items()}
+    host = common(rows) | {"name": names, "domain": relabelled(category, vocabulary.domain_of)}
+    host |= rocprof.arguments(values, names)
+
+    processes = _processes(database, agents)
+    pids = np.unique(np.concatenate([np.unique(part["pid"]) for part in (kernels, copies, host)])).tolist()
+    recordings = []
+    for pid in pids or list(processes)[:1] or [NONE]:
+        mine = [rocprof.rows_of(part, part["pid"] == pid) for part in (kernels, copies, host)]
+        recordings.append(rocprof.recording(processes.get(pid, Process("rocpd")), mine[:2], mine[2:]))
+    return recordings
+
+
+def _numbers(values: list[Any]) -> Ints:
+    return np.array([value if isinstance(value, int) else NONE for value in values], np.int64)
+
+
+def _named(ids: Ints, names: list[tuple[Any, Any]]) -> Column:
+    rows = lookup(_numbers([number for number, _ in names]), ids)
+    if missing := int((rows == NONE).sum()):
+        raise TraceError(f"the database is damaged: {missing:,} record(s) refer to a name that is not in it")
+    return text(rows, [str(name) for _, name in names])
+
+
+def _with_instants(regions: dict[str, Ints], database: _Database) -> dict[str, Ints]:
+    """A record that starts when it ends, a ROCTx mark above all, is stored as a sample."""
+    if not (database.has("sample") and database.has("track")):
+        return regions
+    samples = database.numbers("sample", ["track_id", "timestamp", "event_id"])
+    tracks = database.numbers("track", ["id", "pid", "tid", "name_id"])
+    track = lookup(tracks["id"], samples["track_id"])
+    instants = {name: pick(tracks[name], track) for name in ("pid", "tid", "name_id")}
+    instants |= {"start": samples["timestamp"], "end": samples["timestamp"], "event_id": samples["event_id"]}
+    return {name: np.concatenate([regions[name], instants[name]]) for name in regions}
+
+
+def _with_messages(names: Column, event: Ints, database: _Database) -> Column:
+    """A range's text is in its event."""
+    found = database.rows("id, extdata", "event", """WHERE extdata LIKE '%"message"%'""")
+    if not found:
+        return names
+    codes, words = labels(names)
+    row = lookup(_numbers([number for number, _ in found]), event)
+    return text(np.where(row == NONE, codes, row + len(words)), words + [_message(str(data)) for _, data in found])
+
+
+def _message(extdata: str) -> str:
+    if isinstance(message := _json_object(extdata).get("message"), str):
+        return message
+    return re.sub(r'(?s)^.*?"message"\s*:\s*"|"\s*}\s*$', "", extdata)  # written without escaping
+
+
+def _arguments(database: _Database) -> dict[str, tuple[Ints, Ints]]:
+    """By column: the events that have that argument, and its values."""
+    if not database.has("arg"):
+        return {}
+    wanted = ", ".join(f"'{name}'" for name in rocprof.ARGUMENTS)
+    rows = database.columns("event_id, name, coalesce(value, '') || ''", "arg", f"WHERE name IN ({wanted})")
+    event, (name, names), (value, values) = ints(rows[0]), labels(whole(rows[1])), labels(whole(rows[2]))
+    result = {}
+    for column in {rocprof.ARGUMENTS[each] for each in names}:
+        mine = np.isin(name, [code for code, each in enumerate(names) if rocprof.ARGUMENTS[each] == column])
+        result[column] = event[mine], _numbers([rocprof.argument_value(column, each) for each in values])[value[mine]]
+    return result
+
+
+def _processes(database: _Database, agents: list[Any]) -> dict[int, Process]:
+    gpus = [
+        rocprof.gpu(number, _json_object(extdata) | {"name": name, "product_name": product})
+        for _, number, kind, name, product, extdata in agents
+        if kind == "GPU" and isinstance(number, int)
+    ]
+    hosts = dict(database.rows("id, hostname", "info_node"))
+    processes = {}
+    for key, pid, node, environment in database.rows("id, pid, nid, environment", "info_process"):
+        # The environment holds secrets. Nothing of it leaves this loop but the digits of a rank.
+        variables = _json_object(environment)
+        ranks = [int(text) for name in _RANK_VARIABLES if re.fullmatch("[0-9]{1,9}", text := str(variables.get(name)))]
+        host = str(hosts[node]) if hosts.get(node) else None
+        process = Process("rocpd", pid=pid if isinstance(pid, int) else None, host=host, gpus=gpus)
+        process.rank = ranks[0] if ranks else None
+        process.warn("counter_collection", bool(database.rows("1", "pmc_event", "LIMIT 1")))
+        processes[key] = process
+    for (count,) in database.rows("count(*)", "memory_allocate"):
+        if count and processes:
+            next(iter(processes.values())).records_not_used["memory_allocation"] = count
+    return processes
+
+
+def _json_object(data: object) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(str(data), type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {}

@@ -1,0 +1,95 @@
+"""What rocprofv3's formats have in common."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from hipstream_trace.analysis import schema, vocabulary
+from hipstream_trace.analysis.columns import NONE, Column, Ints, Mask, matches, per_label, text
+from hipstream_trace.analysis.schema import CATEGORIES, COPY, D2D, D2H, DIRECTIONS, H2D, Gpu, Process, Recording
+
+Part: TypeAlias = dict[str, Column]
+
+# The API arguments that matter to streams, and their columns. Pointers to results never match: see `arguments`.
+ARGUMENTS = {
+    **dict.fromkeys(("stream", "hStream"), "stream_handle"),
+    **dict.fromkeys(("sizeBytes", "ByteCount"), "bytes"),
+    **{"event": "event_handle", "flags": "flags", "kind": "direction"},
+}
+_RETURNS_A_HANDLE = re.compile("Create|__hipPopCallConfiguration")
+_COPY_NAMES = (*(f"copy {direction}" for direction in DIRECTIONS), "copy")
+
+
+def gpu(number: int, agent: Mapping[str, Any]) -> Gpu:
+    cus, waves, wave_size = (_count(agent.get(key)) for key in ("cu_count", "max_waves_per_cu", "wave_front_size"))
+    name, arch = (str(agent[key]) if agent.get(key) else None for key in ("product_name", "name"))
+    return Gpu(number, name, arch, cus, waves * wave_size if waves and wave_size else None)
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) and 0 < value < 2**20 else None
+
+
+def shape(grid: list[Ints], workgroup: list[Ints]) -> Part:
+    """rocprofv3 gives the grid in work-items."""
+    known = np.logical_and.reduce([axis > 0 for axis in grid + workgroup])
+    count = np.prod([-(-items // np.maximum(size, 1)) for items, size in zip(grid, workgroup, strict=True)], axis=0)
+    return {"workgroups": np.where(known, count, NONE), "workgroup_size": np.where(known, np.prod(workgroup, 0), NONE)}
+
+
+def copies(operation: Column, source: Ints, target: Ints) -> Part:
+    direction = per_label(operation, vocabulary.direction_in)
+    return {
+        "name": text(np.where(direction == NONE, len(DIRECTIONS), direction), _COPY_NAMES),
+        "category": text(np.full(len(direction), COPY), CATEGORIES),
+        "direction": text(direction, DIRECTIONS),
+        "device": np.select([direction == H2D, (direction == D2H) | (direction == D2D)], [target, source], NONE),
+    }
+
+
+def argument_value(column: str, value: str) -> int:
+    if column == "direction":
+        return vocabulary.direction_in(value)
+    if value in ("nullptr", "(nil)", "(null)"):
+        return 0
+    if not re.fullmatch("0x[0-9a-fA-F]{1,15}|[0-9]{1,18}", value):
+        return NONE
+    return int(value, 16 if "x" in value else 10)
+
+
+def arguments(values: dict[str, Ints], names: Column) -> Part:
+    """Argument columns for these calls. Where a call returns a handle, only the address of the result is recorded."""
+    returns = matches(names, _RETURNS_A_HANDLE.search)
+    return {
+        column: text(value, DIRECTIONS)
+        if column == "direction"
+        else np.where(returns, NONE, value)
+        if column.endswith("handle")
+        else value
+        for column, value in values.items()
+    }
+
+
+def rows_of(part: Part, chosen: Mask) -> Part:
+    if chosen.all():
+        return part
+    mask = pa.array(chosen)
+    return {name: each[chosen] if isinstance(each, np.ndarray) else each.filter(mask) for name, each in part.items()}
+
+
+def recording(process: Process, operations: list[Part], host: list[Part]) -> Recording:
+    """The host's records are calls or, where their domain says so, ranges."""
+    calls, ranges = [], []
+    for part in host:
+        is_range = matches(part["domain"], lambda domain: domain == "range")
+        calls.append(rows_of(part, ~is_range))
+        ranges.append(rows_of(part, is_range))
+    return Recording(
+        process,
+        schema.table(schema.OPERATIONS, operations),
+        schema.table(schema.CALLS, calls),
+        schema.table(schema.RANGES, ranges),
+    )

@@ -1,0 +1,120 @@
+"""rocprofv3's CSV files, of every header generation, and those of `rocpd convert`."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hipstream_trace.analysis import vocabulary
+from hipstream_trace.analysis.columns import NONE, TEXT, Column, ints, labels, matches, per_label, relabelled
+from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.csv_table import read_columns
+from hipstream_trace.analysis.readers.files import plain
+from hipstream_trace.analysis.readers.identify import identify
+from hipstream_trace.analysis.readers.rocprof import Part
+from hipstream_trace.analysis.schema import Gpu, Process, Recording
+from hipstream_trace.analysis.units import printable
+from hipstream_trace.errors import TraceError
+
+_INT = pa.int64()
+_COMMON = {"guid": TEXT} | dict.fromkeys(("thread_id", "correlation_id", "start_timestamp", "end_timestamp"), _INT)
+_SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
+_COLUMNS = {
+    "kernels": _COMMON | {"kernel_name": TEXT, "agent_id": TEXT} | dict.fromkeys(("queue_id", "stream_id", *_SHAPES), _INT),
+    "copies": _COMMON | {"stream_id": _INT} | dict.fromkeys(("direction", "source_agent_id", "destination_agent_id"), TEXT),
+    "calls": _COMMON | {"domain": TEXT, "function": TEXT, "process_id": TEXT},
+    "agents": dict.fromkeys(("guid", "agent_type", "name", "product_name"), TEXT)
+    | dict.fromkeys(("logical_node_id", "cu_count", "max_waves_per_cu", "wave_front_size"), _INT),
+}
+_TIMES = ["start_timestamp", "end_timestamp"]
+_REQUIRED = {
+    "kernels": ["agent_id", *_TIMES],
+    "copies": ["source_agent_id", "destination_agent_id", *_TIMES],
+    "calls": ["domain", *_TIMES],
+    "agents": [],
+}
+_AGENT = re.compile(r"\s*(agent|gpu|cpu)?[ -]?(\d{1,18})\s*", re.I)
+
+
+def read(*files: Path) -> list[Recording]:
+    notes = Process("csv")
+    by_process: dict[str, list[tuple[str, Part]]] = defaultdict(list)
+    for file in files:
+        kind = identify(file).csv_kind
+        if kind == "counters":
+            notes.warn("counter_collection")
+            continue
+        with plain(file) as path:
+            columns = read_columns(path, _COLUMNS[kind], _REQUIRED[kind], notes)
+            _check_agents(columns)
+        for guid, part in _by_guid(columns).items():
+            by_process[guid].append((kind, part))
+    # `rocpd convert` may list the GPUs without saying for which process.
+    shared = by_process.pop("") if len(by_process) > 1 and {kind for kind, _ in by_process[""]} <= {"agents"} else []
+    recordings = [_recording(parts + shared, files[0]) for parts in by_process.values()]
+    recordings[0].process.records_read = notes.records_read
+    for code, count in notes.warnings.items():
+        recordings[0].process.warn(code, count)
+    return recordings
+
+
+def _by_guid(columns: Part) -> dict[str, Part]:
+    guid = columns.pop("guid", None)
+    if guid is None or not len(guid):
+        return {"": columns}
+    codes, guids = labels(guid)
+    return {word: rocprof.rows_of(columns, codes == code) for code, word in enumerate(guids)}
+
+
+def _check_agents(columns: Part) -> None:
+    for name in ("agent_id", "source_agent_id", "destination_agent_id"):
+        for word in columns[name].dictionary.to_pylist() if name in columns else ():
+            if not _AGENT.fullmatch(word):
+                raise TraceError(f"{name.title()} is '{printable(word, 40)}', which names no agent")
+
+
+def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
+    process = Process("csv", gpus=[gpu for kind, part in parts if kind == "agents" for gpu in _gpus(part)])
+
+    def agents(column: Column) -> Column:
+        def number(word: str) -> int:
+            kind, digits = _AGENT.findall(word)[0]
+            if kind.lower() == "gpu" and int(digits) < len(process.gpus):
+                return process.gpus[int(digits)].id
+            return NONE if kind.lower() == "cpu" else int(digits)
+
+        return per_label(column, number)
+
+    operations, host, pids = [], [], set()
+    for kind, part in parts:
+        names = {"thread_id": "thread", "correlation_id": "correlation", "stream_id": "stream", "queue_id": "queue"}
+        names |= {"start_timestamp": "start_ns", "end_timestamp": "end_ns"}
+        common = {ours: part[theirs] for theirs, ours in names.items() if theirs in part}
+        if kind == "kernels":
+            name = relabelled(part["kernel_name"], vocabulary.without_descriptor_suffix)
+            sizes = [ints(part[each]) for each in _SHAPES if each in part]
+            shape = rocprof.shape(sizes[:3], sizes[3:]) if len(sizes) == len(_SHAPES) else {}
+            operations.append(common | shape | {"name": name, "device": agents(part["agent_id"])})
+        elif kind == "copies":
+            ends = agents(part["source_agent_id"]), agents(part["destination_agent_id"])
+            operations.append(common | rocprof.copies(part["direction"], *ends))
+        elif kind == "calls":
+            host.append(common | {"name": part["function"], "domain": relabelled(part["domain"], vocabulary.domain_of)})
+            if "process_id" in part:
+                pids |= set(pc.unique(part["process_id"]).to_pylist())
+        part.clear()
+    numbers = {int(pid) for pid in pids if re.fullmatch(r"\s*[0-9]{1,18}\s*", pid)}
+    process.warn("mixed_processes", len(numbers) > 1)
+    in_name = re.match(r"(?:.*_)?(\d{1,9})_kernel_trace", first_file.name)
+    process.pid = min(numbers) if numbers else int(in_name[1]) if in_name else None
+    return rocprof.recording(process, operations, host)
+
+
+def _gpus(agents: Part) -> list[Gpu]:
+    if "logical_node_id" not in agents:
+        return []
+    rows = pa.table(agents).take(np.flatnonzero(matches(agents["agent_type"], lambda kind: kind.upper() == "GPU")))
+    return [rocprof.gpu(row["logical_node_id"], row) for row in rows.to_pylist() if row["logical_node_id"] is not None]

@@ -1,0 +1,233 @@
+"""rocprofv3's JSON."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Raw, Struct, field
+
+from hipstream_trace.analysis import vocabulary
+from hipstream_trace.analysis.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
+from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.files import blaming
+from hipstream_trace.analysis.readers.json_stream import RecordArray, column, skeleton
+from hipstream_trace.analysis.readers.rocprof import Part
+from hipstream_trace.analysis.schema import Process, Recording
+from hipstream_trace.errors import TraceError
+
+
+class _Node(Struct, gc=False, frozen=True, kw_only=True):
+    pass
+
+
+class _Handle(_Node, frozen=True):
+    handle: int = NONE
+
+
+class _Correlation(_Node, frozen=True):
+    internal: int = NONE
+
+
+class _Size(_Node, frozen=True):
+    x: int = NONE
+    y: int = NONE
+    z: int = NONE
+
+
+class _Dispatch(_Node, frozen=True):
+    agent_id: _Handle
+    kernel_id: int
+    queue_id: _Handle = _Handle()
+    grid_size: _Size = _Size()
+    workgroup_size: _Size = _Size()
+
+
+class _Record(_Node, frozen=True, kw_only=True):
+    start_timestamp: int
+    end_timestamp: int
+    thread_id: int = NONE
+    correlation_id: _Correlation = _Correlation()
+    stream_id: _Handle = _Handle()
+
+
+class _Kernel(_Record, frozen=True):
+    dispatch_info: _Dispatch
+
+
+class _Copy(_Record, frozen=True):
+    kind: int
+    operation: int
+    src_agent_id: _Handle
+    dst_agent_id: _Handle
+    bytes: int = NONE
+
+
+class _Argument(_Node, frozen=True):
+    name: str
+    value: str | int | None = None
+
+
+class _Call(_Record, frozen=True):
+    kind: int
+    operation: int
+    args: tuple[_Argument, ...] = ()
+
+
+class _Kind(Struct):
+    kind: str
+    operations: list[str] = []
+
+
+class _Message(Struct):
+    key: int
+    value: str
+
+
+class _Strings(Struct):
+    buffer_records: list[_Kind] = []
+    marker_api: list[_Message] = []
+
+
+class _Symbol(Struct):
+    kernel_id: int
+    kernel_name: str = ""
+    formatted_kernel_name: str = ""
+
+
+class _Host(Struct, frozen=True):
+    hostname: str | None = None
+
+
+class _Metadata(Struct, frozen=True):
+    pid: int | None = None
+    node: _Host = _Host()
+
+
+class _Agent(Struct):
+    id: _Handle
+    type: int
+    logical_node_id: int = NONE
+    node_id: int = NONE
+    name: str = ""
+    product_name: str = ""
+    cu_count: int = 0
+    max_waves_per_cu: int = 0
+    wave_front_size: int = 0
+
+
+class _Process(Struct):
+    buffer_records: dict[str, Raw]
+    metadata: _Metadata = _Metadata()
+    agents: list[_Agent] = []
+    kernel_symbols: list[_Symbol] = []
+    strings: _Strings = field(default_factory=_Strings)
+    callback_records: dict[str, list[Raw]] = {}
+
+
+class _Document(Struct):
+    processes: list[_Process] = field(name="rocprofiler-sdk-tool")
+
+
+_GPU = 2
+_HOST_ARRAYS = ("hip_api", "hsa_api", "rccl_api", "marker_api")
+_COMMON = {"start_ns": "start_timestamp", "end_ns": "end_timestamp", "thread": "thread_id"}
+_COMMON |= {"correlation": "correlation_id.internal", "stream": "stream_id.handle"}
+_KINDS = {"kind": "kind", "operation": "operation"}
+
+
+def _columns(records: list[Any], **paths: str) -> dict[str, Ints]:
+    return {name: column(records, path) for name, path in (_COMMON | paths).items()}
+
+
+def _kernel_columns(records: list[_Kernel]) -> dict[str, Ints]:
+    # Few launches differ in what they dispatch, so only the distinct ones are taken apart.
+    distinct: dict[_Dispatch, int] = {}
+    which = np.array([distinct.setdefault(record.dispatch_info, len(distinct)) for record in records], np.int64)
+    dispatches = list(distinct)
+    grid, workgroup = ([column(dispatches, f"{what}_size.{axis}") for axis in "xyz"] for what in ("grid", "workgroup"))
+    paths = {"agent": "agent_id.handle", "queue": "queue_id.handle", "kernel": "kernel_id"}
+    found = {name: column(dispatches, path) for name, path in paths.items()} | rocprof.shape(grid, workgroup)
+    return _columns(records) | {name: values[which] for name, values in found.items()}
+
+
+def _copy_columns(records: list[_Copy]) -> dict[str, Ints]:
+    return _columns(records, **_KINDS, source="src_agent_id.handle", target="dst_agent_id.handle", bytes="bytes")
+
+
+def _call_columns(records: list[_Call]) -> dict[str, Ints]:
+    values = {name: np.full(len(records), NONE) for name in rocprof.ARGUMENTS.values()}
+    for row, record in enumerate(records):
+        for argument in record.args:
+            if name := rocprof.ARGUMENTS.get(argument.name):
+                values[name][row] = rocprof.argument_value(name, str(argument.value))
+    return _columns(records, **_KINDS) | values
+
+
+_ARRAYS = {"kernel_dispatch": (_Kernel, _kernel_columns), "memory_copy": (_Copy, _copy_columns)}
+_ARRAYS |= dict.fromkeys(_HOST_ARRAYS, (_Call, _call_columns))
+
+
+def read(file: Path) -> list[Recording]:
+    arrays = {key: RecordArray(record, to_columns) for key, (record, to_columns) in _ARRAYS.items()}
+    with blaming(file):
+        document = msgspec.json.decode(skeleton(file, arrays), type=_Document)
+        if not document.processes:
+            raise TraceError("it lists no process")
+        return [_recording(found, arrays) for found in document.processes]
+
+
+def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
+    numbers = [agent.node_id if agent.logical_node_id == NONE else agent.logical_node_id for agent in found.agents]
+    process = Process("json", pid=found.metadata.pid, host=found.metadata.node.hostname or None)
+    agents = zip(numbers, found.agents, strict=True)
+    process.gpus = [rocprof.gpu(number, msgspec.structs.asdict(agent)) for number, agent in agents if agent.type == _GPU]
+    process.warn("counter_collection", bool(found.callback_records.get("counter_collection")))
+    for key in found.buffer_records.keys() - arrays.keys():
+        if count := len(msgspec.json.decode(found.buffer_records[key], type=list[Raw])):
+            process.records_not_used[key] = count
+
+    def records(key: str) -> Part:
+        return arrays[key].joined(found.buffer_records.get(key, Raw(b"[]")))
+
+    def device(handles: Ints) -> Ints:
+        number = pick(np.array(numbers, np.int64), lookup(column(found.agents, "id.handle"), handles))
+        return np.where(number == NONE, handles, number)
+
+    kernels = records("kernel_dispatch")
+    kernels |= {"name": _kernel_names(kernels.pop("kernel"), found.kernel_symbols), "device": device(kernels.pop("agent"))}
+    copies = records("memory_copy")
+    copies |= rocprof.copies(_names(copies, found.strings)[1], device(copies["source"]), device(copies["target"]))
+    return rocprof.recording(process, [kernels, copies], [_host(records(key), found.strings) for key in _HOST_ARRAYS])
+
+
+def _kernel_names(ids: Ints, symbols: list[_Symbol]) -> Column:
+    names = [vocabulary.without_descriptor_suffix(each.formatted_kernel_name or each.kernel_name) for each in symbols]
+    rows = lookup(column(symbols, "kernel_id"), ids)
+    if missing := int((rows == NONE).sum()):
+        raise TraceError(f"{missing:,} kernel record(s) refer to a kernel that kernel_symbols does not list")
+    return text(rows, names)
+
+
+def _names(part: Part, strings: _Strings) -> tuple[Column, Column]:
+    """Each record's domain and operation. Their numbers change from release to release."""
+    pair, first = groups(part["kind"], part["operation"])
+    domains, operations = [], []
+    for kind, operation in zip(part["kind"][first], part["operation"][first], strict=True):
+        if not 0 <= kind < len(strings.buffer_records) or not 0 <= operation < len(strings.buffer_records[kind].operations):
+            raise TraceError(f"a record has kind {kind} and operation {operation}, which strings.buffer_records lacks")
+        domains.append(vocabulary.domain_of(strings.buffer_records[kind].kind))
+        operations.append(strings.buffer_records[kind].operations[operation])
+    return text(pair, domains), text(pair, operations)
+
+
+def _host(part: Part, strings: _Strings) -> Part:
+    domain, names = _names(part, strings)
+    codes, words = labels(names)
+    message = lookup(column(strings.marker_api, "key"), part["correlation"])
+    if (message != NONE).any():
+        names = text(np.where(message == NONE, codes, message + len(words)), words + [m.value for m in strings.marker_api])
+    values = {name: part[name] for name in set(rocprof.ARGUMENTS.values())}
+    # On a call, stream 0 also means that it has no stream.
+    stream = np.where(part["stream"] == 0, NONE, part["stream"])
+    return part | rocprof.arguments(values, names) | {"name": names, "domain": domain, "stream": stream}

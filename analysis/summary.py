@@ -1,0 +1,112 @@
+"""The analysis of a whole job: the document that `analyze --json` prints and every other output reads."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hipstream_trace.analysis import integrity, schema
+from hipstream_trace.analysis.columns import groups
+from hipstream_trace.analysis.job import Job
+from hipstream_trace.analysis.metrics import catalog
+from hipstream_trace.analysis.metrics.device import details
+from hipstream_trace.analysis.metrics.measure import measure
+from hipstream_trace.analysis.metrics.ranges import RangeTally, combine_ranges, measure_ranges
+from hipstream_trace.analysis.metrics.tally import Tally, combine
+from hipstream_trace.analysis.metrics.work import Work
+from hipstream_trace.analysis.schema import Process
+from hipstream_trace.analysis.selection import View
+
+SCHEMA_VERSION = 1
+Document: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ProcessSummary:
+    total: Tally
+    devices: list[Document]
+    ranges: RangeTally | None
+    warnings: dict[str, int]
+
+
+def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
+    """`brief` leaves out all but the metrics of the process and its GPUs."""
+    work, process = Work.of(view), view.process
+    row, first = groups(work.device)
+    tally = measure(work, row, len(first), has_queues=process.has_queues)
+    devices = []
+    for index, (values, reasons) in enumerate(zip(catalog.values(tally), catalog.null_reasons(tally), strict=True)):
+        gpu = process.gpu(int(work.device[first[index]]))
+        device = {"device": gpu.id, "name": gpu.name, "arch": gpu.arch, "metrics": values, "null_reasons": reasons}
+        devices.append(device if brief else device | details(view, work, np.flatnonzero(row == index), int(values["span_ns"] or 0)))
+    return ProcessSummary(tally.pooled(), devices, None if brief else measure_ranges(view, work), view.warnings())
+
+
+def summarise(job: Job) -> Document:
+    return assemble(job, job.map(summarise_process))
+
+
+def assemble(job: Job, parts: list[tuple[Process, ProcessSummary]]) -> Document:
+    summaries = [summary for _, summary in parts] or [_nothing(job)]
+    total = summaries[0].total
+    if len(summaries) > 1:
+        total = combine([(summary.total, np.zeros(1, np.int64)) for summary in summaries], 1)
+    processes = [
+        {"process": process.label, "pid": process.pid, "host": process.host, "rank": process.rank}
+        | {"file": process.source, "metrics": catalog.values(summary.total)[0]}
+        for process, summary in parts
+    ]
+    working = [row for row, (_, summary) in zip(processes, parts, strict=True) if summary.devices]
+    return header(job, [process for process, _ in parts]) | {
+        "metrics": catalog.values(total)[0],
+        "null_reasons": catalog.null_reasons(total)[0],
+        "processes": processes,
+        "slowest_process": max(working, key=lambda row: row["metrics"]["span_ns"])["process"] if len(working) > 1 else None,
+        "devices": [{"process": process.label} | device for process, summary in parts for device in summary.devices],
+        "ranges": _ranges([summary.ranges for summary in summaries if summary.ranges]),
+        "warnings": warnings(job, [summary.warnings for summary in summaries], has_work=bool(working)),
+        "records": _records([process for process, _ in parts]),
+    }
+
+
+def header(job: Job, processes: list[Process]) -> Document:
+    """What every JSON document says first."""
+    formats = {process.format for process in processes}
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "source": {
+            "format": "mixed" if len(formats) > 1 else next(iter(formats), None),
+            "simulated": any(process.simulated for process in processes) or bool(job.run and job.run.backend == "sim"),
+            "complete": job.complete,
+            "passed_over": [{"file": file, "reason": reason} for file, reason in job.passed_over.items()],
+        },
+        "run": asdict(job.run) if job.run else None,
+        "selection": asdict(job.selection) | {"comm": list(job.selection.comm)},
+    }
+
+
+def warnings(job: Job, counts: list[dict[str, int]], *, has_work: bool) -> list[Document]:
+    total = sum(map(Counter, counts), Counter(incomplete_run=int(not job.complete), no_gpu_work=int(not has_work)))
+    return integrity.describe(total)
+
+
+def _nothing(job: Job) -> ProcessSummary:
+    return summarise_process(View(schema.empty_recording(Process("")), job.selection))
+
+
+def _ranges(parts: list[RangeTally]) -> list[Document]:
+    if not parts:
+        return []
+    ranges = combine_ranges(parts)
+    rows = zip(ranges.names, ranges.counts.tolist(), catalog.values(ranges.tally), strict=True)
+    return [{"name": name, "count": count, "metrics": metrics} for name, count, metrics in rows]
+
+
+def _records(processes: list[Process]) -> Document:
+    return {
+        "read": sum(process.records_read for process in processes),
+        "stored": sum(process.records_stored for process in processes),
+        "excluded": sum(integrity.excluded_records(process.warnings) for process in processes),
+        "not_used": dict(sorted(sum((Counter(each.records_not_used) for each in processes), Counter()).items())),
+    }
