@@ -6,11 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hipstream_trace.analysis.manifest import is_run_directory
+from hipstream_trace.analysis.manifest import is_group_directory, is_run_directory
 from hipstream_trace.errors import UsageError
-
-OURS = ".hipstream-trace"
-"""Marks a folder of several runs as one that --force may replace."""
 
 
 def _beside(path: Path, role: str) -> Path:
@@ -20,7 +17,7 @@ def _beside(path: Path, role: str) -> Path:
 
 def check_directory(path: Path, force: bool) -> None:
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        if not (path.is_dir() and (is_run_directory(path) or (path / OURS).exists())):
+        if not (path.is_dir() and (is_run_directory(path) or is_group_directory(path))):
             raise UsageError(f"{path} exists and is not a run directory, so even --force leaves it. Choose another -o.")
         if not force:
             raise UsageError(f"{path} exists. Choose another -o, or replace it with --force.")

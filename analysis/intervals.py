@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, maxima, pick, totals
+from hipstream_trace.analysis.columns import NONE, Ints, Mask, expand, maxima, pick, totals
 
 
 class _Axis:
@@ -99,6 +99,32 @@ class Intervals:
             return np.asarray(before[begun] - np.where(still_open, self.end[begun - 1] - time, 0))
 
         return covered_until(others.end) - covered_until(others.start)
+
+    def without(self, holes: "Intervals") -> "Intervals":
+        """These, less the holes. Both must be as `merged` gives them."""
+        axis = _Axis([self.group, holes.group], [self.start, self.end, holes.start, holes.end])
+        first = np.searchsorted(axis.place(holes.group, holes.end), axis.place(self.group, self.start), side="right")
+        stop = np.searchsorted(axis.place(holes.group, holes.start), axis.place(self.group, self.end))
+        hole, owner = expand(first, stop + 1)
+        start = np.where(hole == first[owner], self.start[owner], np.append(0, holes.end)[hole])
+        end = np.where(hole == stop[owner], self.end[owner], np.append(holes.start, 0)[hole])
+        return Intervals(self.group[owner], start, end)[end > start]
+
+    def changes(self) -> tuple[Ints, Ints]:
+        """The moments at which the number of open intervals changes, whatever their group; and the new number."""
+        times, which = np.unique(np.concatenate([self.start, self.end]), return_inverse=True)
+        step = totals(which, np.repeat([1, -1], len(self)), len(times))
+        return times[step != 0], np.cumsum(step)[step != 0]
+
+    def summed_between(self, edges: Ints) -> Ints:
+        """The summed length of all the intervals, whatever their group, between each edge and the next."""
+
+        def elapsed_since(times: Ints) -> Ints:
+            times = np.sort(times) - edges[0]
+            passed = np.searchsorted(times, edges - edges[0])
+            return np.asarray(passed * (edges - edges[0]) - np.append(0, np.cumsum(times))[passed])
+
+        return np.diff(elapsed_since(self.start) - elapsed_since(self.end))
 
     def longest_reaching_earlier(self) -> Ints:
         """For each row, the earlier row of its group that ends last, or NONE."""

@@ -14,7 +14,8 @@ from hipstream_trace.analysis.readers.discover import discover, relative
 from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.analysis.selection import NothingSelectedError, Selection, View
 from hipstream_trace.analysis.units import printable
-from hipstream_trace.errors import suggestion
+from hipstream_trace.analysis.store import StoredSource
+from hipstream_trace.errors import UsageError, suggestion
 
 T = TypeVar("T")
 _NAMES_OFFERED = 200
@@ -54,6 +55,7 @@ class Job:
     sources: Sequence[Source]
     root: Path = Path()
     passed_over: dict[str, str] = field(default_factory=dict)
+    inputs: Sequence[Path] = ()
     run: Run | None = None
     complete: bool = True
     selection: Selection = field(default_factory=Selection)
@@ -62,9 +64,17 @@ class Job:
     def size(self) -> int:
         return sum(source.size() for source in self.sources)
 
+    def largest_stored_process(self) -> int:
+        """In operations. A raw file does not tell until it is read."""
+        return max((each.process.operation_count for each in self.sources if isinstance(each, StoredSource)), default=0)
+
+    def protect_inputs(self, output: Path) -> None:
+        if inside := [each for each in self.inputs if each.resolve().is_relative_to(output.resolve())]:
+            raise UsageError(f"writing {output} would destroy the input {inside[0]}. Choose another name.")
+
     def held(self) -> "Job":
         """The same job with its raw files read, for one who will ask more than once."""
-        sources = [each if each.container == "run" else HeldSource(each.container, each.read()) for each in self.sources]
+        sources = [each if isinstance(each, StoredSource) else HeldSource(each.container, each.read()) for each in self.sources]
         return replace(self, sources=sources)
 
     def map(self, task: Callable[[View], T], *, whole: bool = False) -> list[tuple[Process, T]]:
@@ -115,10 +125,9 @@ def _visit(task: Callable[[View], T], selection: Selection, whole: bool, source:
 
 def open_job(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> Job:
     found = discover(list(paths))
-    job = Job(found.sources, found.root, found.passed_over, selection=selection or Selection(), pool=pool or Pool())
+    inputs = [*found.runs, *(file for source in found.sources for file in source.files)]
+    job = Job(found.sources, found.root, found.passed_over, inputs, selection=selection or Selection(), pool=pool or Pool())
     for directory in found.runs:
-        from hipstream_trace.analysis.store import StoredSource  # Parquet takes a while to load
-
         manifest, alone = read_manifest(directory), len(found.runs) == 1 and not found.sources
         stored = []
         for process in manifest.processes:

@@ -12,6 +12,7 @@ from hipstream_trace.errors import TraceError
 
 FORMAT_VERSION = 1
 NAME = "manifest.json"
+GROUP_NAME = "runs.json"
 
 
 @dataclass
@@ -62,6 +63,11 @@ class _Version:
 def is_run_directory(folder: Path) -> bool:
     manifest = folder / NAME
     return manifest.is_file() and ((folder / "kernels").is_dir() or b'"hipstream-trace ' in manifest.read_bytes())
+
+
+def is_group_directory(folder: Path) -> bool:
+    """Whether it holds the runs of `run all`, `--repeat` or `sweep`."""
+    return (folder / GROUP_NAME).is_file() and b'"hipstream_runs"' in (folder / GROUP_NAME).read_bytes()
 
 
 def read_manifest(directory: Path) -> Manifest:

@@ -65,6 +65,7 @@ class Process:
     operation_count: int = 0
     devices: list[int] = field(default_factory=list)
     """The GPUs that ran something."""
+    null_stream: int = 0
     has_streams: bool = True
     has_queues: bool = True
     first_ns: int = 0

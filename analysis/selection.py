@@ -1,15 +1,17 @@
 """Choosing a part of a trace: by range, GPU, process and time."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
 from functools import cached_property
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, coded, ints, matches
+from hipstream_trace.analysis.columns import NONE, Ints, Table, coded, ints, matches
 from hipstream_trace.analysis.intervals import Intervals
 from hipstream_trace.analysis.schema import CATEGORIES, COMM, COMPUTE, Process, Recording
+from hipstream_trace.analysis.units import parse_time
 from hipstream_trace.errors import UsageError
 
 _FOREVER = 2**63 - 1
@@ -37,6 +39,31 @@ class Selection:
                 re.compile(pattern)
             except re.error as error:
                 raise UsageError(f"--comm '{pattern}' is not a regular expression: {error}") from None
+
+    def changed(
+        self,
+        range: str | None,
+        device: int | None,
+        process: str | int | None,
+        start: str | int | None,
+        end: str | int | None,
+        comm: Iterable[str],
+    ) -> "Selection":
+        """With what is given, as users give it, in place of what was there."""
+
+        def nanoseconds(time: str | int | None, otherwise: int | None) -> int | None:
+            return otherwise if time is None else parse_time(time if isinstance(time, str) else f"{time}ns")
+
+        return Selection(
+            self.range if range is None else range,
+            self.device if device is None else device,
+            self.process if process is None else str(process),
+            *(nanoseconds(start, self.from_ns), nanoseconds(end, self.to_ns)),
+            (*self.comm, *([comm] if isinstance(comm, str) else comm)),
+        )
+
+    def document(self) -> dict[str, Any]:
+        return asdict(self) | {"comm": list(self.comm)}
 
     @property
     def narrows(self) -> bool:
@@ -86,6 +113,17 @@ class View:
         """Which occurrence of the chosen range holds each moment, or NONE. Without a range, all are in the first."""
         first = np.zeros(len(time), np.int64)
         return first if self.occurrences is None else self.occurrences.holding(first, time)
+
+    def host_rows(self, table: Table) -> Ints:
+        """The calls or ranges in the window and the chosen range, and the calls behind the chosen operations."""
+        start, end = ints(table["start_ns"]), ints(table["end_ns"])
+        kept = (start < self.window[1]) & (end >= self.window[0])
+        if self.occurrences is not None:
+            kept &= (self.occurrences.cover(Intervals.ungrouped(start, end)) > 0) | (self.occurrence_at(start) != NONE)
+        if table is self.recording.calls:
+            call = self.column("call_row")
+            kept[call[call != NONE]] = True
+        return np.flatnonzero(kept)
 
     def column(self, name: str) -> Ints:
         return self.chosen(ints(self.recording.operations[name]))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,8 +44,8 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     return ProcessSummary(tally.pooled(), devices, None if brief else measure_ranges(view, work), view.warnings())
 
 
-def summarise(job: Job) -> Document:
-    return assemble(job, job.map(summarise_process))
+def summarise(job: Job, *, brief: bool = False) -> Document:
+    return assemble(job, job.map(partial(summarise_process, brief=brief)))
 
 
 def assemble(job: Job, parts: list[tuple[Process, ProcessSummary]]) -> Document:
@@ -82,7 +83,7 @@ def header(job: Job, processes: list[Process]) -> Document:
             "passed_over": [{"file": file, "reason": reason} for file, reason in job.passed_over.items()],
         },
         "run": asdict(job.run) if job.run else None,
-        "selection": asdict(job.selection) | {"comm": list(job.selection.comm)},
+        "selection": job.selection.document(),
     }
 
 

@@ -5,6 +5,8 @@ import re
 from hipstream_trace.analysis.columns import NONE
 from hipstream_trace.analysis.schema import COMM, COMPUTE, COPY, D2D, D2H, H2D, H2H, MEMSET, OTHER
 
+Pattern = re.Pattern[str]
+
 _COMM = re.compile(r"(?<![A-Za-z_])(?:nccl|rccl|msccl)")
 _PREFIX = r"(?:hip|cuda|cu)(?:Ext|Drv|Hcc)?"
 
@@ -15,6 +17,7 @@ RECTANGULAR_COPY = re.compile(_PREFIX + r"Memcpy\w*[23]D")
 BEGIN_CAPTURE = re.compile(_PREFIX + "StreamBeginCapture")
 END_CAPTURE = re.compile(_PREFIX + "StreamEndCapture")
 CREATE_STREAM = re.compile(_PREFIX + "(?:GreenCtx)?StreamCreate")
+TAKES_STREAM_FLAGS = re.compile("WithFlags|WithPriority|^cu(?:GreenCtx)?StreamCreate")
 RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
 WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
 SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")

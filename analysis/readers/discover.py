@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipstream_trace.analysis.manifest import is_run_directory
+from hipstream_trace.analysis.manifest import is_group_directory, is_run_directory
 from hipstream_trace.analysis.readers import READERS, RawSource
 from hipstream_trace.analysis.readers.files import FileError
 from hipstream_trace.analysis.readers.identify import Verdict, identify
@@ -81,8 +81,9 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if is_run_directory(folder):
         yield folder
         return
+    only_runs = is_group_directory(folder)
     for entry in sorted(folder.iterdir(), key=natural_order):
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
+        if entry.name.startswith(".") or entry.name == "__MACOSX" or (only_runs and entry.is_file()):
             continue
         if entry.is_dir():
             yield from _walk(entry, visited)

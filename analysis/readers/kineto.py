@@ -27,6 +27,7 @@ _KINDS = {"kernel": KERNEL, "Kernel": KERNEL, "gpu_memcpy": MEMCPY, "Memcpy": ME
 _KINDS |= {"cuda_runtime": CALL, "cuda_driver": CALL, "Runtime": CALL, "overhead": OVERHEAD, "user_annotation": RANGE}
 # Kineto files these under overhead too, but they happen without a profiler.
 _THE_PROGRAMS_OWN = re.compile("Command Buffer Full|Lazy Function Loading|Runtime Triggered Module Loading|Driver Compiler")
+_CUPTI_NULL_STREAM = 7
 _FIELDS = ("kind", "name", "pid", "thread", "start_ns", "end_ns", "correlation", "device", "stream")
 _FIELDS += ("bytes", "direction", "workgroups", "workgroup_size")
 
@@ -96,6 +97,8 @@ def read(file: Path) -> list[Recording]:
     process = Process("kineto", pid=int(pids[-1]) if len(pids) and pids[-1] > 0 else None, host=document.host_name)
     process.rank, process.records_not_used = document.distributed.rank, dict(not_used)
     process.warn("mixed_processes", len(np.unique(rows["pid"][kind == CALL])) > 1)
+    if any(name.startswith(("cudaLaunch", "cuLaunch", "cudaMemcpy", "cudaGraphLaunch")) for name in names):
+        process.null_stream = _CUPTI_NULL_STREAM
     for device in document.devices:
         process.gpus.append(Gpu(device.id, device.name or None, None, device.num_sms, device.max_threads_per_multiprocessor))
 

@@ -1,0 +1,1 @@
+"""Gates for CI: assertions on one trace, and the comparison of two."""

@@ -1,0 +1,149 @@
+"""Two traces side by side, and whether the new one is worse."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from hipstream_trace.analysis import integrity, summary
+from hipstream_trace.analysis.assertions.check import worst
+from hipstream_trace.analysis.job import Job
+from hipstream_trace.analysis.metrics.catalog import METRICS
+from hipstream_trace.analysis.metrics.device import kernel_times
+from hipstream_trace.analysis.metrics.work import Work
+from hipstream_trace.analysis.repeats import Spread, spreads, typical
+from hipstream_trace.analysis.selection import NothingSelectedError, View
+from hipstream_trace.analysis.summary import Document
+from hipstream_trace.analysis.units import percent, printable
+
+_MOVERS = 5
+_GATED = ["span_ns", *(name for name, metric in METRICS.items() if metric.unit == "ratio")]
+
+
+@dataclass(frozen=True)
+class Limits:
+    span_growth: float = 0.05
+    overlap_drop: float = 0.05
+    ignored: frozenset[str] = frozenset()
+
+
+class _Side:
+    def __init__(self, jobs: list[Job]) -> None:
+        self.repeats: list[Document] = []
+        self.kernels: list[Counter[str]] = []
+        for job in jobs:
+            parts = job.map(_measure)
+            self.repeats.append(summary.assemble(job, [(process, found) for process, (found, _) in parts]))
+            self.kernels.append(sum((times for _, (_, times) in parts), Counter()))
+        self.ranges = [{each["name"]: each["metrics"]["span_ns"] for each in repeat["ranges"]} for repeat in self.repeats]
+        self.metrics = spreads([repeat["metrics"] for repeat in self.repeats])
+        self.typical = self.repeats[typical([repeat["metrics"] for repeat in self.repeats])]
+
+    def doubts(self, metric: str, ignored: frozenset[str]) -> dict[str, str]:
+        warnings = (warning for repeat in self.repeats for warning in repeat["warnings"] if warning["code"] not in ignored)
+        return {each["code"]: each["message"] for each in warnings if integrity.undermines(each["code"], metric)}
+
+    def describe(self) -> Document:
+        return {key: self.typical[key] for key in ("source", "run", "warnings")} | {"repeats": len(self.repeats)}
+
+    def conditions(self) -> dict[str, object]:
+        run = self.typical["run"] or {}
+        gpus = Counter(device["name"] or device["arch"] or "unnamed" for device in self.typical["devices"])
+        return {
+            "GPUs": ", ".join(f"{count} × {name}" for name, count in sorted(gpus.items())),
+            "tracer": {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}.get(self.typical["source"]["format"], "rocprofv3"),
+            "program": run.get("workload") or " ".join(run.get("command", ())),
+            "kernel count": self.typical["metrics"]["kernel_count"],
+        } | run.get("parameters", {}) | run.get("environment", {})
+
+
+def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str]]:
+    times = kernel_times(view, Work.of(view), np.arange(len(view.rows)))
+    return summary.summarise_process(view), Counter({name: total for name, (_, total) in times.items()})
+
+
+def compare(base_jobs: list[Job], new_jobs: list[Job], limits: Limits) -> Document:
+    document: Document = {"schema_version": summary.SCHEMA_VERSION, "outcome": "cannot_tell", "reason": None, "simulated": False}
+    document |= {"selection": base_jobs[0].selection.document(), "base": None, "new": None}
+    document |= {"metrics": [], "kernels": [], "ranges": [], "differences": []}
+    sides = []
+    for name, jobs in (("BASE", base_jobs), ("NEW", new_jobs)):
+        try:
+            sides.append(_Side(jobs))
+        except NothingSelectedError as error:
+            return document | {"reason": f"In {name}, {error}"}
+    base, new = sides
+    simulated = [side.typical["source"]["simulated"] for side in sides]
+    mixed = simulated[0] != simulated[1]
+    rows = [_row(name, base, new, limits, judged=not mixed) for name in METRICS]
+    before, after = base.conditions(), new.conditions()
+    if before["program"] != after["program"]:
+        before, after = (dict(list(each.items())[:4]) for each in (before, after))
+    return document | {
+        "outcome": "cannot_tell" if mixed else worst(row["outcome"] for row in rows),
+        "reason": "One run is simulated and the other is real, so a difference means nothing." if mixed else None,
+        "simulated": any(simulated),
+        "base": base.describe(),
+        "new": new.describe(),
+        "metrics": rows,
+        "kernels": _movers([dict(each) for each in base.kernels], [dict(each) for each in new.kernels]),
+        "ranges": _movers(base.ranges, new.ranges),
+        "differences": [
+            printable(f"{key}: {before.get(key) or 'not set'} in BASE, {after.get(key) or 'not set'} in NEW")
+            for key in before | after
+            if before.get(key) != after.get(key)
+        ],
+    }
+
+
+def _row(name: str, base: _Side, new: _Side, limits: Limits, judged: bool) -> Document:
+    before, after = base.metrics[name], new.metrics[name]
+    outcome, reason = _judge(name, base, new, limits) if judged and name in _GATED else (None, None)
+    return {
+        "name": name,
+        "base": before and before.median,
+        "new": after and after.median,
+        "base_spread": asdict(before) if before and len(base.repeats) > 1 else None,
+        "new_spread": asdict(after) if after and len(new.repeats) > 1 else None,
+        "outcome": outcome,
+        "reason": reason,
+    }
+
+
+def _judge(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[str | None, str | None]:
+    before, after, is_span = base.metrics[name], new.metrics[name], name == "span_ns"
+    doubts_before, doubts_after = base.doubts(name, limits.ignored), new.doubts(name, limits.ignored)
+    doubts = doubts_before | doubts_after
+    # A ratio that was never known cannot have dropped; one that was, and no longer is, may have.
+    if not is_span and (not before or doubts_before):
+        return None, f"Not judged. {next(iter(doubts_before.values()))}" if before else None
+    if doubts:
+        code, message = next(iter(doubts.items()))
+        return "cannot_tell", f"{message} To accept that: --ignore-warning {code}"
+    if not before or not after or (is_span and not before.median):
+        return "cannot_tell", f"It is unknown in NEW: {new.typical['null_reasons'].get(name, 'a repeat lacks it')}."
+    worse = after.median - before.median if is_span else before.median - after.median
+    change, limit = (worse / before.median, limits.span_growth) if is_span else (worse, limits.overlap_drop)
+    if round(change, 12) <= limit:
+        return "pass", None
+    words = f"It grew by {percent(change)}; the limit is {percent(limit)}."
+    if not is_span:
+        words = f"It dropped by {100 * change:.1f} points; the limit is {100 * limit:.1f}."
+    if worse <= max(before.high - before.low, after.high - after.low):
+        return "pass", f"{words} That is within the spread of the repeats."
+    return "fail", words
+
+
+def _movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[Document]:
+    """By the median time of each name, which is null on a side that lacks it."""
+
+    def middle(repeats: list[dict[str, int]], name: str) -> int | None:
+        spread = Spread.of([each[name] for each in repeats if name in each])
+        return round(spread.median) if spread else None
+
+    rows: list[Document] = [
+        {"name": name, "base_ns": middle(base, name), "new_ns": middle(new, name)}
+        for name in dict.fromkeys(name for each in base + new for name in each)
+    ]
+    moved = [row | {"change_ns": change} for row in rows if (change := (row["new_ns"] or 0) - (row["base_ns"] or 0))]
+    return sorted(moved, key=lambda row: -abs(row["change_ns"]))[:_MOVERS]

@@ -1,0 +1,72 @@
+"""Assertions with their scope, from the command line or from a TOML file."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from hipstream_trace.analysis.assertions.syntax import Assertion, parse
+from hipstream_trace.analysis.integrity import FAULTS
+from hipstream_trace.analysis.selection import Selection
+from hipstream_trace.errors import UsageError, suggestion
+
+
+@dataclass(frozen=True)
+class Rule:
+    assertion: Assertion
+    selection: Selection
+    each: bool = False
+    ignored: frozenset[str] = frozenset()
+    """Codes of warnings that the user accepts."""
+
+
+def warning_codes(codes: Iterable[str]) -> frozenset[str]:
+    for code in (codes := frozenset(codes)) - FAULTS.keys():
+        raise UsageError(f"there is no warning '{code}'. {suggestion(code, FAULTS)}")
+    return codes
+
+
+def make_rules(texts: Iterable[str], selection: Selection, each: bool = False, ignored: Iterable[str] = ()) -> list[Rule]:
+    codes = warning_codes(ignored)
+    return [Rule(parse(text), selection, each, codes) for text in texts]
+
+
+class _Table(Struct, forbid_unknown_fields=True, rename="kebab"):
+    require: list[str] | str = []
+    range: str | None = None
+    device: int | None = None
+    process: str | int | None = None
+    start: str | None = field(name="from", default=None)
+    to: str | None = None
+    comm: list[str] = []
+    each: bool = False
+    ignore_warnings: list[str] = []
+    rules: list["_Table"] = []
+
+
+def read_rules(path: Path, selection: Selection, each: bool = False, ignored: Iterable[str] = ()) -> list[Rule]:
+    """A table's own settings win over those around it, and those over the command line's."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        if "tool" in document or path.name == "pyproject.toml":
+            document = document.get("tool", {}).get("hipstream-trace", {})
+        rules = _rules(msgspec.convert(document, _Table), selection, each, list(ignored))
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeError, UsageError) as error:
+        raise UsageError(f"{path}: {error}") from None
+    if not rules:
+        table = " under [tool.hipstream-trace]" if path.name == "pyproject.toml" else ""
+        raise UsageError(f"{path} has no rules. Add{table}: require = ['copy_overlap >= 60%']")
+    return rules
+
+
+def _rules(table: _Table, selection: Selection, each: bool, ignored: list[str]) -> list[Rule]:
+    selection = selection.changed(table.range, table.device, table.process, table.start, table.to, table.comm)
+    each, ignored = each or table.each, ignored + table.ignore_warnings
+    texts = [table.require] if isinstance(table.require, str) else table.require
+    if not texts and not table.rules and table != _Table():
+        raise UsageError("a table has settings but no `require`")
+    nested = [rule for inner in table.rules for rule in _rules(inner, selection, each, ignored)]
+    return make_rules(texts, selection, each, ignored) + nested

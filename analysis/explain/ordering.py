@@ -1,0 +1,97 @@
+"""Waits that the program asked for: events, and the null stream's rule."""
+
+import numpy as np
+
+from hipstream_trace.analysis import vocabulary
+from hipstream_trace.analysis.columns import NONE, Ints, Mask, Table, groups, ints, lookup, matches, pick, take_ints
+from hipstream_trace.analysis.explain.causes import HANDOVER_NS, TIE_NS, Cause
+from hipstream_trace.analysis.explain.operations import Operations, Release
+from hipstream_trace.analysis.intervals import Intervals, latest
+from hipstream_trace.analysis.schema import Recording, take
+
+_NON_BLOCKING = 1
+
+
+def _named(calls: Table, pattern: vocabulary.Pattern) -> Table:
+    return take(calls, np.flatnonzero(matches(calls["name"], pattern.match)))
+
+
+def event_releases(recording: Recording, ops: Operations) -> tuple[Release, Release, Release]:
+    """From the calls' arguments; from a wait directly before the launch; and from any since the stream's last."""
+    waits, records = _named(recording.calls, vocabulary.WAIT_EVENT), _named(recording.calls, vocabulary.RECORD_EVENT)
+    waited_at, recorded_at = ints(waits["start_ns"]), ints(records["start_ns"])
+    event, _ = groups(np.concatenate([ints(records["event_handle"]), ints(waits["event_handle"])]))
+    record = latest(event[: len(records)], recorded_at, event[len(records) :], waited_at)
+    has_arguments = (ints(waits["event_handle"]) != NONE) & recording.process.has_streams
+    source = ops.last_issued(pick(ints(records["stream"]), np.where(has_arguments, record, NONE)), pick(recorded_at, record))
+    waiter = ops.first_issued(ops.stream, ints(waits["stream"]), waited_at)
+    known = np.flatnonzero((source != NONE) & (waiter != NONE) & (ints(waits["stream"]) != NONE))
+    known = known[np.argsort(ops.end[source[known]], kind="stable")]
+    proven = np.full(len(ops), NONE)
+    proven[waiter[known]] = source[known]  # of several waits, the last assigned is the last to end
+
+    # Without arguments: work that starts just as another stream's ends, with a wait call between their launches.
+    waited_at, thread = waited_at[~has_arguments], ints(waits["thread"])[~has_arguments]
+    other = ops.last_to_end(np.ones(len(ops), np.bool_)) if len(waited_at) else np.full(len(ops), NONE)
+    last_wait = pick(waited_at, np.searchsorted(waited_at, ops.issued, side="right") - 1)
+    fits = (pick(ops.issued, other) < last_wait) & (ops.start - pick(ops.end, other) <= HANDOVER_NS)
+    fits &= pick(ops.issued, ops.last_issued(ops.stream, ops.issued - 1)) < last_wait
+    directly = np.isin(np.arange(len(ops)), ops.first_issued(ops.thread, thread, waited_at))
+    return (
+        Release(Cause.EVENT_WAIT, proven, True),
+        Release(Cause.EVENT_WAIT, np.where(fits & directly, other, NONE), False),
+        Release(Cause.EVENT_WAIT, np.where(fits, other, NONE), False),
+    )
+
+
+def null_stream_release(recording: Recording, ops: Operations) -> Release:
+    """Work on the null stream waits for the blocking streams, and they for it. An event recorded there counts too."""
+    null_stream = recording.process.null_stream
+    if not recording.process.has_streams:
+        return Release(Cause.NULL_STREAM, np.full(len(ops), NONE), False)
+    by_issue = np.argsort(ops.issued, kind="stable")
+    is_null, flags = ops.stream == null_stream, _stream_flags(recording.calls, ops.stream)
+    blocking = ((flags == NONE) | (flags & _NON_BLOCKING == 0)) & ~_broke_the_rule(ops, is_null, by_issue)
+
+    ordered = by_issue[(is_null | blocking)[by_issue]]
+    records = _named(recording.calls, vocabulary.RECORD_EVENT)
+    barriers = np.sort(np.concatenate([ops.issued[is_null], ints(records["start_ns"])[ints(records["stream"]) == 0]]))
+    barrier = pick(barriers, np.searchsorted(barriers, ops.issued) - 1)
+    before = np.searchsorted(ops.issued[ordered], np.where(is_null, ops.issued - 1, barrier), side="right")
+    # One row more, so that the reach of the first n rows stands in row n.
+    ends = np.append(ops.end[ordered], 0)
+    blocker = pick(ordered, Intervals.ungrouped(ends, ends).longest_reaching_earlier()[before])
+    proven = np.where(is_null, pick(flags, blocker), flags) != NONE
+    close = ops.start - pick(ops.end, blocker) <= HANDOVER_NS
+    return Release(Cause.NULL_STREAM, np.where((is_null | blocking) & (proven | close), blocker, NONE), proven)
+
+
+def _stream_flags(calls: Table, stream: Ints) -> Ints:
+    """The flags with which each operation's stream was created, or NONE."""
+    creations = _named(calls, vocabulary.CREATE_STREAM)
+    ids = ints(creations["stream"])
+    if (ids == NONE).all():
+        # rocprofv3 numbers streams in order of creation, which tells only if it saw them all created.
+        ids = np.arange(1, len(ids) + 1) if stream.max(initial=0) <= len(ids) else ids
+    takes_flags = matches(creations["name"], vocabulary.TAKES_STREAM_FLAGS.search)
+    return pick(np.where(takes_flags, ints(creations["flags"]), 0), lookup(ids, stream))
+
+
+def _broke_the_rule(ops: Operations, is_null: Mask, by_issue: Ints) -> Mask:
+    """The operations of streams that were seen to run beside the null stream, and so are non-blocking."""
+    nulls = by_issue[is_null[by_issue]]
+    following = np.searchsorted(ops.issued[nulls], ops.issued, side="right")
+    before = pick(nulls, np.searchsorted(ops.issued[nulls], ops.issued) - 1)
+    after = pick(nulls, np.where(following < len(nulls), following, NONE))
+    broke = (pick(ops.end, before) > ops.start + TIE_NS) | ((after != NONE) & (pick(ops.start, after) < ops.end - TIE_NS))
+    return np.isin(ops.stream, ops.stream[broke & ~is_null & (ops.call != NONE)])
+
+
+def event_calls_between(calls: Table, first: int, last: int) -> Ints:
+    """The rows of the last record and the last wait in this time, as evidence."""
+    found = []
+    for pattern in (vocabulary.RECORD_EVENT, vocabulary.WAIT_EVENT):
+        rows = np.flatnonzero(matches(calls["name"], pattern.match))
+        start = take_ints(calls["start_ns"], rows)
+        found.append(rows[(start >= first) & (start <= last)][-1:])
+    return np.concatenate(found)

@@ -1,0 +1,84 @@
+"""A finding as a colleague would put it."""
+
+from typing import Any
+
+from hipstream_trace.analysis import vocabulary
+from hipstream_trace.analysis.explain.causes import Cause
+from hipstream_trace.analysis.units import counted, duration, moment, printable, short_name
+
+Evidence = dict[str, Any]
+
+_WAITED_FOR = {
+    Cause.HOST_LATE: "The GPU ran dry before the host issued more",
+    Cause.HOST_SYNC: "Work was not issued because the host sat in a synchronize",
+    Cause.BLOCKING_COPY: "Work was held up by a copy that blocks the host",
+    Cause.IMPLICIT_SYNC: "Work was not issued because the host sat in an allocation, a free or the like",
+    Cause.NULL_STREAM: "Ready work was held back by the null stream's ordering",
+    Cause.EVENT_WAIT: "Ready work waited for an event of another stream",
+    Cause.SHARED_QUEUE: "Ready work waited behind another stream in one hardware queue",
+    Cause.SINGLE_STREAM: "Copies and kernels took turns on one stream",
+    Cause.DEVICE_FULL: "Ready kernels waited for room on the GPU",
+    Cause.COPY_ENGINE: "Ready copies waited for another in the same direction",
+    Cause.PROFILER_OVERHEAD: "The profiler itself stalled the host",
+    Cause.UNKNOWN: "Work started late, and the trace does not show why",
+}
+_REMEDIES = {
+    Cause.HOST_LATE: "Issue work ahead of the GPU: move host work out of the loop, fuse short kernels or capture a graph.",
+    Cause.HOST_SYNC: "Issue all the work first and synchronize once. Order streams with {api}StreamWaitEvent instead.",
+    Cause.BLOCKING_COPY: "Use {api}MemcpyAsync, on a stream other than the kernels', with a buffer pinned by {pin}.",
+    Cause.IMPLICIT_SYNC: "Move this {call} out of the loop and reuse what it handles, or use its Async form if it has one.",
+    Cause.NULL_STREAM: "Give the null-stream work a stream of its own, or create the streams with {api}StreamNonBlocking.",
+    Cause.EVENT_WAIT: "If the waiting work does not need that result, drop the wait or record the event earlier.",
+    Cause.SHARED_QUEUE: "Use fewer streams, or raise {queues}. More is not always faster: measure it with sweep.",
+    Cause.SINGLE_STREAM: "Cut the work in chunks on two or more streams, so that one chunk's copy runs beside another's kernel.",
+    Cause.DEVICE_FULL: "More streams cannot help: only less work, or faster kernels.",
+    Cause.COPY_ENGINE: "Copies in one direction share a link: only moving fewer bytes helps.",
+    Cause.PROFILER_OVERHEAD: "No change to the program is needed. Leave the start out with --from or --range.",
+    Cause.UNKNOWN: "Look at that moment in the timeline. Another process on the GPU, or an untraced wait, can do this.",
+}
+_HIP = {"api": "hip", "pin": "hipHostMalloc", "queues": "GPU_MAX_HW_QUEUES (4 by default)"}
+_CUDA = {"api": "cuda", "pin": "cudaMallocHost", "queues": "CUDA_DEVICE_MAX_CONNECTIONS (8 by default)"}
+
+
+def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
+    roles = {each["role"]: each for each in evidence}
+    waiter = roles["waited"]
+    worst = f"{_operation(waiter)}, at {moment(waiter['at_ns'])}"
+    if "blocked_in" in roles:
+        call = roles["blocked_in"]
+        worst += f", with {duration(call['end_ns'] - call['start_ns'])} spent in {printable(call['name'], 60)}"
+    elif cause in (Cause.HOST_LATE, Cause.UNKNOWN) and "after" in roles:
+        worst += f", {duration(waiter['start_ns'] - roles['after']['end_ns'])} after the work before it ended"
+        if _slow_launch(roles):
+            worst += f"; its {printable(roles['launch']['name'], 60)} took {duration(_length(roles['launch']))}"
+    elif "after" in roles:
+        queue = f" in queue {waiter['queue']}" if cause == Cause.SHARED_QUEUE and waiter["queue"] is not None else ""
+        worst += f", behind {_operation(roles['after'])}{queue}"
+    return f"{_WAITED_FOR[cause]}, {'once:' if count == 1 else counted(count, 'time') + '. The worst:'} {worst}."
+
+
+def remedy(cause: Cause, evidence: list[Evidence], *, cuda: bool, has_calls: bool) -> str:
+    roles = {each["role"]: each for each in evidence}
+    call = printable(roles["blocked_in"]["name"], 60) if "blocked_in" in roles else "call"
+    words = _REMEDIES[cause]
+    if cause == Cause.UNKNOWN and not has_calls:
+        words = "Record with --hip-runtime-trace, which shows when the host issued each operation."
+    elif cause == Cause.HOST_LATE and _slow_launch(roles):
+        words = "A launch that slow usually loads the kernel's code. Warm up first, or leave it out with --range."
+    elif cause == Cause.BLOCKING_COPY and vocabulary.is_async_copy(call):
+        words = "An async copy blocks when its host buffer is pageable. Pin it with {pin} or {api}HostRegister."
+    return words.format(call=call, **(_CUDA if cuda else _HIP))
+
+
+def _operation(item: Evidence) -> str:
+    return short_name(item["name"]) + ("" if item["stream"] is None else f" on stream {item['stream']}")
+
+
+def _length(item: Evidence) -> int:
+    return int(item["end_ns"] - item["start_ns"])
+
+
+def _slow_launch(roles: dict[str, Evidence]) -> bool:
+    """The call itself took most of the gap, and far longer than a launch does."""
+    gap = roles["waited"]["start_ns"] - roles["after"]["end_ns"] if "after" in roles else 0
+    return "launch" in roles and _length(roles["launch"]) > max(gap // 2, 200_000)

@@ -1,0 +1,78 @@
+"""A GPU's timeline, small enough to draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipstream_trace.analysis.columns import NONE, Ints, groups, labels
+from hipstream_trace.analysis.intervals import Intervals
+from hipstream_trace.analysis.kinds import KINDS, kinds_of
+from hipstream_trace.analysis.metrics.measure import merged_per
+from hipstream_trace.analysis.metrics.work import Work
+from hipstream_trace.analysis.schema import COMM
+from hipstream_trace.analysis.selection import View
+from hipstream_trace.analysis.units import short_name
+
+
+@dataclass(frozen=True)
+class Size:
+    rows: int
+    columns: int
+    operations: int = 0
+    """Up to this many are kept one by one."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Times count from the process's first GPU operation."""
+
+    device: int
+    rows: list[str]
+    edges: Ints
+    busy: Ints
+    """Nanoseconds, by row, kind of work and column."""
+    kernels_running: Ints
+    """By column, the summed running time of kernels; and likewise of streams."""
+    streams_running: Ints
+    operations: dict[str, list[int] | list[str]] | None
+
+
+def sketches(view: View, size: Size) -> list[Sketch]:
+    work = Work.of(view)
+    return [_sketch(view, work, np.flatnonzero(work.device == device), size) for device in np.unique(work.device)]
+
+
+def _sketch(view: View, work: Work, chosen: Ints, size: Size) -> Sketch:
+    work, origin = work if len(chosen) == len(work) else work[chosen], view.process.first_ns
+    word, lane = ("stream", work.stream) if view.process.has_streams else ("queue", work.queue)
+    row, names = _rows(work, lane, word, size.rows)
+    first, span = int(work.start.min()), max(int(work.end.max() - work.start.min()), 1)
+    columns = min(size.columns, span)
+    edges = np.array([first + span * column // columns for column in range(columns + 1)], np.int64)
+    kind = kinds_of(work.category, work.direction)
+    cell, column = np.divmod(np.arange(len(names) * len(KINDS) * columns), columns)
+    busy = work.intervals.regrouped(row * len(KINDS) + kind).merged().cover(Intervals(cell, edges[column], edges[column + 1]))
+
+    operations: dict[str, list[int] | list[str]] | None = None
+    if len(work) <= size.operations:
+        code, words = labels(view.recording.operations["name"])
+        name, used = groups(code := view.chosen(code)[chosen])
+        operations = {"row": row.tolist(), "kind": kind.tolist(), "name": name.tolist()}
+        operations |= {"start": (work.start - origin).tolist(), "length": (work.end - work.start).tolist()}
+        operations["names"] = [short_name(words[each], 70) for each in code[used]]
+    return Sketch(
+        *(int(work.device[0]), names, edges - origin, busy.reshape(len(names), len(KINDS), columns)),
+        *(work.intervals[work.category <= COMM].summed_between(edges), merged_per(work, lane).summed_between(edges)),
+        operations,
+    )
+
+
+def _rows(work: Work, lane: Ints, word: str, most: int) -> tuple[Ints, list[str]]:
+    """The busiest lanes in order of id, and one row for all the others."""
+    number, first = groups(lane)
+    busy = work.intervals.regrouped(number).lengths(len(first))
+    shown = np.sort(np.argsort(-busy, kind="stable")[: most if len(first) <= most else most - 1])
+    row = np.full(len(first), len(shown))
+    row[shown] = np.arange(len(shown))
+    names = [f"no {word}" if each == NONE else f"{word} {each}" for each in lane[first[shown]]]
+    return row[number], names + [f"{len(first) - len(shown):,} others"] * (len(first) > len(shown))
