@@ -10,7 +10,12 @@ LAUNCH_LABELS = {
     "ready_wait": "wait once ready",
     "launch_call": "the call itself",
 }
-_FORMATS = {"rocpd": "rocprofv3 rocpd", "json": "rocprofv3 JSON", "csv": "rocprofv3 CSV", "pftrace": "rocprofv3 .pftrace"}
+_FORMATS = {
+    "rocpd": "rocprofv3 rocpd",
+    "json": "rocprofv3 JSON",
+    "csv": "rocprofv3 CSV",
+    "pftrace": "rocprofv3 .pftrace",
+}
 _FORMATS |= {"kineto": "PyTorch profiler", "cupti": "CUPTI", "sim": "simulated", "mixed": "several formats"}
 
 
@@ -27,15 +32,23 @@ def title(document: Document) -> str:
 def scope(document: Document) -> str:
     """The selection, in the options that make it."""
     chosen = document["selection"]
-    options = [f"--{name} {printable(str(chosen[name]))}" for name in ("range", "process", "device") if chosen[name] is not None]
-    options += [f"--{name} {moment(chosen[f'{name}_ns'])}" for name in ("from", "to") if chosen[f"{name}_ns"] is not None]
+    options = [
+        f"--{name} {printable(str(chosen[name]))}"
+        for name in ("range", "process", "device")
+        if chosen[name] is not None
+    ]
+    options += [
+        f"--{name} {moment(chosen[f'{name}_ns'])}" for name in ("from", "to") if chosen[f"{name}_ns"] is not None
+    ]
     return " ".join(options)
 
 
 def totals(document: Document) -> str:
     m = document["metrics"]
     work = f"{counted(m['kernel_count'], 'kernel')} and {counted(m['copy_count'], 'copy', 'copies')}"
-    lanes = counted(m["queue_count"] or 0, "queue") if m["stream_count"] is None else counted(m["stream_count"], "stream")
+    lanes = (
+        counted(m["queue_count"] or 0, "queue") if m["stream_count"] is None else counted(m["stream_count"], "stream")
+    )
     busy = f", GPU busy {percent(m['busy_ns'] / m['span_ns'])}" if m["span_ns"] else ""
     summed = f" summed over {len(document['devices'])} GPUs" if len(document["devices"]) > 1 else ""
     return f"{work} on {lanes}; span {duration(m['span_ns'])}{summed}{busy}"
@@ -43,14 +56,20 @@ def totals(document: Document) -> str:
 
 def answers(document: Document) -> list[tuple[str, str]]:
     m, reasons = document["metrics"], document["null_reasons"]
-    concurrency = f"at most {counted(m['peak_kernels'], 'kernel')} at once; streams unknown: the trace has no stream ids"
+    concurrency = (
+        f"at most {counted(m['peak_kernels'], 'kernel')} at once; streams unknown: the trace has no stream ids"
+    )
     if m["mean_streams"] is not None:
-        concurrency = f"at most {counted(m['peak_streams'], 'stream')} and {counted(m['peak_kernels'], 'kernel')} at once"
+        concurrency = (
+            f"at most {counted(m['peak_streams'], 'stream')} and {counted(m['peak_kernels'], 'kernel')} at once"
+        )
         concurrency += f"; {m['mean_streams']:.2f} streams on average"
     copies = f"n/a: {reasons.get('copy_overlap')}"
     if m["copy_overlap"] is not None:
         copies = f"{percent(m['copy_overlap'])} of {duration(m['copy_ns'])} hidden behind compute"
-        if ways := [f"{way} {percent(m[f'{way}_overlap'])}" for way in ("h2d", "d2h") if m[f"{way}_overlap"] is not None]:
+        if ways := [
+            f"{way} {percent(m[f'{way}_overlap'])}" for way in ("h2d", "d2h") if m[f"{way}_overlap"] is not None
+        ]:
             copies += f" ({', '.join(ways)})"
     rows = [("Concurrency", concurrency), ("Copy overlap", copies)]
     if m["comm_overlap"] is not None:
@@ -83,11 +102,36 @@ def contention(device: Document) -> str | None:
 
 
 def finding_heading(finding: Document, several_gpus: bool) -> str:
-    where = f", process {printable(finding['process'], 60)} GPU {finding['device']}" if several_gpus else ""
-    kind = f"{'avoidable' if finding['avoidable'] else 'not avoidable'}, {finding['confidence']}"
-    lost = f"{duration(finding['lost_ns'])}, {percent(finding['share_of_span'])} of the span"
-    return f"{finding['cause']}: {lost} ({'' if finding['cause'] == 'unknown' else kind}{where})".replace(" ()", "").replace("(, ", "(")
+    heading = f"{finding['cause']}: {duration(finding['lost_ns'])}, {percent(finding['share_of_span'])} of the span"
+    if finding["cause"] != "unknown":
+        heading += f" ({'avoidable' if finding['avoidable'] else 'not avoidable'}, {finding['confidence']})"
+    return heading + (f" on {gpu_name(finding)}" if several_gpus else "")
 
 
-def tracer_cost(timing: Document) -> str | None:
-    return f"{timing['ns'] / timing['untraced_ns'] - 1:+.1%}" if timing["untraced_ns"] else None
+def gpu_name(device: Document) -> str:
+    return f"GPU {device['device']} of process {printable(device['process'], 60)}"
+
+
+def slowest_first(document: Document) -> list[Document]:
+    return sorted(document["devices"], key=lambda device: -device["metrics"]["span_ns"])
+
+
+def run_notes(document: Document) -> list[str]:
+    """What the workload said, and the settings that it ran under."""
+    if not (run := document["run"]):
+        return []
+    notes = [f"validation: {run['validation']}"] if run["validation"] else []
+    return [printable(each, 500) for each in (*notes, *run["notes"], *map("=".join, run["environment"].items()))]
+
+
+def cautions(document: Document) -> list[str]:
+    """All that the reader must know before trusting the numbers."""
+    run, lines = document["run"] or {}, []
+    for warning in document["warnings"]:
+        remedy = "" if warning["severity"] == "note" else f" {warning['remedy']}"
+        lines.append(f"{warning['severity']} {warning['code']}: {warning['message']}{remedy}")
+    lines += [f"warning: {printable(each, 1000)}" for each in (run.get("failure"), *run.get("cautions", ())) if each]
+    if passed := document["source"]["passed_over"]:
+        first = f"{printable(passed[0]['file'], 80)}: {printable(passed[0]['reason'].partition('. ')[0], 120)}"
+        lines.append(f"note: passed over {counted(len(passed), 'file')}{', such as' if passed[1:] else ':'} {first}.")
+    return lines

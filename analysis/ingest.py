@@ -25,7 +25,7 @@ def copy_raw_files(job: Job, directory: Path) -> None:
             shutil.copytree(raw, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
 
 
-def write_run(job: Job, directory: Path, run: Run | None = None) -> None:
+def write_run(job: Job, directory: Path, run: Run | None = None) -> Manifest:
     """The tables and the manifest."""
     # A process's label depends on all the others, so its tables get their final names only at the end.
     parts = directory / ".parts"
@@ -42,7 +42,9 @@ def write_run(job: Job, directory: Path, run: Run | None = None) -> None:
     processes, run = [process for process, _ in kept], run or job.run
     complete = job.complete and not (run and run.failure)
     simulated = any(process.simulated for process in processes) or bool(run and run.backend == "sim")
-    Manifest(complete=complete, simulated=simulated, run=run, processes=processes, passed_over=passed_over).write(directory)
+    manifest = Manifest(complete=complete, simulated=simulated, run=run, processes=processes, passed_over=passed_over)
+    manifest.write(directory)
+    return manifest
 
 
 def _write_tables(parts: Path, numbered: tuple[int, Source]) -> list[tuple[Process, str, Path]]:

@@ -13,8 +13,8 @@ from hipstream_trace.analysis.processes import distinct_and_labelled
 from hipstream_trace.analysis.readers.discover import discover, relative
 from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.analysis.selection import NothingSelectedError, Selection, View
-from hipstream_trace.analysis.units import printable
 from hipstream_trace.analysis.store import StoredSource
+from hipstream_trace.analysis.units import printable
 from hipstream_trace.errors import UsageError, suggestion
 
 T = TypeVar("T")
@@ -74,8 +74,11 @@ class Job:
 
     def held(self) -> "Job":
         """The same job with its raw files read, for one who will ask more than once."""
-        sources = [each if isinstance(each, StoredSource) else HeldSource(each.container, each.read()) for each in self.sources]
-        return replace(self, sources=sources)
+        return replace(self, sources=replace(self.pool, jobs=1, scheduler=None).map(_held, self.sources, self.size()))
+
+    def held_if_single(self) -> "Job":
+        """Several are not held, so that memory follows the largest rank and not the job."""
+        return self.held() if len(self.sources) == 1 and not self.pool.scheduler else self
 
     def map(self, task: Callable[[View], T], *, whole: bool = False) -> list[tuple[Process, T]]:
         """Run the task on each selected process. Unless `whole`, it sees only what the selection's metrics need."""
@@ -110,7 +113,13 @@ class Job:
             raise NothingSelectedError(f"no range is called '{wanted.range}'. {hint}")
 
 
-def _visit(task: Callable[[View], T], selection: Selection, whole: bool, source: Source) -> list[tuple[Process, str, _Visit[T]]]:
+def _held(source: Source) -> Source:
+    return source if isinstance(source, StoredSource) else HeldSource(source.container, source.read())
+
+
+def _visit(
+    task: Callable[[View], T], selection: Selection, whole: bool, source: Source
+) -> list[tuple[Process, str, _Visit[T]]]:
     visits = []
     for recording in source.read(None if whole else selection):
         visit = _Visit[T]([])
@@ -126,7 +135,9 @@ def _visit(task: Callable[[View], T], selection: Selection, whole: bool, source:
 def open_job(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> Job:
     found = discover(list(paths))
     inputs = [*found.runs, *(file for source in found.sources for file in source.files)]
-    job = Job(found.sources, found.root, found.passed_over, inputs, selection=selection or Selection(), pool=pool or Pool())
+    job = Job(
+        found.sources, found.root, found.passed_over, inputs, selection=selection or Selection(), pool=pool or Pool()
+    )
     for directory in found.runs:
         manifest, alone = read_manifest(directory), len(found.runs) == 1 and not found.sources
         stored = []

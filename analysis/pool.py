@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,12 +13,13 @@ from hipstream_trace.errors import TraceError, UsageError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+WORTH_A_BAR_BYTES = 1 << 20
 WORTH_A_PROCESS_BYTES = 64 << 20
 MOST_JOBS_BY_DEFAULT = 4  # each holds a rank in memory
 
 
-def _no_progress(done: int, total: int) -> None:
-    pass
+def _no_progress(what: str, total: int) -> AbstractContextManager[Callable[[], None]]:
+    return nullcontext(lambda: None)
 
 
 @dataclass(frozen=True)
@@ -26,25 +27,27 @@ class Pool:
     jobs: int | None = 1
     """None chooses by the size of the work."""
     scheduler: str | None = None
-    progress: Callable[[int, int], None] = _no_progress
+    progress: Callable[[str, int], AbstractContextManager[Callable[[], None]]] = _no_progress
+    """Given what is done and how many times, it gives the function to call after each."""
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], size: int) -> list[Result]:
         """The results, in the order of the items."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         jobs = min(self.jobs or min(cores, MOST_JOBS_BY_DEFAULT, size // WORTH_A_PROCESS_BYTES), len(items))
-        self.progress(0, len(items))
+        progress = (self.progress if size >= WORTH_A_BAR_BYTES else _no_progress)("Reading", len(items))
         if jobs <= 1 and not self.scheduler:
             results = []
-            for item in items:
-                results.append(task(item))
-                self.progress(len(results), len(items))
+            with progress as advance:
+                for item in items:
+                    results.append(task(item))
+                    advance()
             return results
-        with self._executor(jobs) as executor:
+        with progress as advance, self._executor(jobs) as executor:
             futures = [executor.submit(task, item) for item in items]
             try:
-                for done, future in enumerate(as_completed(futures), 1):
+                for future in as_completed(futures):
                     future.result()
-                    self.progress(done, len(items))
+                    advance()
             finally:
                 for future in futures:
                     future.cancel()

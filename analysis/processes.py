@@ -9,7 +9,9 @@ from hipstream_trace.analysis.schema import Process
 T = TypeVar("T")
 
 
-def distinct_and_labelled(found: Sequence[tuple[Process, str, T]], passed_over: dict[str, str]) -> list[tuple[Process, T]]:
+def distinct_and_labelled(
+    found: Sequence[tuple[Process, str, T]], passed_over: dict[str, str]
+) -> list[tuple[Process, T]]:
     """Takes each process with its kind of container and a result, richest container first."""
     kept: list[tuple[Process, T]] = []
     seen_in: dict[tuple[int, int, int], list[tuple[Process, set[str]]]] = defaultdict(list)
@@ -32,7 +34,9 @@ def distinct_and_labelled(found: Sequence[tuple[Process, str, T]], passed_over: 
 
 
 def _label(processes: list[Process]) -> None:
-    schemes = ([process.names().get(scheme, "") for process in processes] for scheme in ("pid", "host", "rank", "source"))
+    schemes = (
+        [process.names().get(scheme, "") for process in processes] for scheme in ("pid", "host", "rank", "source")
+    )
     # A source is never missing and never shared, so one scheme always serves.
     labels = next(names for names in schemes if len(set(filter(None, names))) == len(processes))
     for process, label in zip(processes, labels, strict=True):

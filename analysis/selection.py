@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hipstream_trace.analysis.columns import NONE, Ints, groups, labels
 from hipstream_trace.analysis.intervals import Intervals
@@ -29,12 +30,16 @@ class Sketch:
     device: int
     rows: list[str]
     edges: Ints
-    busy: Ints
-    """Nanoseconds, by row, kind of work and column."""
+    kind: NDArray[np.uint8]
+    """By row and column: the kind of work that takes most of the time."""
+    fill: NDArray[np.uint8]
+    """The percentage of the time that is busy, rounded up."""
     kernels_running: Ints
     """By column, the summed running time of kernels; and likewise of streams."""
     streams_running: Ints
-    operations: dict[str, list[int] | list[str]] | None
+    operations: dict[str, Ints] | None
+    names: list[str]
+    """Indexed by the operations' `name`."""
 
 
 def sketches(view: View, size: Size) -> list[Sketch]:
@@ -51,19 +56,31 @@ def _sketch(view: View, work: Work, chosen: Ints, size: Size) -> Sketch:
     edges = np.array([first + span * column // columns for column in range(columns + 1)], np.int64)
     kind = kinds_of(work.category, work.direction)
     cell, column = np.divmod(np.arange(len(names) * len(KINDS) * columns), columns)
-    busy = work.intervals.regrouped(row * len(KINDS) + kind).merged().cover(Intervals(cell, edges[column], edges[column + 1]))
+    busy = (
+        work.intervals.regrouped(row * len(KINDS) + kind)
+        .merged()
+        .cover(Intervals(cell, edges[column], edges[column + 1]))
+    )
 
-    operations: dict[str, list[int] | list[str]] | None = None
+    busy = busy.reshape(len(names), len(KINDS), columns)
+    fill = np.minimum(np.ceil(100 * busy.sum(1) / np.diff(edges)), 100)
+
+    operations, operation_names = None, []
     if len(work) <= size.operations:
         code, words = labels(view.recording.operations["name"])
         name, used = groups(code := view.chosen(code)[chosen])
-        operations = {"row": row.tolist(), "kind": kind.tolist(), "name": name.tolist()}
-        operations |= {"start": (work.start - origin).tolist(), "length": (work.end - work.start).tolist()}
-        operations["names"] = [short_name(words[each], 70) for each in code[used]]
+        operations = {
+            "row": row,
+            "kind": kind,
+            "name": name,
+            "start": work.start - origin,
+            "length": work.end - work.start,
+        }
+        operation_names = [short_name(words[each], 70) for each in code[used]]
     return Sketch(
-        *(int(work.device[0]), names, edges - origin, busy.reshape(len(names), len(KINDS), columns)),
+        *(int(work.device[0]), names, edges - origin, busy.argmax(1).astype(np.uint8), fill.astype(np.uint8)),
         *(work.intervals[work.category <= COMM].summed_between(edges), merged_per(work, lane).summed_between(edges)),
-        operations,
+        *(operations, operation_names),
     )
 
 

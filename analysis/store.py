@@ -18,13 +18,24 @@ from hipstream_trace.errors import TraceError
 
 ROW_GROUP = 1 << 17
 LAYOUTS = {
-    "kernels": pa.schema(each for each in schema.OPERATIONS if each.name not in ("direction", "bytes", "pinned", "blit")),
+    "kernels": pa.schema(
+        each for each in schema.OPERATIONS if each.name not in ("direction", "bytes", "pinned", "blit")
+    ),
     "copies": pa.schema(each for each in schema.OPERATIONS if each.name != "launched_idle"),
     "calls": schema.CALLS,
     "ranges": schema.RANGES,
 }
 _NOT_FOR_METRICS = ("thread", "correlation", "workgroups", "workgroup_size", "pinned", "blit")
-_ASCENDING = ("start_ns", "end_ns", "correlation", "call_row", "call_start_ns", "call_end_ns", "issued_ns", "stream_free_ns")
+_ASCENDING = (
+    "start_ns",
+    "end_ns",
+    "correlation",
+    "call_row",
+    "call_start_ns",
+    "call_end_ns",
+    "issued_ns",
+    "stream_free_ns",
+)
 _LONGEST_FOLDER_NAME = 240
 
 
@@ -80,7 +91,9 @@ class StoredSource:
         recording = replace(empty, ranges=self._table("ranges"))
         bounds = _bounds(only, recording) if only else {}
         parts = [self._table(name, _NOT_FOR_METRICS if only else (), bounds) for name in ("kernels", "copies")]
-        operations = schema.table(schema.OPERATIONS, [dict(zip(each.column_names, each.columns, strict=True)) for each in parts])
+        operations = schema.table(
+            schema.OPERATIONS, [dict(zip(each.column_names, each.columns, strict=True)) for each in parts]
+        )
         if not bounds and len(operations) != self.process.operation_count:
             raise TraceError(f"{self.directory}: the tables do not hold the operations that the manifest counts")
         order = schema.time_order(operations)
@@ -89,15 +102,24 @@ class StoredSource:
             recording.calls = self._table("calls")
         return [recording]
 
-    def _table(self, name: str, without: tuple[str, ...] = (), bounds: dict[str, tuple[int, int]] | None = None) -> Table:
-        path, columns = partition(self.directory, name, self.partition), [each for each in LAYOUTS[name].names if each not in without]
+    def _table(
+        self, name: str, without: tuple[str, ...] = (), bounds: dict[str, tuple[int, int]] | None = None
+    ) -> Table:
+        path, columns = (
+            partition(self.directory, name, self.partition),
+            [each for each in LAYOUTS[name].names if each not in without],
+        )
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                groups = [at for at in range(file.num_row_groups) if _may_hold(file.metadata.row_group(at), bounds or {})]
+                groups = [
+                    at for at in range(file.num_row_groups) if _may_hold(file.metadata.row_group(at), bounds or {})
+                ]
                 rows = file.read_row_groups(groups, columns)
             return pa.table({each: whole(rows[each]).cast(LAYOUTS[name].field(each).type) for each in columns})
         except (OSError, pa.ArrowException, KeyError) as error:
-            raise TraceError(f"{path}: the table is missing or damaged ({error}). Ingest the raw/ folder again.") from None
+            raise TraceError(
+                f"{path}: the table is missing or damaged ({error}). Ingest the raw/ folder again."
+            ) from None
 
 
 def _bounds(selection: Selection, recording: Recording) -> dict[str, tuple[int, int]]:

@@ -40,7 +40,9 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     for index, (values, reasons) in enumerate(zip(catalog.values(tally), catalog.null_reasons(tally), strict=True)):
         gpu = process.gpu(int(work.device[first[index]]))
         device = {"device": gpu.id, "name": gpu.name, "arch": gpu.arch, "metrics": values, "null_reasons": reasons}
-        devices.append(device if brief else device | details(view, work, np.flatnonzero(row == index), int(values["span_ns"] or 0)))
+        devices.append(
+            device if brief else device | details(view, work, np.flatnonzero(row == index), int(values["span_ns"] or 0))
+        )
     return ProcessSummary(tally.pooled(), devices, None if brief else measure_ranges(view, work), view.warnings())
 
 
@@ -63,12 +65,22 @@ def assemble(job: Job, parts: list[tuple[Process, ProcessSummary]]) -> Document:
         "metrics": catalog.values(total)[0],
         "null_reasons": catalog.null_reasons(total)[0],
         "processes": processes,
-        "slowest_process": max(working, key=lambda row: row["metrics"]["span_ns"])["process"] if len(working) > 1 else None,
+        "slowest_process": max(working, key=lambda row: row["metrics"]["span_ns"])["process"]
+        if len(working) > 1
+        else None,
         "devices": [{"process": process.label} | device for process, summary in parts for device in summary.devices],
         "ranges": _ranges([summary.ranges for summary in summaries if summary.ranges]),
         "warnings": warnings(job, [summary.warnings for summary in summaries], has_work=bool(working)),
         "records": _records([process for process, _ in parts]),
     }
+
+
+def inventory(job: Job, processes: list[Process]) -> Document:
+    """What is known without reading the tables."""
+    found = warnings(
+        job, [each.warnings for each in processes], has_work=any(each.operation_count for each in processes)
+    )
+    return header(job, processes) | {"warnings": found, "records": _records(processes)}
 
 
 def header(job: Job, processes: list[Process]) -> Document:

@@ -138,7 +138,9 @@ class Trace:
             for label, rows in parts or [("", store.LAYOUTS[name].empty_table())]
         ]
         # Nullable integers: as floats, timestamps would lose their last digits.
-        frame: pd.DataFrame = pa.concat_tables(tables).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get)
+        frame: pd.DataFrame = pa.concat_tables(tables).to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
+        )
         return frame.astype({"start_ns": "int64", "end_ns": "int64"})
 
 

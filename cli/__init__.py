@@ -1,0 +1,1 @@
+"""The command line: thin commands, process launching and terminal output."""

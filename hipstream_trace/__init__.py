@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from hipstream_trace.errors import HipstreamError, RunError, TraceError, UsageError
 
 if TYPE_CHECKING:
-    from hipstream_trace.analysis.trace import Trace, load
+    from hipstream_trace.analysis.trace import CheckResult, Trace, load
 
 __version__ = "0.1.0"
-__all__ = ["HipstreamError", "RunError", "Trace", "TraceError", "UsageError", "load"]
+__all__ = ["CheckResult", "HipstreamError", "RunError", "Trace", "TraceError", "UsageError", "load"]
 
 
 def __getattr__(name: str) -> object:

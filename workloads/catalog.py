@@ -1,11 +1,11 @@
 """The workloads, by name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from hipstream_trace.errors import UsageError, suggestion
-from hipstream_trace.workloads import cu_mask, graph, launch, overlap, transpose
+from hipstream_trace.workloads import cu_mask, graph, launch, overlap, pitfalls, transpose
 from hipstream_trace.workloads.device import Device
 from hipstream_trace.workloads.outcome import Outcome
 
@@ -16,6 +16,8 @@ class Workload:
     summary: str
     parameters: type[Any]
     run: Callable[[Device, Any], Outcome]
+    environment: Callable[[Any, str], dict[str, str]] = lambda parameters, backend: {}
+    """Variables that the runtime reads before the workload could set them."""
 
 
 CLASSICS = (
@@ -25,10 +27,30 @@ CLASSICS = (
     Workload("graph", "short kernels without and with a graph", graph.Parameters, graph.run),
     Workload("transpose", "two streams, two shared-memory kernels", transpose.Parameters, transpose.run),
 )
-WORKLOADS = {workload.name: workload for workload in CLASSICS}
+PITFALLS = Workload(
+    "pitfalls", "each way to lose overlap, broken and fixed", pitfalls.Parameters, pitfalls.run, pitfalls.environment
+)
+WORKLOADS = {workload.name: workload for workload in (*CLASSICS, PITFALLS)}
 
 
 def find(name: str) -> Workload:
     if name not in WORKLOADS:
         raise UsageError(f"there is no workload '{name}'. {suggestion(name, WORKLOADS)}")
     return WORKLOADS[name]
+
+
+def settings_by_workload(name: str, settings: dict[str, str]) -> dict[str, dict[str, str]]:
+    """For `all`, NAME goes to each workload that has it, and WORKLOAD.NAME to one."""
+    workloads = CLASSICS if name == "all" else (find(name),)
+    found: dict[str, dict[str, str]] = {workload.name: {} for workload in workloads}
+    owners: dict[str, list[str]] = {}
+    for workload in workloads:
+        for each in fields(workload.parameters):
+            owners.setdefault(each.name, []).append(workload.name)
+    qualified = {f"{owner}.{key}": [owner] for key, names in owners.items() for owner in names}
+    for key in sorted(settings, key=lambda key: "." in key):
+        if not (names := owners.get(key) or qualified.get(key)):
+            raise UsageError(f"{name} has no parameter '{key}'. {suggestion(key, qualified if '.' in key else owners)}")
+        for owner in names:
+            found[owner][key.rpartition(".")[2]] = settings[key]
+    return found

@@ -1,6 +1,7 @@
 """What a workload may ask of a GPU. The vocabulary is HIP's; each back end translates it."""
 
 import ctypes
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -61,10 +62,23 @@ class Launch:
         return (ctypes.c_void_p * len(self.arguments))(*map(ctypes.addressof, self.arguments))
 
 
+class WallClock:
+    """The host's side of a real device."""
+
+    def now_ns(self) -> int:
+        return time.perf_counter_ns()
+
+    def work_on_host(self, ns: int) -> None:
+        end = self.now_ns() + ns
+        while self.now_ns() < end:  # a sleep would overshoot
+            pass
+
+
 class Device(Protocol):
     info: DeviceInfo
 
     def now_ns(self) -> int: ...
+    def work_on_host(self, ns: int) -> None: ...
     def phase(self, name: str) -> AbstractContextManager[None]: ...
 
     def create_stream(self, *, non_blocking: bool = False) -> Handle: ...

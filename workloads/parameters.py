@@ -28,6 +28,12 @@ def configure(kind: type[Any], settings: Mapping[str, str]) -> Any:
     return kind(**values)
 
 
+def describe(definition: Field[Any]) -> dict[str, str]:
+    choices = ", ".join(definition.metadata["choices"])
+    help = definition.metadata["help"] + (f": {choices}" if choices else "")
+    return {"name": definition.name, "default": spell(definition.default), "help": help}
+
+
 def spell(value: object) -> str:
     """A value as `--set` takes it."""
     return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value).lower()

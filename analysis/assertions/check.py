@@ -60,8 +60,12 @@ def check(jobs: list[Job], rules: list[Rule], allow_simulated: bool = False) -> 
         shown = typical([each.whole.metrics for each in repeats])
         seen = seen or repeats[shown].document
         for index, rule in mine.items():
-            results[index] = _judge_all(rule, repeats, shown, repeats[0].document["source"]["simulated"] and not allow_simulated)
-        failed = [(rule, result) for index, rule in mine.items() for result in results[index] if result["outcome"] == "fail"]
+            results[index] = _judge_all(
+                rule, repeats, shown, repeats[0].document["source"]["simulated"] and not allow_simulated
+            )
+        failed = [
+            (rule, result) for index, rule in mine.items() for result in results[index] if result["outcome"] == "fail"
+        ]
         if failed:
             found = _investigate(replace(jobs[shown], selection=selection), failed)
             explanation = explanation or found
@@ -79,13 +83,18 @@ def _measure(job: Job) -> _Measured:
     parts = job.map(partial(summary.summarise_process, brief=True))
     document, gpus = summary.assemble(job, parts), []
     for process, part in parts:
-        warnings, ran = summary.warnings(job, [part.warnings], has_work=True), {each["device"]: each for each in part.devices}
+        warnings, ran = (
+            summary.warnings(job, [part.warnings], has_work=True),
+            {each["device"]: each for each in part.devices},
+        )
         # A rank that should have worked and shows nothing must not be overlooked.
         expected: list[int | None] = [each for each in process.devices if job.selection.device in (None, each)]
         for device in expected or ([None] if not process.devices and (warnings or process.rank is not None) else []):
             found = ran.get(device, {"metrics": {}, "null_reasons": {}})
             gpus.append(_Unit(process.label, device, found["metrics"], found["null_reasons"], warnings))
-    return _Measured(document, _Unit(None, None, document["metrics"], document["null_reasons"], document["warnings"]), gpus)
+    return _Measured(
+        document, _Unit(None, None, document["metrics"], document["null_reasons"], document["warnings"]), gpus
+    )
 
 
 def _judge_all(rule: Rule, repeats: list[_Measured], shown: int, simulated: bool) -> list[Document]:
@@ -105,20 +114,42 @@ def _judge(rule: Rule, repeats: tuple[_Unit, ...], shown: _Unit, simulated: bool
         if warning["code"] not in rule.ignored and integrity.undermines(warning["code"], name)
     ]
     if not spread:
-        reason = next(unit.null_reasons.get(name, _NOTHING_SELECTED) for unit in repeats if unit.metrics.get(name) is None)
-        doubts = [" ".join([f"{name} is unknown: {reason}.", *(each.partition(" To accept")[0] for each in doubts[:1])])]
+        reason = next(
+            unit.null_reasons.get(name, _NOTHING_SELECTED) for unit in repeats if unit.metrics.get(name) is None
+        )
+        doubts = [
+            " ".join([f"{name} is unknown: {reason}.", *(each.partition(" To accept")[0] for each in doubts[:1])])
+        ]
     if simulated:
         doubts.append("The run is simulated, which proves nothing about a GPU. To accept that: --allow-simulated")
-    outcome: Outcome = "cannot_tell" if doubts or not spread else "pass" if rule.assertion.holds(spread.median) else "fail"
+    outcome: Outcome = (
+        "cannot_tell" if doubts or not spread else "pass" if rule.assertion.holds(spread.median) else "fail"
+    )
     result = _result(rule, outcome, doubts[0] if doubts else None) | {"process": shown.process, "device": shown.device}
-    return result | {"value": spread and spread.median, "spread": asdict(spread) if spread and len(repeats) > 1 else None}
+    return result | {
+        "value": spread and spread.median,
+        "spread": asdict(spread) if spread and len(repeats) > 1 else None,
+    }
 
 
 def _result(rule: Rule, outcome: Outcome, reason: str | None = None) -> Document:
     assertion = rule.assertion
     return {
-        **{"assertion": assertion.text, "metric": assertion.metric.name, "operator": assertion.operator, "limit": assertion.limit},
-        **{"outcome": outcome, "value": None, "spread": None, "reason": reason, "process": None, "device": None, "where": None},
+        **{
+            "assertion": assertion.text,
+            "metric": assertion.metric.name,
+            "operator": assertion.operator,
+            "limit": assertion.limit,
+        },
+        **{
+            "outcome": outcome,
+            "value": None,
+            "spread": None,
+            "reason": reason,
+            "process": None,
+            "device": None,
+            "where": None,
+        },
         "selection": rule.selection.document(),
     }
 
@@ -142,6 +173,8 @@ def _investigate(job: Job, failed: list[tuple[Rule, Document]]) -> Document | No
     return explain.assemble(job, explained) if len(explained) == len(parts) else None
 
 
-def _look(texts: list[str], whole: bool, view: View) -> tuple[dict[str, list[Place]], explain.ProcessExplanation | None]:
+def _look(
+    texts: list[str], whole: bool, view: View
+) -> tuple[dict[str, list[Place]], explain.ProcessExplanation | None]:
     small = whole and view.process.operation_count <= explain.UNASKED_LIMIT
     return {text: places(view, parse(text)) for text in texts}, explain.explain_process(view) if small else None

@@ -35,12 +35,16 @@ class _Side:
             parts = job.map(_measure)
             self.repeats.append(summary.assemble(job, [(process, found) for process, (found, _) in parts]))
             self.kernels.append(sum((times for _, (_, times) in parts), Counter()))
-        self.ranges = [{each["name"]: each["metrics"]["span_ns"] for each in repeat["ranges"]} for repeat in self.repeats]
+        self.ranges = [
+            {each["name"]: each["metrics"]["span_ns"] for each in repeat["ranges"]} for repeat in self.repeats
+        ]
         self.metrics = spreads([repeat["metrics"] for repeat in self.repeats])
         self.typical = self.repeats[typical([repeat["metrics"] for repeat in self.repeats])]
 
     def doubts(self, metric: str, ignored: frozenset[str]) -> dict[str, str]:
-        warnings = (warning for repeat in self.repeats for warning in repeat["warnings"] if warning["code"] not in ignored)
+        warnings = (
+            warning for repeat in self.repeats for warning in repeat["warnings"] if warning["code"] not in ignored
+        )
         return {each["code"]: each["message"] for each in warnings if integrity.undermines(each["code"], metric)}
 
     def describe(self) -> Document:
@@ -49,12 +53,18 @@ class _Side:
     def conditions(self) -> dict[str, object]:
         run = self.typical["run"] or {}
         gpus = Counter(device["name"] or device["arch"] or "unnamed" for device in self.typical["devices"])
-        return {
-            "GPUs": ", ".join(f"{count} × {name}" for name, count in sorted(gpus.items())),
-            "tracer": {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}.get(self.typical["source"]["format"], "rocprofv3"),
-            "program": run.get("workload") or " ".join(run.get("command", ())),
-            "kernel count": self.typical["metrics"]["kernel_count"],
-        } | run.get("parameters", {}) | run.get("environment", {})
+        return (
+            {
+                "GPUs": ", ".join(f"{count} × {name}" for name, count in sorted(gpus.items())),
+                "tracer": {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}.get(
+                    self.typical["source"]["format"], "rocprofv3"
+                ),
+                "program": run.get("workload") or " ".join(run.get("command", ())),
+                "kernel count": self.typical["metrics"]["kernel_count"],
+            }
+            | run.get("parameters", {})
+            | run.get("environment", {})
+        )
 
 
 def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str]]:
@@ -63,7 +73,12 @@ def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str]]:
 
 
 def compare(base_jobs: list[Job], new_jobs: list[Job], limits: Limits) -> Document:
-    document: Document = {"schema_version": summary.SCHEMA_VERSION, "outcome": "cannot_tell", "reason": None, "simulated": False}
+    document: Document = {
+        "schema_version": summary.SCHEMA_VERSION,
+        "outcome": "cannot_tell",
+        "reason": None,
+        "simulated": False,
+    }
     document |= {"selection": base_jobs[0].selection.document(), "base": None, "new": None}
     document |= {"metrics": [], "kernels": [], "ranges": [], "differences": []}
     sides = []

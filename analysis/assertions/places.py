@@ -29,7 +29,10 @@ def places(view: View, assertion: Assertion) -> list[Place]:
         work = everything[np.flatnonzero(everything.device == device)]
         what, stretches = _stretches(work, assertion.metric.name, wants_less=assertion.operator[0] == "<")
         if not len(stretches):
-            what, stretches = "the work measured", Intervals.ungrouped(work.start.min(keepdims=True), work.end.max(keepdims=True))
+            what, stretches = (
+                "the work measured",
+                Intervals.ungrouped(work.start.min(keepdims=True), work.end.max(keepdims=True)),
+            )
         worst, origin = (stretches.end - stretches.start).argmax(), view.process.first_ns
         found.append(Place(what, device, int(stretches.start[worst]) - origin, int(stretches.end[worst]) - origin))
     return found

@@ -25,7 +25,9 @@ def measured(result: Document) -> str:
     unit, value, spread = METRICS[result["metric"]].unit, result["value"], result["spread"]
     words = shown(value, unit)
     if value is not None and value != result["limit"] and words == shown(result["limit"], unit):
-        words = f"{value:,} ns" if unit == "ns" else f"{value:.6%}" if unit == "ratio" else f"{value:.6f}"  # rounding hid it
+        words = (
+            f"{value:,} ns" if unit == "ns" else f"{value:.6%}" if unit == "ratio" else f"{value:.6f}"
+        )  # rounding hid it
     return f"median {words}, from {shown(spread['low'], unit)} to {shown(spread['high'], unit)}" if spread else words
 
 
@@ -81,7 +83,9 @@ def as_junit(document: Document) -> str:
         if result["outcome"] == "pass":
             ElementTree.SubElement(case, "system-out").text = message
         else:
-            element = ElementTree.SubElement(case, "failure" if result["outcome"] == "fail" else "error", message=message)
+            element = ElementTree.SubElement(
+                case, "failure" if result["outcome"] == "fail" else "error", message=message
+            )
             element.text = "\n".join([message, *reasons(document)])
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode", xml_declaration=False) + "\n"

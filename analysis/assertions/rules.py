@@ -29,7 +29,9 @@ def warning_codes(codes: Iterable[str]) -> frozenset[str]:
     return codes
 
 
-def make_rules(texts: Iterable[str], selection: Selection, each: bool = False, ignored: Iterable[str] = ()) -> list[Rule]:
+def make_rules(
+    texts: Iterable[str], selection: Selection, each: bool = False, ignored: Iterable[str] = ()
+) -> list[Rule]:
     codes = warning_codes(ignored)
     return [Rule(parse(text), selection, each, codes) for text in texts]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from hipstream_trace.analysis import summary, vocabulary
 from hipstream_trace.analysis.columns import matches
 from hipstream_trace.analysis.explain.device import explain_devices
-from hipstream_trace.analysis.kinds import KINDS
 from hipstream_trace.analysis.job import Job
+from hipstream_trace.analysis.kinds import KINDS
 from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.analysis.selection import View
 from hipstream_trace.analysis.summary import Document
@@ -61,7 +61,9 @@ def _verdict(findings: list[Document], devices: list[Document], warnings: set[st
         return f"{duration(avoidable)} {of_span} ({percent(avoidable / span)}) was lost to avoidable waits."
     if "calls_not_traced" in warnings or unknown > span / 10:
         return f"Cannot tell what is avoidable: the trace leaves {duration(unknown)} {of_span} unexplained."
-    limits = {kind: sum(each["limit"]["ns"] for each in devices if each["limit"]["work"] == kind.name) for kind in KINDS}
+    limits = {
+        kind: sum(each["limit"]["ns"] for each in devices if each["limit"]["work"] == kind.name) for kind in KINDS
+    }
     limit = max(limits, key=limits.__getitem__)
     return f"Nothing avoidable. The limit is {limit.description}: {percent(limits[limit] / span)} of the critical path."
 

@@ -49,7 +49,12 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
     other_engine = (pick(ops.engine, path.previous) != ops.engine[op]) & ~path.first & ~feeds
     in_a_copy = blocking[op] | blocking[path.previous]
     opens = np.select(
-        [same_stream & other_engine & in_a_copy, same_stream & other_engine, same_stream | feeds, ordered | (head_start > 0)],
+        [
+            same_stream & other_engine & in_a_copy,
+            same_stream & other_engine,
+            same_stream | feeds,
+            ordered | (head_start > 0),
+        ],
         [Cause.BLOCKING_COPY, Cause.SINGLE_STREAM, NONE, cause],
         NONE,
     )
@@ -90,7 +95,9 @@ class _Needs:
 
     def feeds(self, before: Ints, after: Ints) -> Mask:
         source, target = self._ops.engine[before], self._ops.engine[after]
-        feeds = (np.isin(source, (H2D, UNKNOWN_LINK)) & (target == CUS)) | ((source == CUS) & np.isin(target, (D2H, UNKNOWN_LINK)))
+        feeds = (np.isin(source, (H2D, UNKNOWN_LINK)) & (target == CUS)) | (
+            (source == CUS) & np.isin(target, (D2H, UNKNOWN_LINK))
+        )
         return np.asarray((before != NONE) & ((feeds & self._several_streams) | self.final_readback[after]))
 
 
@@ -100,7 +107,9 @@ def _previous_launch(ops: Operations, op: Ints) -> Ints:
     return np.where(before == NONE, ops.issued[op], ops.issued[before])
 
 
-def _host_gaps(ops: Operations, host: Host, path: Path, steps: Ints, since: Ints, final: Mask) -> tuple[Ints, Ints, Ints]:
+def _host_gaps(
+    ops: Operations, host: Host, path: Path, steps: Ints, since: Ints, final: Mask
+) -> tuple[Ints, Ints, Ints]:
     """For steps that the host released: the gap by cause, what blocked the host most, and its spare head start."""
     op, first, start = path.op[steps], path.gap_start[steps], path.start[steps]
     gap, each = np.zeros((len(Cause), len(steps)), np.int64), np.arange(len(steps))
@@ -113,7 +122,9 @@ def _host_gaps(ops: Operations, host: Host, path: Path, steps: Ints, since: Ints
         gap[cause] = np.minimum(host.blocked(cause, ops.thread[op], first, np.minimum(last, returned)), rest)
         rest -= gap[cause]
     # Had the host not been blocked while the GPU was still busy, it would have done this much of its work by then.
-    before = np.array([host.blocked(cause, ops.thread[op], since[steps], np.minimum(first, ops.issued[op])) for cause in HOST_BLOCKS])
+    before = np.array(
+        [host.blocked(cause, ops.thread[op], since[steps], np.minimum(first, ops.issued[op])) for cause in HOST_BLOCKS]
+    )
     blocked_in = np.array(HOST_BLOCKS)[before.argmax(0)]
     spare = np.where(final[op], 0, before.max(0))
     gap[blocked_in, each] += np.minimum(rest, spare)

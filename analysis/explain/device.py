@@ -42,6 +42,8 @@ class DeviceExplanation:
         parts |= {cause.label: int(self._lost[cause]) for cause in Cause}
         return {
             "device": self.ops.gpu.id,
+            "name": self.ops.gpu.name,
+            "arch": self.ops.gpu.arch,
             "span_ns": self.span_ns,
             "critical_path": {name: ns for name, ns in sorted(parts.items(), key=lambda part: -part[1]) if ns},
             "limit": {"work": KINDS[running.argmax()].name, "ns": int(running.max())},
@@ -75,7 +77,9 @@ class DeviceExplanation:
         """Grouped by cause: when the work behind the findings could have run, and did not."""
         cause, step = np.nonzero(self.charges.lost[self._causes])
         cause, op = np.array(self._causes, np.int64)[cause], self.path.op[step]
-        ready = np.where(self.path.cause[step] == Cause.HOST_LATE, self.charges.host_free_since[step], self._releasers.ready[op])
+        ready = np.where(
+            self.path.cause[step] == Cause.HOST_LATE, self.charges.host_free_since[step], self._releasers.ready[op]
+        )
         only_gap = (self.charges.lost == self.charges.gap)[cause, step]
         # Behind its own stream it was never ready, so the turn of the work before it stands for the wait.
         ready = np.where(self.path.cause[step] == Cause.DISPATCH, self.path.start[step - 1], ready)
@@ -93,11 +97,16 @@ class DeviceExplanation:
     def _evidence(self, cause: Cause, step: int) -> list[wording.Evidence]:
         ops, recording = self.ops, self._view.recording
         op, previous = self.path.op[step], self.path.previous[step]
-        items = [self._item("waited", recording.operations, ops.row[op]), self._item("after", recording.operations, ops.row[previous])]
+        items = [
+            self._item("waited", recording.operations, ops.row[op]),
+            self._item("after", recording.operations, ops.row[previous]),
+        ]
         if ops.call[op] != NONE:
             items.append(self._item("launch", recording.calls, ops.call[op]))
         if cause in (*HOST_BLOCKS, Cause.PROFILER_OVERHEAD):
-            since = self.path.gap_start[step] if cause == Cause.PROFILER_OVERHEAD else self.charges.host_free_since[step]
+            since = (
+                self.path.gap_start[step] if cause == Cause.PROFILER_OVERHEAD else self.charges.host_free_since[step]
+            )
             rows = self._host.longest(cause, ops.thread[op], since, self.path.start[step])
             items += [self._item("blocked_in", recording.calls, row) for row in rows]
         if cause == Cause.EVENT_WAIT:

@@ -48,7 +48,9 @@ class Host:
         return self.rows[cause][[inside.argmax()]] if inside.max(initial=0) > 0 else np.zeros(0, np.int64)
 
     def _intervals(self, cause: Cause) -> Intervals:
-        thread, start, end = (take_ints(self._calls[name], self.rows[cause]) for name in ("thread", "start_ns", "end_ns"))
+        thread, start, end = (
+            take_ints(self._calls[name], self.rows[cause]) for name in ("thread", "start_ns", "end_ns")
+        )
         return Intervals(self._group(thread), start, end)
 
     def _group(self, thread: Ints) -> Ints:

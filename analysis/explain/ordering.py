@@ -23,7 +23,9 @@ def event_releases(recording: Recording, ops: Operations) -> tuple[Release, Rele
     event, _ = groups(np.concatenate([ints(records["event_handle"]), ints(waits["event_handle"])]))
     record = latest(event[: len(records)], recorded_at, event[len(records) :], waited_at)
     has_arguments = (ints(waits["event_handle"]) != NONE) & recording.process.has_streams
-    source = ops.last_issued(pick(ints(records["stream"]), np.where(has_arguments, record, NONE)), pick(recorded_at, record))
+    source = ops.last_issued(
+        pick(ints(records["stream"]), np.where(has_arguments, record, NONE)), pick(recorded_at, record)
+    )
     waiter = ops.first_issued(ops.stream, ints(waits["stream"]), waited_at)
     known = np.flatnonzero((source != NONE) & (waiter != NONE) & (ints(waits["stream"]) != NONE))
     known = known[np.argsort(ops.end[source[known]], kind="stable")]
@@ -83,7 +85,9 @@ def _broke_the_rule(ops: Operations, is_null: Mask, by_issue: Ints) -> Mask:
     following = np.searchsorted(ops.issued[nulls], ops.issued, side="right")
     before = pick(nulls, np.searchsorted(ops.issued[nulls], ops.issued) - 1)
     after = pick(nulls, np.where(following < len(nulls), following, NONE))
-    broke = (pick(ops.end, before) > ops.start + TIE_NS) | ((after != NONE) & (pick(ops.start, after) < ops.end - TIE_NS))
+    broke = (pick(ops.end, before) > ops.start + TIE_NS) | (
+        (after != NONE) & (pick(ops.start, after) < ops.end - TIE_NS)
+    )
     return np.isin(ops.stream, ops.stream[broke & ~is_null & (ops.call != NONE)])
 
 

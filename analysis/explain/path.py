@@ -48,7 +48,9 @@ def critical_path(ops: Operations, releasers: Releasers, window: tuple[int, int]
     first = previous[op] == NONE
     stop = np.where(np.roll(first, -1), end[op], np.minimum(end[op], np.roll(start[op], -1)))
     cause = np.where(inside[op] | (releasers.blocker[op] == NONE), releasers.cause[op], Cause.UNKNOWN)
-    return Path(op, first, np.where(first, Cause.DISPATCH, cause), np.where(first, start[op], np.roll(stop, 1)), start[op], stop)
+    return Path(
+        op, first, np.where(first, Cause.DISPATCH, cause), np.where(first, start[op], np.roll(stop, 1)), start[op], stop
+    )
 
 
 def _ancestors(previous: Ints, last: Ints) -> Ints:

@@ -56,7 +56,9 @@ def find_releasers(recording: Recording, ops: Operations) -> Releasers:
     by_host = has_call & _host_came_last(ops, last)
     untold = ~has_call & ((own == NONE) | (ops.start - last > HANDOVER_NS))
     return Releasers(
-        cause=np.select([by_host, untold, *wins], [Cause.HOST_LATE, Cause.UNKNOWN, *(each.cause for each in ranked)], Cause.UNKNOWN),
+        cause=np.select(
+            [by_host, untold, *wins], [Cause.HOST_LATE, Cause.UNKNOWN, *(each.cause for each in ranked)], Cause.UNKNOWN
+        ),
         blocker=np.select([by_host | untold, *wins], [NONE, *blockers], NONE),
         proven=np.select([by_host, *wins], [True, *(each.proven for each in ranked)], False) & has_call,
         own=own,

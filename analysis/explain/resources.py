@@ -59,5 +59,8 @@ def _first_begun(ops: Operations, by_end: Ints, position: Ints) -> Ints:
 def _load_at(ops: Operations, time: Ints) -> NDArray[np.float64]:
     by_end = np.argsort(ops.end, kind="stable")
     begun, ended = (np.concatenate([[0], np.cumsum(load)]) for load in (ops.load, ops.load[by_end]))
-    load = begun[np.searchsorted(ops.start, time, side="right")] - ended[np.searchsorted(ops.end[by_end], time, side="right")]
+    load = (
+        begun[np.searchsorted(ops.start, time, side="right")]
+        - ended[np.searchsorted(ops.end[by_end], time, side="right")]
+    )
     return np.asarray(load.round(6))

@@ -121,7 +121,11 @@ class Writer:
         values: dict[str, dict[str, object]] = {
             name: {"int_value": int(column[row])} for name, column in slices.numbers.items() if column[row] != NONE
         }
-        values |= {name: {"string_value": words[codes[row]]} for name, (codes, words) in slices.words.items() if codes[row] != NONE}
+        values |= {
+            name: {"string_value": words[codes[row]]}
+            for name, (codes, words) in slices.words.items()
+            if codes[row] != NONE
+        }
         for name, value in values.items():
             event.debug_annotations.add(name_iid=self._intern("debug_annotation_names", name), **value)
         return packet.SerializeToString(), closing

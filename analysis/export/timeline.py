@@ -33,11 +33,16 @@ def export(job: Job, path: Path, by: Layout = "stream", notify: Callable[[str], 
             f"The timeline will have {slices:,} slices, and the Perfetto UI opens about {UI_LIMIT:,}. Export a part: "
             f"--range NAME, --process NAME, or a window such as --to {moment(longest * UI_LIMIT // slices // 2)}."
         )
-    with new_file(path) as staging, gzip.open(staging, "wb", 3) if path.suffix == ".gz" else staging.open("wb") as file:
+    with (
+        job.pool.progress("Writing the timeline", len(sizes)) as advance,
+        new_file(path) as staging,
+        gzip.open(staging, "wb", 3) if path.suffix == ".gz" else staging.open("wb") as file,
+    ):
         writer, flows = Writer(cast(BinaryIO, file)), 1
         for view in job.views([process for process, _ in sizes]):
             _write_process(writer, view, by, flows)
             flows += len(view.rows)
+            advance()
         writer.flush()
 
 
@@ -51,7 +56,11 @@ def _write_process(writer: Writer, view: View, by: Layout, first_flow: int) -> N
     whose += " (simulated)" if process.simulated else ""
     call = view.column("call_row")
     # Perfetto cannot draw an arrow back in time.
-    flow = np.where((call != NONE) & (view.column("call_start_ns") <= view.column("start_ns")), first_flow + np.arange(len(call)), NONE)
+    flow = np.where(
+        (call != NONE) & (view.column("call_start_ns") <= view.column("start_ns")),
+        first_flow + np.arange(len(call)),
+        NONE,
+    )
     _write_host(writer, view, writer.track(f"Host, {whose}"), call[flow != NONE], flow[flow != NONE])
     for explanation in explain_devices(view):
         gpu = explanation.ops.gpu
@@ -70,13 +79,17 @@ def _write_host(writer: Writer, view: View, parent: int, call: Ints, flow: Ints)
         if (start[1:] == start[:-1]).any():
             rows = rows[np.lexsort((-end, start))]  # the outer one first, so that it gets the upper lane
         table = table if len(rows) == len(table) and (np.diff(rows) > 0).all() else take(table, rows)
-        intervals = Intervals(np.searchsorted(threads, ints(table["thread"])), ints(table["start_ns"]), ints(table["end_ns"]))
+        intervals = Intervals(
+            np.searchsorted(threads, ints(table["thread"])), ints(table["start_ns"]), ints(table["end_ns"])
+        )
         slices = Slices("range", intervals, labels(table["name"]))
         if what == "calls":
             row = lookup(rows, call)
             by_row = np.argsort(row, kind="stable")
             numbers = {name: ints(table[name]) for name in ("stream", "bytes") if table[name].null_count < len(table)}
-            slices = Slices("call", intervals, slices.name, numbers, {}, ints(table["correlation"]), (row[by_row], flow[by_row]))
+            slices = Slices(
+                "call", intervals, slices.name, numbers, {}, ints(table["correlation"]), (row[by_row], flow[by_row])
+            )
 
         def describe(index: int, what: str = what, order: int = order) -> tuple[str, int]:
             return ("Other" if threads[index] == NONE else f"Thread {threads[index]}") + f" {what}", 2 * index + order
@@ -100,7 +113,9 @@ def _write_operations(writer: Writer, view: View, parent: int, rows: Ints, flow:
     names = [f"No {by}" if each == NONE else f"{by.title()} {each}" for each in lane[first].tolist()]
     writer.slices(slices, parent, lambda index: (names[index], index))
     running = Intervals.ungrouped(start + ints(table["skew_ns"]), end)
-    for rank, (name, chosen) in enumerate((("Kernels in flight", category <= COMM), ("Copies in flight", category == COPY))):
+    for rank, (name, chosen) in enumerate(
+        (("Kernels in flight", category <= COMM), ("Copies in flight", category == COPY))
+    ):
         if chosen.any():
             writer.counter(writer.track(name, parent, rank - 4, counter=True), *running[chosen].changes())
 
@@ -109,7 +124,9 @@ def _write_explanation(writer: Writer, explanation: DeviceExplanation, parent: i
     path, ops = explanation.path, explanation.ops
     start = np.column_stack([path.gap_start, path.start]).ravel()
     end = np.column_stack([path.start, path.stop]).ravel()
-    name = np.column_stack([explanation.charges.gap.argmax(0), len(Cause) + kinds_of(ops.category, ops.engine)[path.op]]).ravel()
+    name = np.column_stack(
+        [explanation.charges.gap.argmax(0), len(Cause) + kinds_of(ops.category, ops.engine)[path.op]]
+    ).ravel()
     names = [*_CAUSES, *(kind.description for kind in KINDS)]
     shown = np.flatnonzero(end > start)
     shown = shown[np.argsort(start[shown], kind="stable")]
@@ -117,4 +134,8 @@ def _write_explanation(writer: Writer, explanation: DeviceExplanation, parent: i
     writer.slices(steps, parent, lambda _: ("Critical path", -2))
     waits = explanation.waits()
     waits = waits[np.argsort(waits.start, kind="stable")]
-    writer.slices(Slices("wait", Intervals.ungrouped(waits.start, waits.end), (waits.group, _CAUSES)), parent, lambda _: ("Waits", -1))
+    writer.slices(
+        Slices("wait", Intervals.ungrouped(waits.start, waits.end), (waits.group, _CAUSES)),
+        parent,
+        lambda _: ("Waits", -1),
+    )

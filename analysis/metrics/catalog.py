@@ -41,7 +41,11 @@ def _distribution(family: str, meaning: str, reason: str) -> list[Metric]:
     def percentile(label: str, percent: int) -> Metric:
         empty: Gap = (lambda tally: tally.samples[family].counts(tally.rows) == 0, reason)
         return Metric(
-            f"{family}_{label}_ns", "ns", meaning, lambda tally: tally.samples[family].percentile(percent, tally.rows), (empty,)
+            f"{family}_{label}_ns",
+            "ns",
+            meaning,
+            lambda tally: tally.samples[family].percentile(percent, tally.rows),
+            (empty,),
         )
 
     count = Metric(f"{family}_count", "count", meaning, lambda tally: tally.samples[family].counts(tally.rows))
@@ -98,7 +102,9 @@ _OTHER_METRICS = [
     ),
     Metric(
         *("overlap_efficiency", "ratio", "hidden copy time as a share of what could be hidden"),
-        lambda tally: tally.sums["copy_hidden_ns"] / np.minimum(tally.sums["copy_ns"], tally.sums["compute_ns"]).clip(1),
+        lambda tally: (
+            tally.sums["copy_hidden_ns"] / np.minimum(tally.sums["copy_ns"], tally.sums["compute_ns"]).clip(1)
+        ),
         (_NO_COPIES, _none("compute_ns", "no compute kernels were recorded")),
     ),
     Metric("peak_kernels", "count", "the most kernels running at once", lambda tally: tally.peaks["peak_kernels"]),
@@ -106,7 +112,13 @@ _OTHER_METRICS = [
         *("mean_kernels", "mean", "kernels running at once, while any runs", "every_kernel_ns", "any_kernel_ns"),
         _none("any_kernel_ns", "no kernels were recorded"),
     ),
-    Metric("peak_streams", "count", "the most streams active at once", lambda tally: tally.peaks["peak_streams"], (_NO_STREAMS,)),
+    Metric(
+        "peak_streams",
+        "count",
+        "the most streams active at once",
+        lambda tally: tally.peaks["peak_streams"],
+        (_NO_STREAMS,),
+    ),
     _quotient(
         *("mean_streams", "mean", "streams active at once, while any is", "every_stream_ns", "busy_ns"),
         *(_NO_STREAMS, _none("busy_ns", "no GPU work was recorded")),

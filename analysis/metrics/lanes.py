@@ -34,7 +34,12 @@ class Lanes:
     def rows(self, key: str, span_ns: int) -> list[dict[str, Any]]:
         columns = (self.ids.tolist(), np.bincount(self._lane).tolist(), self.busy_ns.tolist())
         return [
-            {key: optional(id), "operations": count, "busy_ns": busy, "utilisation": busy / span_ns if span_ns else None}
+            {
+                key: optional(id),
+                "operations": count,
+                "busy_ns": busy,
+                "utilisation": busy / span_ns if span_ns else None,
+            }
             for id, count, busy in zip(*columns, strict=True)
         ]
 
@@ -49,7 +54,9 @@ class Lanes:
     def shared(self, crowded: Intervals) -> list[float | None]:
         """The share of each lane's busy time that falls in the given, disjoint, intervals."""
         together = totals(self._owner, crowded.cover(self._busy), len(self.ids))
-        return [part / busy if busy else None for part, busy in zip(together.tolist(), self.busy_ns.tolist(), strict=True)]
+        return [
+            part / busy if busy else None for part, busy in zip(together.tolist(), self.busy_ns.tolist(), strict=True)
+        ]
 
     def launches(self) -> list[dict[str, int | float | None]]:
         return values(Tally(len(self.ids), samples=launch_samples(self._work, self._lane)), LAUNCH_METRICS)

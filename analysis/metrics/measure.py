@@ -44,7 +44,12 @@ def measure(work: Work, row: Ints, rows: int, *, has_queues: bool) -> Tally:
         "every_stream_ns": length(streams),
         "undirected_ns": length(everything[is_copy & (work.direction == NONE)].merged()),
     }
-    classes = {"copy": is_copy, "comm": work.category == COMM, "h2d": work.direction == H2D, "d2h": work.direction == D2H}
+    classes = {
+        "copy": is_copy,
+        "comm": work.category == COMM,
+        "h2d": work.direction == H2D,
+        "d2h": work.direction == D2H,
+    }
     for name, chosen in classes.items():
         union = everything[chosen].merged()
         sums[f"{name}_ns"] = length(union)

@@ -59,6 +59,9 @@ def combine(parts: Sequence[tuple[Tally, Ints]], rows: int) -> Tally:
     return Tally(
         rows,
         {name: totals(target, np.concatenate([each.sums[name] for each in tallies]), rows) for name in tallies[0].sums},
-        {name: maxima(target, np.concatenate([each.peaks[name] for each in tallies]), rows) for name in tallies[0].peaks},
+        {
+            name: maxima(target, np.concatenate([each.peaks[name] for each in tallies]), rows)
+            for name in tallies[0].peaks
+        },
         {name: pooled(name) for name in tallies[0].samples},
     )

@@ -31,7 +31,11 @@ class Work:
 
     @staticmethod
     def of(view: View) -> "Work":
-        start, device, category = view.column("start_ns") + view.column("skew_ns"), view.column("device"), view.chosen(view.categories)
+        start, device, category = (
+            view.column("start_ns") + view.column("skew_ns"),
+            view.column("device"),
+            view.chosen(view.categories),
+        )
         return Work(
             cell=groups(device, view.occurrence)[0],
             start=start.clip(*view.window),
@@ -42,7 +46,9 @@ class Work:
             stream=view.column("stream"),
             queue=view.column("queue"),
             issued=view.column("issued_ns"),
-            call=np.where((category <= COMM) & (start >= view.window[0]) & (start < view.window[1]), view.column("call_row"), NONE),
+            call=np.where(
+                (category <= COMM) & (start >= view.window[0]) & (start < view.window[1]), view.column("call_row"), NONE
+            ),
             call_start=view.column("call_start_ns"),
             call_end=view.column("call_end_ns"),
             stream_free=view.column("stream_free_ns"),

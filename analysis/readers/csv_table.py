@@ -185,5 +185,7 @@ def _number(field: str, column: str, line: int, required: bool) -> int | None:
         return None
     place = f"line {line} has {column.title()} '{printable(field, 40)}'"
     if re.fullmatch(r"[\d.,]+[eE]\+?\d+", field):
-        raise TraceError(f"{place}: a spreadsheet has rounded it, and the digits are lost. Use the profiler's own file.")
+        raise TraceError(
+            f"{place}: a spreadsheet has rounded it, and the digits are lost. Use the profiler's own file."
+        )
     raise TraceError(f"{place}, which is not a whole number")

@@ -112,7 +112,9 @@ def _judge(file: Path, named: bool) -> Verdict:
 
 def _group(traces: dict[Path, Verdict], found: Found) -> None:
     """Gather each run's CSV files, and keep a run that is there in several formats once."""
-    renamed = [file.parent for file, verdict in traces.items() if verdict.csv_kind == "kernels" and _run_name(file) is None]
+    renamed = [
+        file.parent for file, verdict in traces.items() if verdict.csv_kind == "kernels" and _run_name(file) is None
+    ]
     runs: dict[tuple[Path, str], dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for file, verdict in traces.items():
         name = _run_name(file)

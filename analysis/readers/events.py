@@ -68,12 +68,18 @@ def read(file: Path) -> list[Recording]:
     with blaming(file):
         content = b"".join(blocks(file, 1 << 26)).decode("utf-8-sig")
         if (version := msgspec.json.decode(content, type=_Version).hipstream_events) != VERSION:
-            raise TraceError(f"its format is version {version}, and this release reads {VERSION}. Upgrade hipstream-trace.")
+            raise TraceError(
+                f"its format is version {version}, and this release reads {VERSION}. Upgrade hipstream-trace."
+            )
         found = msgspec.json.decode(content, type=_Document)
         process = Process(found.tracer, pid=found.pid, host=found.host, simulated=found.tracer == "sim")
         process.gpus = [Gpu(0, **msgspec.structs.asdict(found.gpu))]
         operations = _columns(found.operations) | {"device": np.zeros(len(found.operations.name), np.int64)}
-        parts = ((schema.OPERATIONS, operations), (schema.CALLS, _columns(found.calls)), (schema.RANGES, _columns(found.ranges)))
+        parts = (
+            (schema.OPERATIONS, operations),
+            (schema.CALLS, _columns(found.calls)),
+            (schema.RANGES, _columns(found.ranges)),
+        )
         return [Recording(process, *(schema.table(layout, [part]) for layout, part in parts))]
 
 

@@ -64,7 +64,9 @@ def blocks(path: Path, size: int) -> Generator[bytes, None, None]:
     with path.open("rb") as stored, gzip.open(stored) if is_gzip(path) else stored as content:
         while block := content.read(size):
             if content.tell() > max(_EXPANSION_GRACE_BYTES, LARGEST_EXPANSION * stored.tell()):
-                raise TraceError(f"it expands over {LARGEST_EXPANSION} times, unlike any trace. If it is one, gunzip it.")
+                raise TraceError(
+                    f"it expands over {LARGEST_EXPANSION} times, unlike any trace. If it is one, gunzip it."
+                )
             yield block
 
 

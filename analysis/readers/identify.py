@@ -27,6 +27,13 @@ class Verdict:
     csv_kind: str = ""
 
 
+_OUR_TIMELINE = Verdict("companion", "it is a timeline that hipstream-trace wrote. Give its trace or run directory.")
+
+
+def is_timeline(path: Path) -> bool:
+    return identify(path) == _OUR_TIMELINE
+
+
 def identify(path: Path) -> Verdict:
     with blaming(path):
         start = head(path)
@@ -41,7 +48,7 @@ def identify(path: Path) -> Verdict:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return Verdict("unrecognised", "the text is UTF-16. Save it as UTF-8.")
     if start.startswith(b"\n") and TIMELINE_SIGNATURE in start[:200]:
-        return Verdict("companion", "it is a timeline that hipstream-trace wrote. Give its trace or run directory.")
+        return _OUR_TIMELINE
     if start.startswith(b"\n") and b"\0" in start and (b"begin_ns" in start or ".pftrace" in path.suffixes):
         return Verdict("trace", "pftrace")
     start = start.removeprefix(codecs.BOM_UTF8)

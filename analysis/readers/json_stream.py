@@ -44,7 +44,10 @@ class RecordArray:
         numbers = [item for item in items if isinstance(item, int)]
         if len(self._taken.keys() & numbers) < len(numbers):
             raise TraceError("the JSON has a number where a record belongs")
-        batches = [*map(self._taken.pop, numbers), self._to_columns([item for item in items if not isinstance(item, int)])]
+        batches = [
+            *map(self._taken.pop, numbers),
+            self._to_columns([item for item in items if not isinstance(item, int)]),
+        ]
         return {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
 
 

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from decimal import Decimal, InvalidOperation
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,10 +22,19 @@ from hipstream_trace.errors import TraceError
 
 KERNEL, MEMCPY, FILL, CALL, OVERHEAD, RANGE = range(6)
 # Capitalised ones are from before PyTorch 1.13.
-_KINDS = {"kernel": KERNEL, "Kernel": KERNEL, "gpu_memcpy": MEMCPY, "Memcpy": MEMCPY, "gpu_memset": FILL, "Memset": FILL}
+_KINDS = {
+    "kernel": KERNEL,
+    "Kernel": KERNEL,
+    "gpu_memcpy": MEMCPY,
+    "Memcpy": MEMCPY,
+    "gpu_memset": FILL,
+    "Memset": FILL,
+}
 _KINDS |= {"cuda_runtime": CALL, "cuda_driver": CALL, "Runtime": CALL, "overhead": OVERHEAD, "user_annotation": RANGE}
 # Kineto files these under overhead too, but they happen without a profiler.
-_THE_PROGRAMS_OWN = re.compile("Command Buffer Full|Lazy Function Loading|Runtime Triggered Module Loading|Driver Compiler")
+_THE_PROGRAMS_OWN = re.compile(
+    "Command Buffer Full|Lazy Function Loading|Runtime Triggered Module Loading|Driver Compiler"
+)
 _CUPTI_NULL_STREAM = 7
 _FIELDS = ("kind", "name", "pid", "thread", "start_ns", "end_ns", "correlation", "device", "stream")
 _FIELDS += ("bytes", "direction", "workgroups", "workgroup_size")
@@ -100,7 +108,9 @@ def read(file: Path) -> list[Recording]:
     if any(name.startswith(("cudaLaunch", "cuLaunch", "cudaMemcpy", "cudaGraphLaunch")) for name in names):
         process.null_stream = _CUPTI_NULL_STREAM
     for device in document.devices:
-        process.gpus.append(Gpu(device.id, device.name or None, None, device.num_sms, device.max_threads_per_multiprocessor))
+        process.gpus.append(
+            Gpu(device.id, device.name or None, None, device.num_sms, device.max_threads_per_multiprocessor)
+        )
 
     calls = _calls(rocprof.rows_of(rows, (kind == CALL) | (kind == OVERHEAD)))
     operations = _operations(rocprof.rows_of(rows, kind <= FILL), calls)
@@ -161,11 +171,16 @@ def _operations(rows: Part, calls: Part) -> Part:
     pinned = per_label(rows["name"], lambda name: 0 if "Pageable" in name else 1 if "Pinned" in name else NONE)
     # On AMD the launch's shape is often only on the call.
     shape = {
-        name: np.where(rows[name] == NONE, pick(calls[name], call), rows[name]) for name in ("workgroups", "workgroup_size")
+        name: np.where(rows[name] == NONE, pick(calls[name], call), rows[name])
+        for name in ("workgroups", "workgroup_size")
     }
-    return rows | shape | {
-        "category": text(np.select([is_copy, rows["kind"] == FILL], [COPY, MEMSET], NONE), CATEGORIES),
-        "thread": pick(calls["thread"], call),
-        "direction": text(direction, DIRECTIONS),
-        "pinned": np.where(is_copy, pinned, NONE),
-    }
+    return (
+        rows
+        | shape
+        | {
+            "category": text(np.select([is_copy, rows["kind"] == FILL], [COPY, MEMSET], NONE), CATEGORIES),
+            "thread": pick(calls["thread"], call),
+            "direction": text(direction, DIRECTIONS),
+            "pinned": np.where(is_copy, pinned, NONE),
+        }
+    )

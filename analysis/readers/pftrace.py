@@ -73,7 +73,9 @@ def _slices(path: Path, process: Process) -> Iterator[tuple[str, str, dict[str, 
         sequence, event = packet.trusted_packet_sequence_id, packet.track_event
         if packet.HasField("interned_data"):
             for kind in _INTERNED:
-                interned |= {(sequence, kind, each.iid): _words(each.name) for each in getattr(packet.interned_data, kind)}
+                interned |= {
+                    (sequence, kind, each.iid): _words(each.name) for each in getattr(packet.interned_data, kind)
+                }
         if packet.track_descriptor.HasField("process"):
             pids.add(packet.track_descriptor.process.pid)
         for buffer in packet.trace_stats.buffer_stats:

@@ -41,7 +41,9 @@ def read(file: Path) -> list[Recording]:
         # `rocpd merge` keeps each input's tables under their own suffix, and their ids repeat.
         suffixes = {name.removeprefix("rocpd_string") for name in tables if name.startswith("rocpd_string")}
         if not suffixes:
-            raise TraceError("it has no rocpd_string table: it is damaged, or of a schema that this release does not know")
+            raise TraceError(
+                "it has no rocpd_string table: it is damaged, or of a schema that this release does not know"
+            )
         databases = [_Database(uri, connection, tables, suffix) for suffix in sorted(suffixes)]
         try:
             return [recording for database in databases for recording in _recordings(database)]
@@ -93,7 +95,9 @@ def _recordings(database: _Database) -> list[Recording]:
             )
     with ThreadPoolExecutor(2) as threads:
         arguments = threads.submit(_arguments, database)
-        tables = dict(zip(_LARGE_TABLES, threads.map(database.numbers, _LARGE_TABLES, _LARGE_TABLES.values()), strict=True))
+        tables = dict(
+            zip(_LARGE_TABLES, threads.map(database.numbers, _LARGE_TABLES, _LARGE_TABLES.values()), strict=True)
+        )
     events, strings = tables["event"], database.rows("id, string", "string")
     agents = database.rows("id, logical_index, type, name, product_name, extdata", "info_agent")
     agent_ids, agent_numbers = (_numbers([row[at] for row in agents]) for at in (0, 1))
@@ -122,7 +126,9 @@ def _recordings(database: _Database) -> list[Recording]:
     rows = _with_instants(tables["region"], database)
     category = _named(pick(events["category_id"], lookup(events["id"], rows["event_id"])), strings)
     names = _with_messages(_named(rows["name_id"], strings), rows["event_id"], database)
-    values = {column: pick(value, lookup(event, rows["event_id"])) for column, (event, value) in arguments.result().items()}
+    values = {
+        column: pick(value, lookup(event, rows["event_id"])) for column, (event, value) in arguments.result().items()
+    }
     host = common(rows) | {"name": names, "domain": relabelled(category, vocabulary.domain_of)}
     host |= rocprof.arguments(values, names)
 

@@ -23,8 +23,12 @@ _INT = pa.int64()
 _COMMON = {"guid": TEXT} | dict.fromkeys(("thread_id", "correlation_id", "start_timestamp", "end_timestamp"), _INT)
 _SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
 _COLUMNS = {
-    "kernels": _COMMON | {"kernel_name": TEXT, "agent_id": TEXT} | dict.fromkeys(("queue_id", "stream_id", *_SHAPES), _INT),
-    "copies": _COMMON | {"stream_id": _INT} | dict.fromkeys(("direction", "source_agent_id", "destination_agent_id"), TEXT),
+    "kernels": _COMMON
+    | {"kernel_name": TEXT, "agent_id": TEXT}
+    | dict.fromkeys(("queue_id", "stream_id", *_SHAPES), _INT),
+    "copies": _COMMON
+    | {"stream_id": _INT}
+    | dict.fromkeys(("direction", "source_agent_id", "destination_agent_id"), TEXT),
     "calls": _COMMON | {"domain": TEXT, "function": TEXT, "process_id": TEXT},
     "agents": dict.fromkeys(("guid", "agent_type", "name", "product_name"), TEXT)
     | dict.fromkeys(("logical_node_id", "cu_count", "max_waves_per_cu", "wave_front_size"), _INT),

@@ -181,7 +181,9 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
     numbers = [agent.node_id if agent.logical_node_id == NONE else agent.logical_node_id for agent in found.agents]
     process = Process("json", pid=found.metadata.pid, host=found.metadata.node.hostname or None)
     agents = zip(numbers, found.agents, strict=True)
-    process.gpus = [rocprof.gpu(number, msgspec.structs.asdict(agent)) for number, agent in agents if agent.type == _GPU]
+    process.gpus = [
+        rocprof.gpu(number, msgspec.structs.asdict(agent)) for number, agent in agents if agent.type == _GPU
+    ]
     process.warn("counter_collection", bool(found.callback_records.get("counter_collection")))
     for key in found.buffer_records.keys() - arrays.keys():
         if count := len(msgspec.json.decode(found.buffer_records[key], type=list[Raw])):
@@ -195,7 +197,10 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
         return np.where(number == NONE, handles, number)
 
     kernels = records("kernel_dispatch")
-    kernels |= {"name": _kernel_names(kernels.pop("kernel"), found.kernel_symbols), "device": device(kernels.pop("agent"))}
+    kernels |= {
+        "name": _kernel_names(kernels.pop("kernel"), found.kernel_symbols),
+        "device": device(kernels.pop("agent")),
+    }
     copies = records("memory_copy")
     copies |= rocprof.copies(_names(copies, found.strings)[1], device(copies["source"]), device(copies["target"]))
     return rocprof.recording(process, [kernels, copies], [_host(records(key), found.strings) for key in _HOST_ARRAYS])
@@ -214,7 +219,9 @@ def _names(part: Part, strings: _Strings) -> tuple[Column, Column]:
     pair, first = groups(part["kind"], part["operation"])
     domains, operations = [], []
     for kind, operation in zip(part["kind"][first], part["operation"][first], strict=True):
-        if not 0 <= kind < len(strings.buffer_records) or not 0 <= operation < len(strings.buffer_records[kind].operations):
+        if not 0 <= kind < len(strings.buffer_records) or not 0 <= operation < len(
+            strings.buffer_records[kind].operations
+        ):
             raise TraceError(f"a record has kind {kind} and operation {operation}, which strings.buffer_records lacks")
         domains.append(vocabulary.domain_of(strings.buffer_records[kind].kind))
         operations.append(strings.buffer_records[kind].operations[operation])
@@ -226,7 +233,9 @@ def _host(part: Part, strings: _Strings) -> Part:
     codes, words = labels(names)
     message = lookup(column(strings.marker_api, "key"), part["correlation"])
     if (message != NONE).any():
-        names = text(np.where(message == NONE, codes, message + len(words)), words + [m.value for m in strings.marker_api])
+        names = text(
+            np.where(message == NONE, codes, message + len(words)), words + [m.value for m in strings.marker_api]
+        )
     values = {name: part[name] for name in set(rocprof.ARGUMENTS.values())}
     # On a call, stream 0 also means that it has no stream.
     stream = np.where(part["stream"] == 0, NONE, part["stream"])

@@ -1,7 +1,6 @@
 """An NVIDIA GPU, through the CUDA driver API. Green contexts stand for CU masks."""
 
 import ctypes
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from hipstream_trace.errors import RunError
 from hipstream_trace.kernels import Kernel
-from hipstream_trace.workloads.device import DeviceInfo, Direction, Handle, HostBuffer, Launch
+from hipstream_trace.workloads.device import DeviceInfo, Direction, Handle, HostBuffer, Launch, WallClock
 
 try:
     from cuda.bindings import driver
@@ -34,7 +33,7 @@ def _call(function: str, *arguments: object) -> Any:
     return results[0] if results else None
 
 
-class CudaDevice:
+class CudaDevice(WallClock):
     def __init__(self) -> None:
         _call("cuInit", 0)
         self._gpu = _call("cuDeviceGet", 0)
@@ -50,9 +49,6 @@ class CudaDevice:
     def attribute(self, name: str) -> int:
         attribute = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(_call("cuDeviceGetAttribute", attribute, self._gpu))
-
-    def now_ns(self) -> int:
-        return time.perf_counter_ns()
 
     def phase(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()

@@ -44,7 +44,9 @@ class TracedDevice(CudaDevice):
             for kind in _KINDS:
                 cupti.activity_enable(kind)
         except (cupti.cuptiError, RuntimeError) as error:
-            raise RunError(f"CUPTI could not start ({error}). Is a driver installed, and no other profiler on?") from None
+            raise RunError(
+                f"CUPTI could not start ({error}). Is a driver installed, and no other profiler on?"
+            ) from None
         super().__init__()
         self._null_stream = cupti.get_stream_id_ex(int(self.context), 0, 0)
         self._threads_per_cu = self.attribute("MAX_THREADS_PER_MULTIPROCESSOR")

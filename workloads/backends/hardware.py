@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hipstream_trace.errors import UsageError, suggestion
+
 BACKENDS = ("hip", "cuda", "sim")
 
 
@@ -15,8 +17,10 @@ def has_nvidia_gpu(root: Path = Path("/")) -> bool:
 
 
 def choose(requested: str, root: Path = Path("/")) -> str:
-    if requested != "auto":
+    if requested in BACKENDS:
         return requested
+    if requested != "auto":
+        raise UsageError(f"there is no back end '{requested}'. {suggestion(requested, BACKENDS)}")
     if has_amd_gpu(root):
         return "hip"
     return "cuda" if has_nvidia_gpu(root) else "sim"

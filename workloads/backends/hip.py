@@ -1,7 +1,6 @@
 """An AMD GPU, through hip-python 6.3 to 10."""
 
 import ctypes
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike
 from hipstream_trace.errors import RunError
 from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads.backends.roctx import Roctx
-from hipstream_trace.workloads.device import DeviceInfo, Direction, Handle, HostBuffer, Launch
+from hipstream_trace.workloads.device import DeviceInfo, Direction, Handle, HostBuffer, Launch, WallClock
 
 try:
     from hip import hip
@@ -57,15 +56,12 @@ def _describe() -> DeviceInfo:
     return DeviceInfo(name, arch, properties.multiProcessorCount, clock_khz)
 
 
-class HipDevice:
+class HipDevice(WallClock):
     def __init__(self) -> None:
         _call("hipSetDevice", 0)
         self.info = _describe()
         self._roctx = Roctx()
         self._alive: list[object] = []  # memory that the runtime holds only addresses of
-
-    def now_ns(self) -> int:
-        return time.perf_counter_ns()
 
     def phase(self, name: str) -> AbstractContextManager[None]:
         return self._roctx.range(name)

@@ -72,6 +72,9 @@ class SimDevice:
     def now_ns(self) -> int:
         return self._now
 
+    def work_on_host(self, ns: int) -> None:
+        self._now += ns
+
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         began = self._now

@@ -1,0 +1,67 @@
+"""Where output goes: results to stdout, notices and progress to stderr. Markup is off, so a trace's text stays text."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from rich.console import Console
+
+from hipstream_trace.analysis.atomic import new_file
+from hipstream_trace.analysis.units import printable
+
+WIDEST = 110
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # `| head` must not change the exit status, which is a verdict.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+out, _errors = (_Console(stderr=stderr, markup=False, highlight=False, emoji=False) for stderr in (False, True))
+
+
+def width() -> int:
+    return min(out.width, WIDEST)
+
+
+def notice(message: str) -> None:
+    _errors.print("\n".join(printable(line, 4000) for line in message.splitlines()), soft_wrap=True)
+
+
+def print_json(document: object) -> None:
+    try:
+        sys.stdout.buffer.writelines([msgspec.json.format(msgspec.json.encode(document)), b"\n"])
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        out.on_broken_pipe()
+
+
+def write_file(path: Path, content: str) -> None:
+    with new_file(path) as staging:
+        staging.write_text(content, encoding="utf-8")
+
+
+def next_commands(*commands: list[str]) -> None:
+    out.print()
+    for index, words in enumerate(commands):
+        line = printable(shlex.join(["hipstream-trace", *words]), 4000)
+        out.print(f"{'     ' if index else 'Next:'} {line}", soft_wrap=True)
+
+
+@contextmanager
+def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar, on a terminal only, and the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (what, BarColumn(), *[MofNCompleteColumn()] * (total > 1), TimeElapsedColumn())
+    with Progress(*columns, console=_errors, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(what, total=total if total > 1 else None)
+        yield lambda: bar.advance(task)

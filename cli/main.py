@@ -1,0 +1,69 @@
+"""The commands, and the one place where errors become exit statuses."""
+
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from hipstream_trace import __version__
+from hipstream_trace.cli.commands import gates, info, measuring, pictures, reading
+from hipstream_trace.cli.options import with_option_groups
+from hipstream_trace.errors import HipstreamError, RunError
+
+app = typer.Typer(
+    help="Did my HIP streams really overlap, and if not, why?\n\nStart with: hipstream-trace run overlap",
+    epilog="Exit status: 0 done or passed, 1 an assertion failed, 2 bad usage or unreadable input, 3 cannot tell, "
+    "4 the workload, program or profiler failed.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (
+    *(measuring.run, measuring.record, reading.analyze, reading.explain, gates.check, gates.compare, measuring.sweep),
+    *(pictures.report, pictures.view, pictures.export, reading.ingest, info.list_workloads, info.doctor),
+):
+    app.command(_command.__name__.partition("_")[0])(with_option_groups(_command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"hipstream-trace {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for name in ("SIGTERM", "SIGHUP"):
+        # Like Ctrl-C: stop the child and clean up. Not under nohup, which has asked to ignore it.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        app(prog_name="hipstream-trace")
+    except HipstreamError as error:
+        _fail(str(error), 4 if isinstance(error, RunError) else 2)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        _fail(f"{error.filename}: {cause}" if error.filename else cause, 2)
+    except MemoryError:
+        _fail("out of memory. Try --jobs 1, or a machine with more.", 2)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from hipstream_trace.cli.console import notice
+
+    notice(f"error: {message}")
+    sys.exit(status)

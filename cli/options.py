@@ -1,0 +1,142 @@
+"""The options that several commands share. Nothing heavy is imported here, so that --help is quick."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from hipstream_trace.errors import UsageError
+
+if TYPE_CHECKING:
+    from hipstream_trace.analysis.job import Job
+    from hipstream_trace.analysis.pool import Pool
+    from hipstream_trace.analysis.selection import Selection
+
+TRACE_HELP = "A run directory, a profiler's file, or a folder of them."
+STATUS = {"pass": 0, "fail": 1, "cannot_tell": 3}
+
+Traces = Annotated[list[Path], Argument(metavar="TRACE...", help=TRACE_HELP)]
+Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
+Force = Annotated[bool, Option("--force", help="Replace the run directory if it exists.")]
+Markdown = Annotated[Path | None, Option(metavar="FILE", help="Also write the result as Markdown.")]
+Ignored = Annotated[
+    list[str] | None, Option("--ignore-warning", metavar="CODE", help="Judge in spite of this warning.")
+]
+AllowSimulated = Annotated[bool, Option("--allow-simulated", help="Let assertions pass or fail on a simulated run.")]
+Each = Annotated[bool, Option("--each", help="Require it of every GPU and rank, not of the total.")]
+
+
+class Backend(StrEnum):
+    AUTO = "auto"
+    HIP = "hip"
+    CUDA = "cuda"
+    SIM = "sim"
+
+
+BackendOption = Annotated[Backend, Option(help="auto takes the first whose hardware is present.")]
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Ranks to work on at once.")] = None
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this dask cluster.")] = None
+
+    def pool(self) -> "Pool":
+        from hipstream_trace.analysis.pool import Pool
+        from hipstream_trace.cli.console import progress
+
+        return Pool(self.jobs, self.scheduler, progress)
+
+
+@dataclass(frozen=True)
+class Scope:
+    range: Annotated[
+        str | None, Option(metavar="NAME", help="Only work launched in this range; * matches any text.")
+    ] = None
+    device: Annotated[
+        int | None, Option(metavar="ID", min=0, max=2**62, help="Only this GPU, as the report numbers it.")
+    ] = None
+    process: Annotated[str | None, Option(metavar="NAME", help="Only this pid, host:pid, host or rankN.")] = None
+    start: Annotated[
+        str | None, Option("--from", metavar="TIME", help="Such as 1.5ms from the first GPU operation.")
+    ] = None
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="Likewise.")] = None
+    comm: Annotated[list[str] | None, Option(metavar="REGEX", help="Count these kernels as communication too.")] = None
+
+    def selection(self) -> "Selection":
+        from hipstream_trace.analysis.selection import Selection
+
+        return Selection().changed(self.range, self.device, self.process, self.start, self.end, self.comm or ())
+
+    def open(self, paths: list[Path], workers: Workers) -> list["Job"]:
+        """A job per repeat."""
+        from hipstream_trace.analysis.repeats import open_repeats
+
+        return open_repeats(paths, self.selection(), workers.pool())
+
+    def words(self) -> list[str]:
+        """The options as typed, for the next command."""
+        given = {
+            "range": self.range,
+            "device": self.device,
+            "process": self.process,
+            "from": self.start,
+            "to": self.end,
+        }
+        pairs = [*given.items(), *(("comm", pattern) for pattern in self.comm or ())]
+        return [word for name, value in pairs if value is not None for word in (f"--{name}", str(value))]
+
+
+@dataclass(frozen=True)
+class Running:
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Default: runs/<name>-<timestamp>.")
+    ] = None
+    force: Force = False
+    env: Annotated[list[str] | None, Option(metavar="K=V", help="An environment variable for the run.")] = None
+    timeout: Annotated[str | None, Option(metavar="TIME", help="Stop a run after this long, such as 30s.")] = None
+    repeat: Annotated[int, Option(metavar="N", min=1, help="Run N times, for a median and a spread.")] = 1
+
+
+@dataclass(frozen=True)
+class Gate:
+    require: Annotated[
+        list[str] | None, Option(metavar="ASSERTION", help="Check it, such as 'copy_overlap >= 60%'.")
+    ] = None
+    each: Each = False
+    allow_simulated: AllowSimulated = False
+    ignored: Ignored = None
+
+
+def assignments(option: str, pairs: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not (name := name.strip()) or not equals:
+            raise UsageError(f"{option} takes NAME=VALUE, not '{pair}'")
+        if found.setdefault(name, value) != value:
+            raise UsageError(f"{option} gives {name} twice")
+    return found
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no shared options, so each parameter that is a dataclass is spread into its fields."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in group.__dataclass_fields__})
+        command(**values)
+
+    spread = [each for name, each in own.items() if name not in groups]
+    spread += [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
+    gathered.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in spread])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {each.name: each.annotation for each in spread}
+    return gathered

@@ -1,0 +1,1 @@
+"""Reports for a terminal or a CI log."""
