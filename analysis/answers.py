@@ -81,10 +81,12 @@ def _launch(document: Document) -> str:
     m = document["metrics"]
     by_queue = " (by queue)" if m["stream_count"] is None else ""
     if m["launch_latency_count"]:
-        return f"{duration(m['launch_latency_p50_ns'])} median from call to GPU start, p99 {duration(m['launch_latency_p99_ns'])}{by_queue}"
+        median, p99 = duration(m["launch_latency_p50_ns"]), duration(m["launch_latency_p99_ns"])
+        return f"{median} median from call to GPU start, p99 {p99}{by_queue}"
     if m["launch_call_count"]:
         return (
-            f"every kernel queued behind earlier work{by_queue}; the median call took {duration(m['launch_call_p50_ns'])}, "
+            f"every kernel queued behind earlier work{by_queue}; "
+            f"the median call took {duration(m['launch_call_p50_ns'])}, "
             f"and the median wait once ready {duration(m['ready_wait_p50_ns'])}"
         )
     return f"n/a: {document['null_reasons']['launch_delay_p50_ns']}"
@@ -96,8 +98,9 @@ def contention(device: Document) -> str | None:
     if found["slowdown"] < 1.02:
         return "Overlap paid: kernels ran no slower beside other work than alone."
     return (
-        f"Overlap {'paid' if found['paid'] else 'did not pay'}: kernels took {found['slowdown']:.2f} times as long beside "
-        f"other work as alone, which cost {duration(found['extra_ns'])} against {duration(found['overlapped_ns'])} overlapped."
+        f"Overlap {'paid' if found['paid'] else 'did not pay'}: "
+        f"kernels took {found['slowdown']:.2f} times as long beside other work as alone, "
+        f"which cost {duration(found['extra_ns'])} against {duration(found['overlapped_ns'])} overlapped."
     )
 
 

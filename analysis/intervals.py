@@ -59,7 +59,7 @@ class Intervals:
         """First start to last end per group; 0 for an empty one."""
         latest = int(self.end.max(initial=0))
         first = latest - maxima(self.group, latest - self.start, groups)
-        return np.maximum(maxima(self.group, self.end, groups) - first, 0)
+        return (maxima(self.group, self.end, groups) - first).clip(0)
 
     def merged(self, *, join_touching: bool = True) -> "Intervals":
         """The union, in order of group and time."""

@@ -13,7 +13,7 @@ Row = tuple[str, ...]
 @dataclass(frozen=True)
 class Listing:
     heads: Row
-    rows: list[Row]
+    rows: Sequence[Row]
     note: str = ""
 
 

@@ -17,7 +17,7 @@ def distinct_and_labelled(
     seen_in: dict[tuple[int, int, int], list[tuple[Process, set[str]]]] = defaultdict(list)
     for process, container, result in found:
         container += " merged" if process.source.rpartition("#")[2].isdigit() else ""
-        # Two runs do not share their first and last nanosecond. Equal files of one kind are taken as the user gave them.
+        # Two runs do not share their first and last nanosecond. Equal files of one kind are taken as given.
         twins = seen_in[process.first_ns, process.last_ns, process.operation_count] if process.operation_count else []
         for twin, containers in twins:
             if container not in containers and (not twin.host or not process.host or twin.host == process.host):

@@ -55,7 +55,7 @@ def assemble(job: Job, parts: list[tuple[Process, ProcessSummary]]) -> Document:
     total = summaries[0].total
     if len(summaries) > 1:
         total = combine([(summary.total, np.zeros(1, np.int64)) for summary in summaries], 1)
-    processes = [
+    processes: list[Document] = [
         {"process": process.label, "pid": process.pid, "host": process.host, "rank": process.rank}
         | {"file": process.source, "metrics": catalog.values(summary.total)[0]}
         for process, summary in parts

@@ -61,7 +61,7 @@ def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    columns = (what, BarColumn(), *[MofNCompleteColumn()] * (total > 1), TimeElapsedColumn())
-    with Progress(*columns, console=_errors, transient=True, redirect_stdout=False) as bar:
+    columns = (BarColumn(), *[MofNCompleteColumn()] * (total > 1), TimeElapsedColumn())
+    with Progress(what, *columns, console=_errors, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(what, total=total if total > 1 else None)
         yield lambda: bar.advance(task)

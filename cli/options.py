@@ -58,9 +58,7 @@ class Scope:
     range: Annotated[
         str | None, Option(metavar="NAME", help="Only work launched in this range; * matches any text.")
     ] = None
-    device: Annotated[
-        int | None, Option(metavar="ID", min=0, max=2**62, help="Only this GPU, as the report numbers it.")
-    ] = None
+    device: Annotated[int | None, Option(metavar="ID", min=0, help="Only this GPU, as the report numbers it.")] = None
     process: Annotated[str | None, Option(metavar="NAME", help="Only this pid, host:pid, host or rankN.")] = None
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="Such as 1.5ms from the first GPU operation.")

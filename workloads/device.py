@@ -38,7 +38,7 @@ class HostBuffer:
     @staticmethod
     def at(address: int, count: int, dtype: DTypeLike) -> "HostBuffer":
         memory = (ctypes.c_ubyte * (count * np.dtype(dtype).itemsize)).from_address(address)
-        return HostBuffer(address, np.frombuffer(memory, dtype))
+        return HostBuffer(address, np.frombuffer(memoryview(memory), dtype))
 
     @staticmethod
     def pageable(count: int, dtype: DTypeLike) -> "HostBuffer":

@@ -73,7 +73,7 @@ def run(device: Device, p: Parameters) -> Outcome:
         if has_data:
             _pipeline(device, p, chunks, bystander)
         else:
-            # Copies do not go through the queues. Stream by stream, because NVIDIA's queues overlap independent neighbours.
+            # Copies do not go through the queues. Stream by stream, as NVIDIA's queues overlap independent neighbours.
             for chunk in chunks:
                 for _ in range(KERNELS_PER_STREAM):
                     chunk.launcher(chunk.stream)

@@ -17,6 +17,7 @@ from hipstream_trace.analysis.summary import Document
 from hipstream_trace.analysis.units import percent, printable
 
 _MOVERS = 5
+_TRACERS = {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}
 _GATED = ["span_ns", *(name for name, metric in METRICS.items() if metric.unit == "ratio")]
 
 
@@ -53,18 +54,13 @@ class _Side:
     def conditions(self) -> dict[str, object]:
         run = self.typical["run"] or {}
         gpus = Counter(device["name"] or device["arch"] or "unnamed" for device in self.typical["devices"])
-        return (
-            {
-                "GPUs": ", ".join(f"{count} × {name}" for name, count in sorted(gpus.items())),
-                "tracer": {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}.get(
-                    self.typical["source"]["format"], "rocprofv3"
-                ),
-                "program": run.get("workload") or " ".join(run.get("command", ())),
-                "kernel count": self.typical["metrics"]["kernel_count"],
-            }
-            | run.get("parameters", {})
-            | run.get("environment", {})
-        )
+        conditions: dict[str, object] = {
+            "GPUs": ", ".join(f"{count} × {name}" for name, count in sorted(gpus.items())),
+            "tracer": _TRACERS.get(self.typical["source"]["format"], "rocprofv3"),
+            "program": run.get("workload") or " ".join(run.get("command", ())),
+            "kernel count": self.typical["metrics"]["kernel_count"],
+        }
+        return conditions | dict(run.get("parameters", {})) | dict(run.get("environment", {}))
 
 
 def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str]]:

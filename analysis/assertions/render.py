@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from hipstream_trace.analysis import answers
@@ -34,8 +35,8 @@ def measured(result: Document) -> str:
 def detail(result: Document) -> str:
     if where := result["where"]:
         return (
-            f"Look at {where['what']}, {duration(where['to_ns'] - where['from_ns'])} on GPU {where['device']} of process "
-            f"{printable(where['process'])}: --from {moment(max(where['from_ns'], 0))} --to {moment(max(where['to_ns'], 0) + 1000)}"
+            f"Look at {where['what']}, {duration(where['to_ns'] - where['from_ns'])} on {answers.gpu_name(where)}: "
+            f"--from {moment(max(where['from_ns'], 0))} --to {moment(max(where['to_ns'], 0) + 1000)}"
         )
     return printable(result["reason"] or "", 1000)
 
@@ -98,7 +99,7 @@ def as_markdown(document: Document) -> str:
     return "\n".join([*lines, "", *(f"- {escaped(reason)}" for reason in reasons(document))]).rstrip() + "\n"
 
 
-def markdown_table(heads: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
+def markdown_table(heads: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> list[str]:
     return [f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *(map(escaped, row) for row in rows))]
 
 

@@ -36,7 +36,9 @@ def explain(job: Job) -> Document:
 
 
 def assemble(job: Job, parts: list[tuple[Process, ProcessExplanation]]) -> Document:
-    findings = [finding | {"process": process.label} for process, part in parts for finding in part.findings]
+    findings: list[Document] = [
+        finding | {"process": process.label} for process, part in parts for finding in part.findings
+    ]
     devices = [{"process": process.label} | device for process, part in parts for device in part.devices]
     warnings = summary.warnings(job, [part.warnings for _, part in parts], has_work=bool(devices))
     return summary.header(job, [process for process, _ in parts]) | {

@@ -29,7 +29,7 @@ class Host:
         self._blocked = {cause: self._intervals(cause).merged().without(on_every_thread) for cause in HOST_BLOCKS}
 
     def is_blocking_copy(self, call: Ints) -> Mask:
-        return lookup(self.rows[Cause.BLOCKING_COPY], call) != NONE
+        return np.isin(call, self.rows[Cause.BLOCKING_COPY])
 
     def stalled(self, first: Ints, last: Ints) -> Ints:
         """How long the profiler itself was at work in each stretch."""

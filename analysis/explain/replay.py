@@ -44,15 +44,14 @@ def replay(ops: Operations, path: Path, freedom: Freedom) -> tuple[Ints, Ints]:
     is_active = np.isin(steps, active)
     issued = np.where(ops.call[path.op] == NONE, 0, ops.issued[path.op])
     run = path.stop - path.start
-    columns = (path.first, is_active, path.start, run, (run * ops.load[path.op]).astype(np.int64), issued)
-    columns += (freedom.saved_gap, freedom.head_start)
+    columns = (path.first, is_active, path.start, run, ops.load[path.op], issued, freedom.saved_gap, freedom.head_start)
 
     gains = []
     saved = host_moved = gpu_booked = 0
     rows = zip(*(column.tolist() for column in columns), zip(*floors, strict=True), strict=True)
-    for step, (first, moves, start, length, room, issue, saved_gap, head_start, needed) in enumerate(rows):
+    for step, (first, moves, start, length, load, issue, saved_gap, head_start, needed) in enumerate(rows):
         if first:
-            saved = host_moved = gpu_booked = 0
+            saved, host_moved, gpu_booked = 0, 0, start
         saved += saved_gap
         if head_start != NONE:
             host_moved = max(host_moved + saved_gap, saved) + head_start
@@ -60,8 +59,10 @@ def replay(ops: Operations, path: Path, freedom: Freedom) -> tuple[Ints, Ints]:
         if moves:
             begin = min(begin, max(issue - host_moved, *[end - moved[slot] for end, slot in needed]))
         finish = begin + length
-        if room:
-            gpu_booked = min(max(gpu_booked, begin) + room, latest_begin + length)
+        if load:
+            # A kernel uses up its share of the GPU, which leaves later ones the rest of the time before its end.
+            gpu_booked += int(load * (max(begin - gpu_booked, 0) + length))
+            gpu_booked = min(gpu_booked, latest_begin + length)
             finish = max(finish, gpu_booked)
         gain = min(latest_begin + length - finish, length)
         saved += gain

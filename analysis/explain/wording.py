@@ -23,14 +23,14 @@ _WAITED_FOR = {
     Cause.UNKNOWN: "Work started late, and the trace does not show why",
 }
 _REMEDIES = {
-    Cause.HOST_LATE: "Issue work ahead of the GPU: move host work out of the loop, fuse short kernels or capture a graph.",
+    Cause.HOST_LATE: "Stay ahead of the GPU: move host work out of the loop, fuse short kernels or capture a graph.",
     Cause.HOST_SYNC: "Issue all the work first and synchronize once. Order streams with {api}StreamWaitEvent instead.",
     Cause.BLOCKING_COPY: "Use {api}MemcpyAsync, on a stream other than the kernels', with a buffer pinned by {pin}.",
-    Cause.IMPLICIT_SYNC: "Move this {call} out of the loop and reuse what it handles, or use its Async form if it has one.",
-    Cause.NULL_STREAM: "Give the null-stream work a stream of its own, or create the streams with {api}StreamNonBlocking.",
+    Cause.IMPLICIT_SYNC: "Move this {call} out of the loop and reuse what it handles, or use its Async form, if any.",
+    Cause.NULL_STREAM: "Move the null-stream work to its own stream, or create streams with {api}StreamNonBlocking.",
     Cause.EVENT_WAIT: "If the waiting work does not need that result, drop the wait or record the event earlier.",
     Cause.SHARED_QUEUE: "Use fewer streams, or raise {queues}. More is not always faster: measure it with sweep.",
-    Cause.SINGLE_STREAM: "Cut the work in chunks on two or more streams, so that one chunk's copy runs beside another's kernel.",
+    Cause.SINGLE_STREAM: "Cut the work in chunks on several streams, so that copies run beside other chunks' kernels.",
     Cause.DEVICE_FULL: "More streams cannot help: only less work, or faster kernels.",
     Cause.COPY_ENGINE: "Copies in one direction share a link: only moving fewer bytes helps.",
     Cause.PROFILER_OVERHEAD: "No change to the program is needed. Leave the start out with --from or --range.",

@@ -95,7 +95,7 @@ def queues(device: Document) -> Figure:
             :_MOST_POINTS
         ]
     )
-    trace = {
+    trace: Document = {
         "type": "scatter",
         "mode": "markers",
         "x": [str(each[0]) for each in pairs],
@@ -104,7 +104,7 @@ def queues(device: Document) -> Figure:
     trace |= {
         "marker": {"symbol": "square", "size": 12 if len(pairs) < 40 else 4},
         "hovertemplate": "stream %{x}, queue %{y}<extra></extra>",
-    }  # type: ignore[dict-item]
+    }
     order = [str(queue) for queue in sorted({queue for _, queue in pairs})]
     title = "Streams and their hardware queues" + (" (the busiest)" if len(pairs) == _MOST_POINTS else "")
     x, y = _axis("stream", type="category", nticks=12), _axis("queue", type="category", categoryarray=order)

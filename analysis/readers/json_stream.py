@@ -52,7 +52,7 @@ class RecordArray:
 
 
 def skeleton(path: Path, arrays: Mapping[str, RecordArray]) -> bytearray:
-    """What is left of the document. Whatever could not be taken out is still in it, so its decoding has the last word."""
+    """What is left of the document. What could not be taken out is still in it, so its decoding has the last word."""
     opening = re.compile(rb'"(%b)"\s*:\s*\[\s*(?=(\{\s*"\w+"))' % "|".join(arrays).encode())
     kept, pending, inside = bytearray(), b"", None
     with closing(blocks(path, BLOCK_BYTES)) as content:

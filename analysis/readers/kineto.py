@@ -36,8 +36,8 @@ _THE_PROGRAMS_OWN = re.compile(
     "Command Buffer Full|Lazy Function Loading|Runtime Triggered Module Loading|Driver Compiler"
 )
 _CUPTI_NULL_STREAM = 7
-_FIELDS = ("kind", "name", "pid", "thread", "start_ns", "end_ns", "correlation", "device", "stream")
-_FIELDS += ("bytes", "direction", "workgroups", "workgroup_size")
+_FIELDS = ["kind", "name", "pid", "thread", "start_ns", "end_ns", "correlation", "device", "stream"]
+_FIELDS += ["bytes", "direction", "workgroups", "workgroup_size"]
 
 
 class _Event(Struct, gc=False):

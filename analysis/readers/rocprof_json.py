@@ -164,12 +164,12 @@ def _call_columns(records: list[_Call]) -> dict[str, Ints]:
     return _columns(records, **_KINDS) | values
 
 
-_ARRAYS = {"kernel_dispatch": (_Kernel, _kernel_columns), "memory_copy": (_Copy, _copy_columns)}
-_ARRAYS |= dict.fromkeys(_HOST_ARRAYS, (_Call, _call_columns))
-
-
 def read(file: Path) -> list[Recording]:
-    arrays = {key: RecordArray(record, to_columns) for key, (record, to_columns) in _ARRAYS.items()}
+    arrays = {
+        "kernel_dispatch": RecordArray(_Kernel, _kernel_columns),
+        "memory_copy": RecordArray(_Copy, _copy_columns),
+    }
+    arrays |= {key: RecordArray(_Call, _call_columns) for key in _HOST_ARRAYS}
     with blaming(file):
         document = msgspec.json.decode(skeleton(file, arrays), type=_Document)
         if not document.processes:

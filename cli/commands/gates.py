@@ -45,7 +45,9 @@ def check(
     from hipstream_trace.cli.terminal import layout
 
     wanted = make_rules(assertions or (), scope.selection(), each, ignored or ())
-    if rules or (not wanted and (rules := Path("pyproject.toml")).is_file()):
+    if not rules and not wanted and Path("pyproject.toml").is_file():
+        rules = Path("pyproject.toml")
+    if rules:
         wanted += read_rules(rules, scope.selection(), each, ignored or ())
     jobs = [job.held_if_single() for job in scope.open([trace], workers)]
     files = [(path, form) for path, form in ((junit, render.as_junit), (markdown, render.as_markdown)) if path]

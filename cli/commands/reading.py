@@ -59,9 +59,9 @@ def ingest(
     with new_directory(output, force) as directory:
         processes = write_run(job, directory).processes
         copy_raw_files(job, directory)
-    document = summary.inventory(open_job([output]), processes) | {"directory": str(output)}
+    document = summary.inventory(open_job([output]), processes)
     if json:
-        console.print_json(document)
+        console.print_json(document | {"directory": str(output)})
         return
     records, whose = document["records"], counted(len(processes), "process", "processes")
     layout.line(f"Stored {records['stored']:,} of {counted(records['read'], 'record')} from {whose} in {output}")

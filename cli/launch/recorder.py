@@ -81,7 +81,7 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
         return failure or Failure(
             f"{plan.name} ended normally, but rocprofv3 wrote no trace. Did it reach the GPU, or end in _exit?"
         )
-    run.failure = failure and failure.message
+    run.failure = failure.message if failure else None
     try:
         write_run(open_job([raw], pool=pool), directory, run)
     except TraceError as error:

@@ -51,7 +51,8 @@ class Series:
         rules = make_rules(self.gate.require or (), self.scope.selection(), self.gate.each, self.gate.ignored or ())
         output = self.running.output or default_directory(plans[0].name if len(plans) == 1 else "all")
         reports, failures = self._record(plans, output)
-        documents, unmatched = [], None
+        documents: list[Document] = []
+        unmatched = None
         for directory, found in reports.items():
             jobs = self.scope.open([directory], self.workers)
             try:

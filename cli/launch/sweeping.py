@@ -66,7 +66,7 @@ def run(points: list[Point], running: Running, scope: Scope, workers: Workers, j
             failure = series.start(plan, running, json, directory, workers, label)
             kept += recorder.kept_name(directory)
             jobs = [] if failure else scope.open([directory], workers)
-            rows.append(sweep.row(values, directory.name, jobs, failure and failure.message))
+            rows.append(sweep.row(values, directory.name, jobs, failure.message if failure else None))
             failures += [failure.message] if failure else []
             if failure and failure.interrupted:
                 break

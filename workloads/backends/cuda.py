@@ -117,12 +117,17 @@ class CudaDevice(WallClock):
         packed = launch.pack()
         self._alive.append((launch, packed))
         parameters = ctypes.addressof(packed) if launch.arguments else 0
-        shape = (launch.function, *launch.blocks, 1, *launch.threads, 1, launch.shared_bytes)
-        launch_kernel = driver.cuLaunchKernel
+        function, shared, (blocks_x, blocks_y), (x, y) = (
+            launch.function,
+            launch.shared_bytes,
+            launch.blocks,
+            launch.threads,
+        )
+        launch_kernel, success = driver.cuLaunchKernel, driver.CUresult.CUDA_SUCCESS
 
         def launcher(stream: Handle) -> None:
-            (status,) = launch_kernel(*shape, stream, parameters, 0)
-            if status:
+            (status,) = launch_kernel(function, blocks_x, blocks_y, 1, x, y, 1, shared, stream, parameters, 0)
+            if status is not success:
                 raise RunError(f"cuLaunchKernel failed: {status.name}")
 
         return launcher
