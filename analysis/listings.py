@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
 from hipstream_trace.analysis.answers import LAUNCH_LABELS, gpu_name
 from hipstream_trace.analysis.summary import Document
@@ -18,9 +19,8 @@ class Listing:
 
 
 def _largest(items: Sequence[Document], most: int, size: Callable[[Document], int]) -> list[Document]:
-    """In their own order."""
-    kept = sorted(range(len(items)), key=lambda index: -size(items[index]))[:most]
-    return [items[index] for index in sorted(kept)]
+    """All, in their own order; or else the largest first."""
+    return list(items) if len(items) <= most else nlargest(most, items, key=size)
 
 
 def _left_out(shown: int, of: int, which: str) -> str:

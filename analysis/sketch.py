@@ -88,7 +88,10 @@ def _rows(work: Work, lane: Ints, word: str, most: int) -> tuple[Ints, list[str]
     """The busiest lanes in order of id, and one row for all the others."""
     number, first = groups(lane)
     busy = work.intervals.regrouped(number).lengths(len(first))
-    shown = np.sort(np.argsort(-busy, kind="stable")[: most if len(first) <= most else most - 1])
+    shown = np.arange(len(first))
+    if len(first) > most:
+        busiest = np.argsort(-busy, kind="stable")[: most - 1]
+        shown = np.sort(busiest[1000 * busy[busiest] >= busy.max()])
     row = np.full(len(first), len(shown))
     row[shown] = np.arange(len(shown))
     names = [f"no {word}" if each == NONE else f"{word} {each}" for each in lane[first[shown]]]

@@ -128,7 +128,12 @@ def launches(parts: list[dict[str, Samples]]) -> Figure:
                 }
                 | {"line": {"shape": "vh"}, "fill": "tozeroy", "hovertemplate": "%{y:,} up to %{x:,.3~r} µs"}
             )
-    return _figure("Launch distributions", traces, _axis("µs", type="log", dtick=1), _axis("count", rangemode="tozero"))
+    return _figure(
+        "Launch distributions",
+        traces,
+        _axis("µs", type="log", dtick=1, exponentformat="none"),
+        _axis("count", rangemode="tozero"),
+    )
 
 
 def workload(document: Document) -> Figure:

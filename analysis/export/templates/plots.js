@@ -3,10 +3,11 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const plotConfig = {displaylogo: false, responsive: true, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]]};
 const plotFont = {family: "system-ui, sans-serif", size: 12, color: "#1c2126"};
 
-// A hidden element has no size, so each plot is drawn when it first shows.
-function drawVisiblePlots() {
-  for (const element of document.querySelectorAll("[data-figure]:not(.js-plotly-plot)")) {
-    if (!element.offsetParent) continue;
+// A hidden element has no size, so each plot is drawn when it first shows; one at a time, so the page stays alive.
+async function drawVisiblePlots() {
+  for (const element of document.querySelectorAll("[data-figure]")) {
+    await new Promise(resume => setTimeout(resume));
+    if (!element.offsetParent || element.layout) continue;
     const figure = data.figures[element.dataset.figure];
     Plotly.newPlot(element, figure.data, {
       ...figure.layout,
@@ -17,4 +18,4 @@ function drawVisiblePlots() {
     }, plotConfig);
   }
 }
-drawVisiblePlots();
+addEventListener("load", drawVisiblePlots);

@@ -36,9 +36,12 @@ function rasterise(gpu, visible, from, to) {
   }
   const kind = new Uint8Array(cells), fill = new Uint8Array(cells);
   for (let cell = 0; cell < cells; cell++) {
-    const shares = busy.map(each => each[cell]);
-    kind[cell] = shares.indexOf(Math.max(...shares));
-    fill[cell] = Math.min(Math.ceil(100 * shares.reduce((a, b) => a + b)), 100);
+    let total = 0;
+    for (let number = 0; number < busy.length; number++) {
+      total += busy[number][cell];
+      if (busy[number][cell] > busy[kind[cell]][cell]) kind[cell] = number;
+    }
+    fill[cell] = Math.min(Math.ceil(100 * total), 100);
   }
   return {kind, fill, from, to};
 }
@@ -99,7 +102,8 @@ function draw(from, to, marked) {
     height: plot + 85, font: plotFont, margin: {l: 100, r: 10, t: 40, b: 45}, barmode: "overlay", hovermode: "closest",
     dragmode: timeline.layout?.dragmode ?? "zoom",
     legend: {orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false},
-    xaxis: {range: [from / MS, to / MS], anchor: "y2", zeroline: false, title: {text: "ms from the first GPU operation"}},
+    xaxis: {range: [from / MS, to / MS], anchor: "y2", zeroline: false, exponentformat: "none",
+      title: {text: "ms from the first GPU operation"}},
     yaxis: {
       domain: [120 / plot, 1], range: [gpu.rows.length - 0.5, -0.5], fixedrange: true, showgrid: false, zeroline: false,
       tickvals: gpu.rows.map((_, row) => row), ticktext: gpu.rows,

@@ -1,0 +1,132 @@
+import random
+
+import pytest
+
+import hipstream_trace
+from hipstream_trace.workloads.pitfalls import LESSONS
+from tests.support.scene import Scene, handle, pipeline, serial
+from tests.support.tools import FIXTURES, PROJECT
+
+FILLS = {"blocks": 400, "threads": 1024}
+
+
+def causes(trace):
+    return [(each["cause"], each["confidence"]) for each in trace.explain()]
+
+
+@pytest.mark.parametrize("tracer", ["cupti", "torch"])
+@pytest.mark.parametrize("cause", LESSONS)
+def test_planted_causes_in_recordings_from_an_h100(tracer, cause):
+    broken, fixed = (
+        hipstream_trace.load(FIXTURES / f"pitfalls/{tracer}-{cause}-{each}.json.gz") for each in ("broken", "fixed")
+    )
+    first = broken.explain()[0]
+    assert (first["cause"], first["avoidable"]) == (cause, True)
+    assert 0.35 < first["lost_ns"] / (broken.metrics()["span_ns"] - fixed.metrics()["span_ns"]) < 1.15
+    assert cause not in [each["cause"] for each in fixed.explain()]
+
+
+def test_a_healthy_pipeline_gets_its_limit(cli):
+    assert (
+        "Nothing avoidable. The limit is compute kernels" in cli("explain", PROJECT / "examples/h100/overlap.json").text
+    )
+
+
+@pytest.mark.parametrize("form", ["csv", "json", "rocpd", "kineto", "pftrace"])
+def test_a_finding_has_its_evidence_in_every_format(load, form):
+    (finding,) = (each for each in load(serial(), form).explain() if each["avoidable"])
+    assert (finding["cause"], finding["count"]) == ("host_sync", 1)
+    assert 55_000 <= finding["lost_ns"] <= 70_000  # fully pipelined, 150 µs would take 90
+    evidence = {each["role"]: (each["name"], each["at_ns"]) for each in finding["evidence"]}
+    assert evidence["blocked_in"] == ("hipStreamSynchronize", -2_000) and evidence["waited"][1] == 80_000
+    assert "hipStreamWaitEvent" in finding["remedy"]
+
+
+def two_kernels(second_call=(2, 3), **more):
+    scene = Scene()
+    scene.kernel(10, 500, 1, call=(0, 1), **{key: value for key, value in more.items() if key != "queue"})
+    scene.kernel(502, 1000, 2, call=second_call, **more)
+    scene.call("hipDeviceSynchronize", second_call[1], 1005)  # a final one is no fault
+    return scene
+
+
+def test_ready_work_behind_another_stream_in_its_queue(load):
+    assert causes(load(two_kernels(queue=1))) == [("shared_queue", "proven")]
+
+
+def test_a_shared_queue_proves_nothing_if_the_work_was_not_ready(load):
+    assert causes(load(two_kernels((500.5, 501), queue=1))) == []
+
+
+def test_a_full_gpu_is_not_blamed_on_the_queue(load):
+    assert causes(load(two_kernels(queue=1, **FILLS))) == [("device_full", "proven")]
+
+
+def test_a_wait_that_the_trace_does_not_show_is_unknown(load):
+    scene = Scene()
+    scene.kernel(10, 100, call=(0, 1))
+    scene.kernel(900, 1000, call=(2, 3))
+    assert [(each["cause"], each["lost_ns"], each["avoidable"]) for each in load(scene).explain()] == [
+        ("unknown", 800_000, False)
+    ]
+
+
+def test_copies_in_one_direction_take_turns(load):
+    scene = Scene()
+    scene.copy("h2d", 10, 500, 1, call=(0, 1))
+    scene.copy("h2d", 501, 1000, 2, call=(2, 3))
+    assert causes(load(scene)) == [("copy_engine", "proven")]
+
+
+@pytest.mark.parametrize(("form", "confidence"), [("rocpd", "proven"), ("json", "proven"), ("csv", "likely")])
+def test_an_event_wait_is_proven_only_by_arguments(cli, save, form, confidence):
+    scene = two_kernels((6, 7))
+    scene.call("hipEventRecord", 2, 3, event="0xe0", stream=handle(1))
+    scene.call("hipStreamWaitEvent", 4, 5, event="0xe0", stream=handle(2))
+    document = cli("explain", save(scene, form), "--json").json
+    assert [(each["cause"], each["confidence"]) for each in document["findings"]] == [("event_wait", confidence)]
+    assert any("--output-format rocpd" in lack for lack in document["lacks"]) == (form == "csv")
+
+
+def test_the_tracers_stall_is_not_the_programs(load):
+    scene = Scene()
+    scene.kernel(10, 100, call=(0, 1))
+    scene.call("hipFree", 101, 899)
+    scene.kernel(905, 1000, call=(900, 901))
+    assert causes(load(scene, "kineto"))[0][0] == "implicit_sync"
+    scene.call("Activity Buffer Request", 102, 898, domain="overhead")
+    assert [cause for cause, _ in causes(load(scene, "kineto"))] == ["profiler_overhead"]
+
+
+def test_whether_overlap_paid(cli, save):
+    scene = Scene()
+    for start, end, stream in ((0, 100, 1), (200, 500, 1), (200, 500, 2)):
+        scene.kernel(start, end, stream)
+    (device,) = cli("explain", save(scene), "--json").json["devices"]
+    assert (device["contention"]["slowdown"], device["contention"]["paid"]) == (3, False)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_critical_path_adds_up_to_the_span(cli, save, seed):
+    chance, scene, host, free = random.Random(seed), pipeline(), 200, {}
+    for _ in range(40):
+        stream, length, host = chance.randrange(4), chance.choice([0, 5, 80, 400]), host + chance.choice([2, 2, 90])
+        start = max(host + 3, free.get(stream, 0) - chance.choice([0, 0.5])) + chance.choice([0, 1, 120])
+        free[stream], call = start + length, chance.choice([(host, host + 1)] * 9 + [None])
+        if chance.random() < 0.4:
+            scene.copy(chance.choice(["h2d", "d2h"]), start, start + length, stream, call=call)
+        else:
+            scene.kernel(start, start + length, stream, call=call, queue=1 + stream % 2, **chance.choice([{}, FILLS]))
+        if chance.random() < 0.3:
+            name = chance.choice(["hipStreamSynchronize", "hipFree", "hipStreamWaitEvent"])
+            scene.call(name, host + 1, host := max(host + 2, start + length))
+    path = save(scene)
+    for selection in ((), ("--from", "300us", "--to", "2ms"), ("--range", "step")):
+        document = cli("explain", path, "--json", *selection).json
+        (device,) = document["devices"]
+        assert (
+            sum(device["critical_path"].values())
+            == cli("analyze", path, "--json", *selection).json["metrics"]["span_ns"]
+        )
+        assert min(device["critical_path"].values()) > 0
+        assert all(each["lost_ns"] == device["critical_path"][each["cause"]] for each in document["findings"])

@@ -1,0 +1,148 @@
+from xml.etree import ElementTree
+
+import pytest
+
+from hipstream_trace.analysis.repeats import Group
+from tests.support import writers
+from tests.support.scene import pipeline, serial
+
+
+@pytest.mark.parametrize(
+    ("assertion", "status"),
+    [
+        *[
+            (each, 0)
+            for each in (
+                "copy_overlap >= 50%",
+                "copy_overlap==0.5",
+                "span == 130us",
+                "span_ns<=0.13 ms",
+                "peak_streams > 1",
+            )
+        ],
+        *[(f"launch_call_p99 < 4.001 {unit}", 0) for unit in ("us", "µs", "μs")],
+        *[(each, 1) for each in ("copy_overlap > 50 %", "span < 130000ns", "kernel_count == 4", "span > 1s")],
+        *[
+            (each, 2)
+            for each in ("copy_overlap >= 60", "span < 5", "span < 5%", "peak_streams > 2ms", "copy_overlap > 101%")
+        ],
+        *[
+            (each, 2)
+            for each in (
+                "copy_overlap",
+                "span = 1ms",
+                "span < nan ms",
+                "__import__('os').getcwd() > 0",
+                "span < 1ms or 1",
+            )
+        ],
+        ("comm_overlap >= 0%", 3),
+    ],
+)
+def test_outcomes(cli, save, assertion, status):
+    assert cli("check", save(pipeline()), assertion).status == status
+
+
+def test_a_misspelt_name_gets_a_suggestion(cli, save):
+    assert "Did you mean 'copy_overlap'?" in cli("check", save(pipeline()), "copy_overlp > 1%").err
+
+
+def test_nothing_passes_by_accident(cli, save):
+    scene = pipeline()
+    del scene.copies[0]
+    path = save(scene)
+    assert cli("check", path).status == 2
+    assert cli("check", path, "span > 0ns", "--range", "nope").status == 3
+    assert cli("check", path, "copy_overlap > 50%").status == 3
+    assert cli("check", path, "copy_overlap > 50%", "--ignore-warning", "copy_without_record").status == 0
+    assert cli("check", path, "kernel_count == 3").status == 0
+    assert cli("check", path, "kernel_count == 4", "copy_overlap > 50%").status == 1
+
+
+def test_a_failure_shows_the_value_the_place_and_the_reason(cli, save):
+    text = cli("check", save(serial()), "copy_overlap >= 60%").text
+    assert (
+        "FAIL copy_overlap >= 60%: measured 0.0%" in text
+        and "--from 0.000ms --to 0.021ms" in text
+        and "Why: host_sync" in text
+    )
+
+
+def test_each_finds_the_rank_that_the_total_hides(cli, tmp_path):
+    for pid, make in enumerate((pipeline, pipeline, serial), 1):
+        writers.rocpd(make(pid=pid), tmp_path / "job")
+    assert cli("check", "job", "copy_overlap > 30%").status == 0
+    results = cli("check", "job", "copy_overlap > 30%", "--each", "--json").json["results"]
+    assert [(each["process"], each["outcome"]) for each in results] == [("1", "pass"), ("2", "pass"), ("3", "fail")]
+
+
+def test_rules_in_files(cli, save, tmp_path):
+    path = save(pipeline())
+    (tmp_path / "pyproject.toml").write_text(
+        '[tool.hipstream-trace]\nrequire = ["kernel_count == 3"]\n[[tool.hipstream-trace.rules]]\nrange = "tail"\nrequire = "kernel_count == 1"\n'
+    )
+    assert [each["outcome"] for each in cli("check", path, "--json").json["results"]] == ["pass", "pass"]
+    (tmp_path / "rules.toml").write_text('requires = ["kernel_count == 9"]')
+    done = cli("check", path, "--rules", "rules.toml")
+    assert done.status == 2 and "requires" in done.err
+
+
+def test_junit_and_markdown_keep_text_as_text(cli, save, tmp_path):
+    scene, name = serial(), "<b>a|b</b>\x01"
+    scene.range(name, 0, 200)
+    assertions = ("span > 1ns", "copy_overlap > 1%", "comm_overlap > 1%")
+    cli("check", save(scene), *assertions, "--range", name, "--junit", "out/j.xml", "--markdown", "m.md")
+    suite = ElementTree.parse(tmp_path / "out/j.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["3", "1", "1", "0"]
+    markdown = (tmp_path / "m.md").read_text()
+    assert r"&lt;b>a\|b" in markdown and "<b>" not in markdown
+
+
+def repeats(folder, ends):
+    """Repeats of the pipeline, whose last kernel ends at these times."""
+    for number, end in enumerate(ends):
+        scene = pipeline()
+        scene.kernels[-1].end = scene.origin + 1000 * end
+        writers.rocpd(scene, folder / str(number))
+    Group("repeats", [str(number) for number in range(len(ends))]).write(folder)
+    return folder
+
+
+def test_check_judges_the_median(cli, tmp_path):
+    (result,) = cli("check", repeats(tmp_path / "runs", [900, 140, 150]), "span <= 140us", "--json").json["results"]
+    assert (result["outcome"], result["spread"]) == ("pass", {"median": 140_000, "low": 130_000, "high": 890_000})
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "options", "status"),
+    [
+        ([140], [146.5], (), 0),
+        ([140], [147], (), 1),
+        ([140], [147], ("--max-span-growth", "10%"), 0),
+        ([140], [147], ("--max-span-growth", "0.1"), 2),
+        ([135, 140, 155], [140, 150, 152], (), 0),
+        ([139, 140, 141], [149, 150, 151], (), 1),
+    ],
+)
+def test_compare_fails_beyond_the_limit_and_the_noise(cli, tmp_path, base, new, options, status):
+    sides = (repeats(tmp_path / name, ends) for name, ends in (("base", base), ("new", new)))
+    assert cli("compare", *sides, *options).status == status
+
+
+def test_compare_shows_what_moved(cli, save):
+    base, new = save(pipeline()), save(serial())
+    document = cli("compare", base, new, "--json", "--max-span-growth", "99").json
+    assert {row["name"] for row in document["metrics"] if row["outcome"] == "fail"} == {
+        "copy_overlap",
+        "h2d_overlap",
+        "d2h_overlap",
+        "overlap_efficiency",
+    }
+    assert [(row["base_ns"], row["new_ns"]) for row in document["kernels"]] == [(10_000, None)]
+    assert document["differences"] == ["kernel count: 3 in BASE, 2 in NEW"]
+    assert cli("compare", base, new, "--max-span-growth", "99", "--max-overlap-drop", "50").status == 0
+
+
+def test_compare_cannot_tell_between_simulated_and_real(cli, save):
+    cli("run", "overlap", "--backend", "sim", "-o", "sim")
+    assert cli("compare", "sim", save(pipeline())).status == 3

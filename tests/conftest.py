@@ -1,0 +1,89 @@
+import json
+import os
+import shlex
+import signal
+import sys
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import hipstream_trace
+from hipstream_trace.cli import console
+from hipstream_trace.cli.main import main
+from tests.support import tools, writers
+from tests.support.scene import pipeline
+
+pytest_plugins = ["pytester"]
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        """Both streams, without their line breaks."""
+        return " ".join(f"{self.out} {self.err}".split())
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch, tmp_path):
+    """Runs a command in this process, in the test's own folder. An uncaught exception fails the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(console.out, "_width", 80)
+    monkeypatch.delenv("GPU_MAX_HW_QUEUES", raising=False)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["hipstream-trace", *map(str, words)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Finished(stopped.value.code or 0, *capfd.readouterr())
+
+    handlers = {
+        number: signal.getsignal(number) for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
+    }
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@pytest.fixture
+def save(tmp_path):
+    numbers = count(1)
+    return lambda scene, form="rocpd": writers.FORMATS[form](scene, tmp_path / f"trace{next(numbers)}")
+
+
+@pytest.fixture
+def load(save):
+    return lambda scene, form="rocpd": hipstream_trace.load(save(scene, form))
+
+
+@pytest.fixture(scope="session")
+def public_traces():
+    return tools.folder("HIPSTREAM_TEST_TRACES", "the public AMD traces")
+
+
+@pytest.fixture
+def rocprofv3(tmp_path, monkeypatch):
+    """Puts the test double on PATH. Gives a function that returns the arguments it last got."""
+    folder = tmp_path / "fake"
+    monkeypatch.setenv("FAKE_TRACE", str(writers.rocpd(pipeline(), folder)))
+    monkeypatch.setenv("FAKE_FORMATS", "csv json rocpd")
+    monkeypatch.setenv("FAKE_LOG", str(folder / "log"))
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    script = Path(writers.__file__).with_name("fake_rocprofv3.py")
+    (folder / "rocprofv3").write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", str(script)])} "$@"\n')
+    (folder / "rocprofv3").chmod(0o755)
+    return lambda: json.loads((folder / "log").read_text())
