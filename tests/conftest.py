@@ -72,7 +72,9 @@ def load(save):
 
 @pytest.fixture(scope="session")
 def public_traces():
-    return tools.folder("HIPSTREAM_TEST_TRACES", "the public AMD traces")
+    if not os.environ.get("HIPSTREAM_TEST_TRACES"):
+        pytest.skip("HIPSTREAM_TEST_TRACES does not name the folder of public AMD traces")
+    return Path(os.environ["HIPSTREAM_TEST_TRACES"]).resolve()
 
 
 @pytest.fixture

@@ -102,7 +102,7 @@ def repeats(folder, ends):
     """Repeats of the pipeline, whose last kernel ends at these times."""
     for number, end in enumerate(ends):
         scene = pipeline()
-        scene.kernels[-1].end = scene.origin + 1000 * end
+        scene.kernels[-1].end = scene.origin + round(1000 * end)
         writers.rocpd(scene, folder / str(number))
     Group("repeats", [str(number) for number in range(len(ends))]).write(folder)
     return folder
