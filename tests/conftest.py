@@ -13,7 +13,7 @@ from hypothesis import settings
 import hipstream_trace
 from hipstream_trace.cli import console
 from hipstream_trace.cli.main import main
-from tests.support import tools, writers
+from tests.support import writers
 from tests.support.scene import pipeline
 
 pytest_plugins = ["pytester"]

@@ -11,16 +11,16 @@ from hipstream_trace.analysis.units import duration
 from tests.support import tools, writers
 from tests.support.scene import Scene, pipeline, serial
 
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 HOSTILE = "</script><img src=x onerror=alert`1`><b>"
-DRAWN = "() => [...document.querySelectorAll('[data-figure]')].every(each => !each.offsetParent || each.querySelector('svg'))"
+DRAWN = "() => [...document.querySelectorAll('[data-figure]')].every(e => !e.offsetParent || e.querySelector('svg'))"
 
 
 @pytest.fixture(scope="module")
 def browser():
     executable = tools.program("chromium", "chromium-browser", "google-chrome")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS.split())
+        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
 
 @contextmanager

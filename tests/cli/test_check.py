@@ -79,7 +79,8 @@ def test_each_finds_the_rank_that_the_total_hides(cli, tmp_path):
 def test_rules_in_files(cli, save, tmp_path):
     path = save(pipeline())
     (tmp_path / "pyproject.toml").write_text(
-        '[tool.hipstream-trace]\nrequire = ["kernel_count == 3"]\n[[tool.hipstream-trace.rules]]\nrange = "tail"\nrequire = "kernel_count == 1"\n'
+        '[tool.hipstream-trace]\nrequire = ["kernel_count == 3"]\n'
+        '[[tool.hipstream-trace.rules]]\nrange = "tail"\nrequire = "kernel_count == 1"\n'
     )
     assert [each["outcome"] for each in cli("check", path, "--json").json["results"]] == ["pass", "pass"]
     (tmp_path / "rules.toml").write_text('requires = ["kernel_count == 9"]')

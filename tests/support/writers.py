@@ -1,4 +1,4 @@
-"""Test fixtures in the layout of each profiler's files. Each function takes a scene and a folder, and gives the path."""
+"""Test fixtures in the layout of each profiler's files. Each takes a scene and a folder, and gives the path."""
 
 import json
 import sqlite3

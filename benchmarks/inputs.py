@@ -1,0 +1,138 @@
+"""Makes large inputs for speed.py by repeating public traces, each time later and with new ids."""
+
+import argparse
+import gzip
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+
+def compact(value):
+    return json.dumps(value, separators=(",", ":"))
+
+
+def rocprof_json(source, target, times):
+    document = json.loads(gzip.decompress(source.read_bytes()))
+    arrays = document["rocprofiler-sdk-tool"][0]["buffer_records"]
+    records, arrays["kernel_dispatch"] = arrays["kernel_dispatch"], ["HERE"]
+    period = max(each["end_timestamp"] for each in records) - min(each["start_timestamp"] for each in records) + 10**6
+    before, after = compact(document).split('"HERE"')
+    with target.open("w") as file:
+        for turn in range(times):
+            file.write(("," if turn else before) + compact(records)[1:-1])
+            for record in records:
+                record["start_timestamp"] += period
+                record["end_timestamp"] += period
+                record["correlation_id"]["internal"] += len(records)
+                record["dispatch_info"]["dispatch_id"] += len(records)
+        file.write(after)
+
+
+def rocpd(source, target, times):
+    shutil.copyfile(source, target)
+    with closing(sqlite3.connect(target)) as database, database:
+        (suffix,) = database.execute("SELECT value FROM rocpd_metadata WHERE tag = 'uuid'").fetchone()
+        (period,) = database.execute('SELECT max("end") - min(start) + 1000000 FROM rocpd_region').fetchone()
+        (events,) = database.execute("SELECT max(id) FROM rocpd_event").fetchone()
+        for table in (f"rocpd_{base}{suffix}" for base in ("event", "region", "kernel_dispatch", "memory_copy", "arg")):
+            (rows,) = database.execute(f"SELECT max(id) FROM {table}").fetchone()
+            steps = {"id": rows, "event_id": events, "stack_id": events, "start": period, "end": period}
+            names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+            for turn in range(1, times):
+                columns = ", ".join(
+                    f'"{name}" + {turn * steps[name]}' if name in steps else f'"{name}"' for name in names
+                )
+                database.execute(f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE id <= {rows}")
+
+
+def csv(source, target, times):
+    target.mkdir(exist_ok=True)
+    tables = {file.name: pyarrow.csv.read_csv(file) for file in source.glob("*_trace.csv")}
+    calls = next(table for name, table in tables.items() if "hip_api" in name)
+    period = pc.max(calls["End_Timestamp"]).as_py() - pc.min(calls["Start_Timestamp"]).as_py() + 10**6
+    steps = {"Start_Timestamp": period, "End_Timestamp": period, "Correlation_Id": len(calls) + 10}
+    for name, table in tables.items():
+        with pyarrow.csv.CSVWriter(target / name, table.schema) as writer:
+            for turn in range(times):
+                shifted = {each: pc.add(table[each], turn * step) for each, step in steps.items()}
+                writer.write(pa.table({each: shifted.get(each, table[each]) for each in table.column_names}))
+
+
+def kineto(source, target, times):
+    document = json.loads(source.read_text())
+    events = [each for each in document["traceEvents"] if each["ph"] != "M"]
+    period = int(max(each["ts"] + each.get("dur", 0) for each in events) - min(each["ts"] for each in events)) + 1000
+    for turn in range(1, times):
+        for event in events:
+            args = {
+                key: value + turn * 10**6 if key in ("correlation", "External id") else value
+                for key, value in event.get("args", {}).items()
+            }
+            flow = {"id": event["id"] + turn * 10**6} if "id" in event else {}
+            document["traceEvents"].append(event | flow | {"ts": round(event["ts"] + turn * period, 3), "args": args})
+    target.mkdir(exist_ok=True)
+    (target / "rank0.json").write_text(json.dumps(document))
+
+
+def many(target, count):
+    """Made up, not recorded: as many streams, and as many differently named ranges, as kernels."""
+    target.mkdir(exist_ok=True)
+    number = np.arange(1, count + 1)
+    start = 10**12 + 10_000 * number
+
+    def write(name, first, length, **columns):
+        columns |= {"Start_Timestamp": first, "End_Timestamp": first + length}
+        table = pa.table(
+            {key: np.full(count, value) if np.isscalar(value) else value for key, value in columns.items()}
+        )
+        pyarrow.csv.write_csv(table, target / f"made_up_{name}_trace.csv")
+
+    write(
+        "kernel",
+        start + 500,
+        25_000,
+        Agent_Id=1,
+        Queue_Id=number % 4 + 1,
+        Stream_Id=number,
+        Kernel_Name="k",
+        Correlation_Id=number,
+    )
+    write(
+        "hip_api",
+        start + 100,
+        300,
+        Domain="HIP_RUNTIME_API",
+        Function="hipLaunchKernel",
+        Thread_Id=1,
+        Correlation_Id=number,
+    )
+    write(
+        "marker_api", start, 5_000, Domain="MARKER_CORE_API", Function=[f"step {each}" for each in number], Thread_Id=1
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("traces", type=Path, help="the public traces that docs/development.md lists")
+    parser.add_argument("folder", type=Path, help="for about 2 GB of inputs")
+    options = parser.parse_args()
+    traces, folder = options.traces, options.folder
+    folder.mkdir(parents=True, exist_ok=True)
+    rocprof_json(next(traces.glob("json-mi350x-training/*.gz")), folder / "1m_results.json", 23)
+    rocpd(next(traces.glob("wave2d-async/rocpd/*.db")), folder / "1m.db", 142)
+    csv(traces / "wave2d-async/csv", folder / "csv-1m", 142)
+    csv(traces / "wave2d-async/csv", folder / "csv-10m", 1411)
+    kineto(next(traces.glob("kineto-mi300x-rccl/*.json")), folder / "kineto", 110)
+    many(folder / "many-10k", 10_000)
+    many(folder / "many-100k", 100_000)
+
+
+if __name__ == "__main__":
+    main()
