@@ -24,6 +24,8 @@ def whole(column: Column) -> Column:
 
 
 def ints(column: Column) -> Ints:
+    if column.null_count == len(column):
+        return np.broadcast_to(np.int64(NONE), len(column))
     array = whole(column).cast(pa.int64())
     return np.asarray(array.fill_null(NONE) if array.null_count else array, np.int64)
 
@@ -77,14 +79,19 @@ def pick(values: Ints, rows: Ints) -> Ints:
     """values[rows], with NONE where the row is NONE."""
     if not len(values):
         return np.full(len(rows), NONE)
-    return np.where(rows == NONE, NONE, values[rows])
+    picked = values[rows]
+    picked[rows == NONE] = NONE
+    return picked
 
 
 def lookup(keys: Ints, wanted: Ints) -> Ints:
     """The first row of `keys` that holds each wanted key. NONE is no key."""
     if not len(keys):
         return np.full(len(wanted), NONE)
-    order = None if (keys[1:] >= keys[:-1]).all() else np.argsort(keys, kind="stable")
+    steps = np.diff(keys)
+    if (steps == 1).all():
+        return np.where((wanted >= keys[0]) & (wanted <= keys[-1]) & (wanted != NONE), wanted - keys[0], NONE)
+    order = None if (steps >= 0).all() else np.argsort(keys, kind="stable")
     rows = np.searchsorted(keys if order is None else keys[order], wanted).clip(max=len(keys) - 1)
     rows = rows if order is None else order[rows]
     return np.where((keys[rows] == wanted) & (wanted != NONE), rows, NONE)
@@ -92,20 +99,28 @@ def lookup(keys: Ints, wanted: Ints) -> Ints:
 
 def groups(*keys: Ints) -> tuple[Ints, Ints]:
     """Number the distinct combinations of the keys, in sorted order: each row's number, and a row of each number."""
-    number, count = np.zeros(len(keys[0]), np.int64), 1
+    rows = len(keys[0])
+    number, count = np.zeros(rows, np.int64), 1
     for key in keys:
-        ranks, distinct = _ranks(key)
-        if distinct > 1:
-            number, count = _ranks(number * distinct + ranks) if count > 1 else (ranks, distinct)
-    first = np.empty(count if len(number) else 0, np.int64)
-    first[number[::-1]] = np.arange(len(number))[::-1]
+        if rows and (least := int(key.min())) < (most := int(key.max())):
+            ranks, distinct = _ranks(key, least, most)
+            number, count = (
+                _ranks(number * distinct + ranks, 0, count * distinct - 1) if count > 1 else (ranks, distinct)
+            )
+    if count == 1:
+        return number, np.zeros(min(rows, 1), np.int64)
+    first = np.empty(count, np.int64)
+    first[number[::-1]] = np.arange(rows)[::-1]
     return number, first
 
 
-def _ranks(key: Ints) -> tuple[Ints, int]:
-    if not len(key):
-        return key, 0
-    least, most = int(key.min()), int(key.max())
+def order_by(number: Ints) -> Ints:
+    """A stable sort of group numbers. NumPy sorts 16-bit ones in linear time."""
+    small = number.min(initial=0) >= 0 and number.max(initial=0) < 2**16
+    return np.argsort(number.astype(np.uint16) if small else number, kind="stable")
+
+
+def _ranks(key: Ints, least: int, most: int) -> tuple[Ints, int]:
     if most - least > 4 * len(key):
         distinct, ranks = np.unique(key, return_inverse=True)
         return ranks, len(distinct)
@@ -119,12 +134,16 @@ def _ranks(key: Ints) -> tuple[Ints, int]:
 
 def totals(group: Ints, values: Ints, count: int) -> Ints:
     """Exact sums per group: np.bincount would add in floats."""
+    if count == 1:
+        return values.sum(dtype=np.int64, keepdims=True)
     sums = np.zeros(count, np.int64)
     np.add.at(sums, group, values)
     return sums
 
 
 def maxima(group: Ints, values: Ints, count: int, least: int = 0) -> Ints:
+    if count == 1:
+        return values.max(initial=least, keepdims=True)
     largest = np.full(count, least, np.int64)
     np.maximum.at(largest, group, values)
     return largest

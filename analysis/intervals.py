@@ -5,30 +5,44 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, expand, maxima, pick, totals
+from hipstream_trace.analysis.columns import NONE, Ints, Mask, expand, maxima, order_by, pick, totals
 
 
 class _Axis:
     """Lays the groups end to end on one line, so that a single sort or search serves them all."""
 
     def __init__(self, group_arrays: list[Ints], time_arrays: list[Ints]) -> None:
-        groups = max((int(group.max()) + 1 for group in group_arrays if len(group)), default=1)
-        self._origin = min((int(times.min()) for times in time_arrays if len(times)), default=0)
-        self._stride = max((int(times.max()) for times in time_arrays if len(times)), default=0) - self._origin + 2
+        self._is_time = not any(group.any() for group in group_arrays)
+        if self._is_time:
+            return
+        groups = max(int(group.max(initial=0)) for group in group_arrays) + 1
+        self._origin = min(int(times.min()) for times in time_arrays if len(times))
+        self._bits = (max(int(times.max()) for times in time_arrays if len(times)) - self._origin + 1).bit_length()
         self._ranked: Ints | None = None
-        if groups * self._stride >= 2**63:
+        if groups << self._bits >= 2**63:
             self._ranked = np.unique(np.concatenate(time_arrays))
-            self._stride = len(self._ranked) + 1
+            self._bits = len(self._ranked).bit_length()
 
     def place(self, group: Ints, time: Ints) -> Ints:
-        offset = time - self._origin if self._ranked is None else np.searchsorted(self._ranked, time)
-        return group * self._stride + offset
+        if self._is_time:
+            return time
+        places = time - self._origin if self._ranked is None else np.searchsorted(self._ranked, time)
+        places += group << self._bits
+        return places
+
+    def sorted_places(self, group: Ints, time: Ints) -> Ints:
+        places = self.place(group, time)
+        disorder = np.count_nonzero(places[1:] < places[:-1])
+        # The stable sort is the quicker one on what is nearly in order.
+        return np.sort(places, kind="stable" if 8 * disorder < len(places) else None) if disorder else places
 
     def group(self, places: Ints) -> Ints:
-        return places // self._stride
+        return np.zeros(len(places), np.int64) if self._is_time else places >> self._bits
 
     def time(self, places: Ints) -> Ints:
-        offset = places % self._stride
+        if self._is_time:
+            return places
+        offset = places & ((1 << self._bits) - 1)
         return offset + self._origin if self._ranked is None else self._ranked[offset]
 
 
@@ -46,6 +60,7 @@ class Intervals:
         return len(self.start)
 
     def __getitem__(self, rows: Mask | Ints) -> "Intervals":
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         return Intervals(self.group[rows], self.start[rows], self.end[rows])
 
     def regrouped(self, group: Ints) -> "Intervals":
@@ -86,7 +101,7 @@ class Intervals:
 
     def cover(self, others: "Intervals") -> Ints:
         """How much of each of the others these cover. These must be disjoint and in order, as `merged` gives them."""
-        if not len(self):
+        if not len(self) or not len(others):
             return np.zeros(len(others), np.int64)
         axis = _Axis([self.group, others.group], [self.start, self.end, others.start, others.end])
         starts, ends = axis.place(self.group, self.start), axis.place(self.group, self.end)
@@ -99,6 +114,11 @@ class Intervals:
             return np.asarray(before[begun] - np.where(still_open, self.end[begun - 1] - time, 0))
 
         return covered_until(others.end) - covered_until(others.start)
+
+    def shared_ns(self, others: "Intervals") -> int:
+        """The time that both cover. Both must be as `merged` gives them."""
+        few, many = sorted((self, others), key=len)
+        return int(many.cover(few).sum())
 
     def without(self, holes: "Intervals") -> "Intervals":
         """These, less the holes. Both must be as `merged` gives them."""
@@ -128,7 +148,7 @@ class Intervals:
 
     def longest_reaching_earlier(self) -> Ints:
         """For each row, the earlier row of its group that ends last, or NONE."""
-        order = np.argsort(self.group, kind="stable")
+        order = order_by(self.group)
         group, end = self.group[order], self.end[order]
         ends = _Axis([group], [end]).place(group, end)
         leader = np.maximum.accumulate(np.where(ends == np.maximum.accumulate(ends), np.arange(len(ends)), 0))
@@ -162,19 +182,21 @@ class Intervals:
         lasting = self.end > self.start
         kept = self if lasting.all() else self[lasting]
         axis = _Axis([kept.group], [kept.start, kept.end])
-        return axis, np.sort(axis.place(kept.group, kept.start)), np.sort(axis.place(kept.group, kept.end))
+        return axis, axis.sorted_places(kept.group, kept.start), axis.sorted_places(kept.group, kept.end)
 
 
 def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints:
     """For each asked moment, the row of its group whose time is the latest at or before it, or NONE."""
+    if not len(group) or not len(asked_group):
+        return np.full(len(asked_group), NONE)
     axis = _Axis([group, asked_group], [time, asked_time])
-    places = axis.place(group, time)
-    order = np.argsort(places, kind="stable")
+    places, order = axis.place(group, time), order_by(group)  # within a group, times are mostly in order already
+    order = order[np.argsort(places[order], kind="stable")]
     rows = pick(order, np.searchsorted(places[order], axis.place(asked_group, asked_time), side="right") - 1)
     return np.where(pick(group, rows) == asked_group, rows, NONE)
 
 
 def _rows_by_group(group: Ints, wanted: Ints) -> list[Ints]:
-    order = np.argsort(group, kind="stable")
+    order = order_by(group)
     first, stop = np.searchsorted(group[order], wanted), np.searchsorted(group[order], wanted, side="right")
     return [order[a:b] for a, b in zip(first, stop, strict=True)]

@@ -97,9 +97,8 @@ def main():
         if a in results and b in results:
             print(f"{a} / {b}: time {results[a][0] / results[b][0]:.3f}, memory {results[a][1] / results[b][1]:.3f}")
     if "ingest 10 M" in results:
-        print(
-            f"Parquet / CSV: size {stored / sum(file.stat().st_size for file in (options.folder / 'csv-10m').iterdir()):.3f}"
-        )
+        raw = sum(file.stat().st_size for file in (options.folder / "csv-10m").iterdir())
+        print(f"Parquet / CSV: size {stored / raw:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """For each operation, what released it last."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def find_releasers(recording: Recording, ops: Operations) -> Releasers:
 
     def usable(release: Release) -> Ints:
         """Only another stream's earlier work can be in the way, and only of work known to have been issued."""
-        blocker = release.blocker
+        if (blocker := release.blocker).max(initial=NONE) == NONE:
+            return blocker
         other_stream = (pick(ops.stream, blocker) != ops.stream) | (ops.stream == NONE)
         over = (pick(ops.end, blocker) <= ops.start + TIE_NS) | (release.cause == Cause.DEVICE_FULL)
         return np.where(has_call & other_stream & over & (blocker < np.arange(len(ops))), blocker, NONE)
@@ -50,7 +52,7 @@ def find_releasers(recording: Recording, ops: Operations) -> Releasers:
     ranked = [engine, full, event, surely_null, event_directly, null, event_perhaps, queue, perhaps_full, roomy]
     blockers = [own, *map(usable, ranked)]
     ranked.insert(0, Release(Cause.DISPATCH, own, True))
-    last = np.maximum.reduce([time(each) for each in blockers])
+    last = reduce(np.maximum, map(time, blockers))
     wins = [(each != NONE) & (time(each) >= last - TIE_NS) for each in blockers]
 
     by_host = has_call & _host_came_last(ops, last)

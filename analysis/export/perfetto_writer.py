@@ -1,14 +1,23 @@
 """Writing Perfetto packets to a file, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, BinaryIO
 
 import numpy as np
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TracePacket, TrackDescriptor, TrackEvent
+import pyarrow as pa
+import pyarrow.compute as pc
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
+    DebugAnnotation,
+    Trace,
+    TracePacket,
+    TrackDescriptor,
+    TrackEvent,
+)
 
-from hipstream_trace.analysis.columns import NONE, Ints, groups
+from hipstream_trace.analysis.columns import NONE, Column, Ints, groups
+from hipstream_trace.analysis.export import wire
 from hipstream_trace.analysis.intervals import Intervals
 from hipstream_trace.analysis.readers.identify import TIMELINE_SIGNATURE
 
@@ -56,50 +65,32 @@ class Writer:
         lane, firsts = groups(intervals.group, intervals.lanes())
         tracks = [self.track(name, parent, rank) for name, rank in map(describe, intervals.group[firsts].tolist())]
         shared = [lane, slices.name[0], *slices.numbers.values(), *(codes for codes, _ in slices.words.values())]
+        closings = _events(TrackEvent(type=TrackEvent.TYPE_SLICE_END, track_uuid=track) for track in tracks)
         for rows in _batches(len(intervals)):
-            # Copying a finished packet is several times quicker than setting its fields.
+            # What many slices share is serialized once, and the rest is added a column at a time.
             kind, firsts = groups(*(column[rows] for column in shared))
-            templates = [self._templates(slices, row, tracks[lane[row]]) for row in (firsts + rows.start).tolist()]
-            correlations = np.full(len(kind), NONE) if slices.correlation is None else slices.correlation[rows]
-            add, begins = self._batch.packet.add, []
-            columns = (kind, intervals.start[rows], intervals.end[rows], correlations)
-            for which, start, end, correlation in zip(*(column.tolist() for column in columns), strict=True):
-                opening, closing = templates[which]
-                packet = add()
-                packet.MergeFromString(opening)
-                packet.timestamp = start
-                if correlation != NONE:
-                    packet.track_event.debug_annotations.add(name="correlation", int_value=correlation)
-                begins.append(packet)
-                packet = add()
-                packet.MergeFromString(closing)
-                packet.timestamp = end
-            if slices.flows:
-                inside = slice(*np.searchsorted(slices.flows[0], [rows.start, rows.stop]))
-                for row, flow in zip(*(each[inside].tolist() for each in slices.flows), strict=True):
-                    event = begins[row - rows.start].track_event
-                    (event.terminating_flow_ids if slices.flows_end_here else event.flow_ids).append(flow)
-            self.flush()
+            openings = _events(self._opening(slices, row, tracks[lane[row]]) for row in (firsts + rows.start).tolist())
+            opening = wire.joined(openings.take(kind), self._correlations(slices, rows), _flows(slices, rows))
+            self._write(
+                wire.joined(
+                    _packets(intervals.start[rows], opening), _packets(intervals.end[rows], closings.take(lane[rows]))
+                )
+            )
 
     def counter(self, track: int, time: Ints, value: Ints) -> None:
-        templates = {
-            level: TracePacket(
-                trusted_packet_sequence_id=_SEQUENCE,
-                track_event=TrackEvent(type=TrackEvent.TYPE_COUNTER, track_uuid=track, counter_value=level),
-            ).SerializeToString()
-            for level in np.unique(value).tolist()
-        }
+        shared = TrackEvent(type=TrackEvent.TYPE_COUNTER, track_uuid=track).SerializeToString()
         for rows in _batches(len(time)):
-            add = self._batch.packet.add
-            for moment, level in zip(time[rows].tolist(), value[rows].tolist(), strict=True):
-                packet = add()
-                packet.MergeFromString(templates[level])
-                packet.timestamp = moment
-            self.flush()
+            self._write(
+                _packets(time[rows], wire.joined(shared, wire.number(TrackEvent, "counter_value", value[rows])))
+            )
 
     def flush(self) -> None:
         self._file.write(self._batch.SerializeToString())
         self._batch = Trace()
+
+    def _write(self, packets: Column) -> None:
+        self.flush()  # the tracks and names that they refer to
+        self._file.write(wire.content(packets))
 
     def _packet(self) -> Any:
         return self._batch.packet.add(trusted_packet_sequence_id=_SEQUENCE)
@@ -110,12 +101,16 @@ class Writer:
             getattr(self._packet().interned_data, kind).add(iid=len(self._interned), name=name)
         return self._interned[kind, name]
 
-    def _templates(self, slices: Slices, row: int, track: int) -> tuple[bytes, bytes]:
-        packet = TracePacket(trusted_packet_sequence_id=_SEQUENCE)
-        event = packet.track_event
-        event.type, event.track_uuid = TrackEvent.TYPE_SLICE_END, track
-        closing = packet.SerializeToString()
-        packet.sequence_flags, event.type = TracePacket.SEQ_NEEDS_INCREMENTAL_STATE, TrackEvent.TYPE_SLICE_BEGIN
+    def _correlations(self, slices: Slices, rows: slice) -> Column:
+        if slices.correlation is None:
+            return b""
+        values = slices.correlation[rows]
+        name = DebugAnnotation(name_iid=self._intern("debug_annotation_names", "correlation")).SerializeToString()
+        annotation = wire.joined(name, wire.number(DebugAnnotation, "int_value", values))
+        return pc.if_else(values == NONE, b"", wire.nested(TrackEvent, "debug_annotations", annotation))
+
+    def _opening(self, slices: Slices, row: int, track: int) -> Any:
+        event = TrackEvent(type=TrackEvent.TYPE_SLICE_BEGIN, track_uuid=track)
         event.name_iid = self._intern("event_names", slices.name[1][slices.name[0][row]])
         event.category_iids.append(self._intern("event_categories", slices.category))
         values: dict[str, dict[str, object]] = {
@@ -128,8 +123,30 @@ class Writer:
         }
         for name, value in values.items():
             event.debug_annotations.add(name_iid=self._intern("debug_annotation_names", name), **value)
-        return packet.SerializeToString(), closing
+        return event
+
+
+def _events(events: Iterable[Any]) -> Column:
+    return pa.array([event.SerializeToString() for event in events], pa.binary())
+
+
+def _flows(slices: Slices, rows: slice) -> Column:
+    if not slices.flows:
+        return b""
+    borders = np.searchsorted(slices.flows[0], np.arange(rows.start, rows.stop + 1))
+    name = "terminating_flow_ids" if slices.flows_end_here else "flow_ids"
+    return wire.repeated_fixed64(TrackEvent, name, slices.flows[1][borders[0] : borders[-1]], borders - borders[0])
+
+
+def _packets(time: Ints, events: Column) -> Column:
+    shared = TracePacket(
+        trusted_packet_sequence_id=_SEQUENCE, sequence_flags=TracePacket.SEQ_NEEDS_INCREMENTAL_STATE
+    ).SerializeToString()
+    packets = wire.joined(
+        shared, wire.number(TracePacket, "timestamp", time), wire.nested(TracePacket, "track_event", events)
+    )
+    return wire.nested(Trace, "packet", packets)
 
 
 def _batches(rows: int) -> Iterator[slice]:
-    return (slice(first, first + BATCH) for first in range(0, rows, BATCH))
+    return (slice(first, min(first + BATCH, rows)) for first in range(0, rows, BATCH))

@@ -18,28 +18,24 @@ def details(view: View, work: Work, rows: Ints, span_ns: int) -> dict[str, Any]:
     """`rows` are this GPU's among the work."""
     everything, work = work, work if len(rows) == len(work) else work[rows]
     by_stream = view.process.has_streams
-    lanes, queues = Lanes(work, work.stream if by_stream else work.queue), Lanes(work, work.queue)
-    stretches, level = lanes.levels()
+    key = "stream" if by_stream else "queue"
+    queues = Lanes(work, work.queue).rows("queue", span_ns, "streams", work.stream)
+    lanes = Lanes(work, work.stream if by_stream else work.queue)
+    shares, time_at_streams = _crowding(lanes, span_ns)
     streams = [
-        {"stream": None} | row | {"queues": seen, "concurrent_share": shared, "metrics": launches}
-        for row, seen, shared, launches in zip(
-            lanes.rows("stream" if by_stream else "queue", span_ns),
-            *(lanes.ids_seen(work.queue), lanes.shared(stretches[level > 1]), lanes.launches()),
-            strict=True,
+        {"stream": None} | row | {"concurrent_share": share, "metrics": launches}
+        for row, share, launches in zip(
+            lanes.rows(key, span_ns, "queues", work.queue), shares, lanes.launches(), strict=True
         )
     ]
     top = sorted(kernel_times(view, everything, rows).items(), key=lambda each: (-each[1][1], each[0]))[:TOP_KERNELS]
     return {
-        "grouped_by": "stream" if by_stream else "queue",
+        "grouped_by": key,
         "streams": streams,
-        "queues": [
-            row | {"streams": seen}
-            for row, seen in zip(queues.rows("queue", span_ns), queues.ids_seen(work.stream), strict=True)
-            if row["queue"] is not None
-        ],
+        "queues": [row for row in queues if row["queue"] is not None],
         "time_at_kernels_ns": _time_at(*work.intervals[work.category <= COMM].levels(), span_ns),
-        "time_at_streams_ns": _time_at(stretches, level, span_ns) if by_stream else None,
-        "pairs": lanes.pairs("streams" if by_stream else "queues"),
+        "time_at_streams_ns": time_at_streams if by_stream else None,
+        "pairs": lanes.pairs(f"{key}s"),
         "copies": _copies(view, work, rows),
         "top_kernels": [{"name": name, "count": count, "total_ns": total} for name, (count, total) in top],
     }
@@ -52,6 +48,11 @@ def kernel_times(view: View, work: Work, rows: Ints) -> dict[str, tuple[int, int
     code = view.chosen(code)[rows]
     counts, times = np.bincount(code, minlength=len(names)), totals(code, (work.end - work.start)[rows], len(names))
     return {names[each]: (int(counts[each]), int(times[each])) for each in np.flatnonzero(counts)}
+
+
+def _crowding(lanes: Lanes, span_ns: int) -> tuple[list[float | None], list[int]]:
+    stretches, level = lanes.levels()
+    return lanes.shared(stretches[level > 1]), _time_at(stretches, level, span_ns)
 
 
 def _time_at(stretches: Intervals, level: Ints, span_ns: int) -> list[int]:
@@ -76,7 +77,7 @@ def _copies(view: View, work: Work, rows: Ints) -> list[dict[str, Any]]:
                 "direction": None if direction == NONE else DIRECTIONS[direction],
                 "count": int(chosen.sum()),
                 "busy_ns": int((union.end - union.start).sum()),
-                "hidden_ns": int(compute.cover(union).sum()),
+                "hidden_ns": compute.shared_ns(union),
                 "bytes": moved if (sized == chosen).all() else None,
                 "bytes_per_second": round(moved * 1e9 / moving_ns) if moving_ns else None,
             }

@@ -22,7 +22,7 @@ class Lanes:
         self._work = work
         self._lane, first = groups(ids)
         self.ids = ids[first]
-        number, first = groups(work.cell, self._lane)
+        number, first = groups(work.cell, self._lane) if work.cell.any() else (self._lane, first)
         merged = work.intervals.regrouped(number).merged()
         self._busy = merged.regrouped(work.cell[first][merged.group])
         self._owner = self._lane[first][merged.group]
@@ -31,25 +31,19 @@ class Lanes:
     def levels(self) -> tuple[Intervals, Ints]:
         return self._busy.levels()
 
-    def rows(self, key: str, span_ns: int) -> list[dict[str, Any]]:
-        columns = (self.ids.tolist(), np.bincount(self._lane).tolist(), self.busy_ns.tolist())
-        return [
-            {
-                key: optional(id),
-                "operations": count,
-                "busy_ns": busy,
-                "utilisation": busy / span_ns if span_ns else None,
-            }
-            for id, count, busy in zip(*columns, strict=True)
-        ]
-
-    def ids_seen(self, others: Ints) -> list[list[int]]:
-        """For each lane, its distinct values of another id."""
+    def rows(self, key: str, span_ns: int, others_key: str, others: Ints) -> list[dict[str, Any]]:
+        """Each lane, with its distinct values of another id."""
         seen: list[list[int]] = [[] for _ in self.ids]
         first = groups(self._lane, others)[1]
-        for row in first[others[first] != NONE]:
-            seen[self._lane[row]].append(int(others[row]))
-        return seen
+        first = first[others[first] != NONE]
+        for lane, other in zip(self._lane[first].tolist(), others[first].tolist(), strict=True):
+            seen[lane].append(other)
+        columns = (self.ids.tolist(), np.bincount(self._lane).tolist(), self.busy_ns.tolist(), seen)
+        return [
+            {key: optional(id), "operations": count, "busy_ns": busy}
+            | {"utilisation": busy / span_ns if span_ns else None, others_key: ids}
+            for id, count, busy, ids in zip(*columns, strict=True)
+        ]
 
     def shared(self, crowded: Intervals) -> list[float | None]:
         """The share of each lane's busy time that falls in the given, disjoint, intervals."""
@@ -65,6 +59,6 @@ class Lanes:
         busiest = sorted(np.argsort(-self.busy_ns, kind="stable")[:PAIRED_STREAMS])
         busy = {lane: self._busy[self._owner == lane] for lane in busiest}
         return [
-            {key: [optional(self.ids[a]), optional(self.ids[b])], "overlap_ns": int(busy[a].cover(busy[b]).sum())}
+            {key: [optional(self.ids[a]), optional(self.ids[b])], "overlap_ns": busy[a].shared_ns(busy[b])}
             for a, b in combinations(busiest, 2)
         ]

@@ -14,7 +14,19 @@ import numpy as np
 import pyarrow as pa
 
 from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, Column, Ints, ints, labels, lookup, pick, relabelled, text, whole
+from hipstream_trace.analysis.columns import (
+    NONE,
+    Column,
+    Ints,
+    ints,
+    labels,
+    lookup,
+    matches,
+    pick,
+    relabelled,
+    text,
+    whole,
+)
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.analysis.readers.sqlite_file import quoted, read_only_uri
@@ -125,11 +137,13 @@ def _recordings(database: _Database) -> list[Recording]:
 
     rows = _with_instants(tables["region"], database)
     category = _named(pick(events["category_id"], lookup(events["id"], rows["event_id"])), strings)
-    names = _with_messages(_named(rows["name_id"], strings), rows["event_id"], database)
+    domain, names = relabelled(category, vocabulary.domain_of), _named(rows["name_id"], strings)
+    if matches(domain, lambda each: each == "range").any():
+        names = _with_messages(names, rows["event_id"], database)
     values = {
         column: pick(value, lookup(event, rows["event_id"])) for column, (event, value) in arguments.result().items()
     }
-    host = common(rows) | {"name": names, "domain": relabelled(category, vocabulary.domain_of)}
+    host = common(rows) | {"name": names, "domain": domain}
     host |= rocprof.arguments(values, names)
 
     processes = _processes(database, agents)

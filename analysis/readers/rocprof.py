@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,6 +51,7 @@ def copies(operation: Column, source: Ints, target: Ints) -> Part:
     }
 
 
+@lru_cache(4096)
 def argument_value(column: str, value: str) -> int:
     if column == "direction":
         return vocabulary.direction_in(value)

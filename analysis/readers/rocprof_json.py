@@ -1,7 +1,9 @@
 """rocprofv3's JSON."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,7 +13,7 @@ from hipstream_trace.analysis import vocabulary
 from hipstream_trace.analysis.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.files import blaming
-from hipstream_trace.analysis.readers.json_stream import RecordArray, column, skeleton
+from hipstream_trace.analysis.readers.json_stream import Columns, NumberArray, RecordArray, column, skeleton
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.errors import TraceError
@@ -136,41 +138,36 @@ _COMMON |= {"correlation": "correlation_id.internal", "stream": "stream_id.handl
 _KINDS = {"kind": "kind", "operation": "operation"}
 
 
-def _columns(records: list[Any], **paths: str) -> dict[str, Ints]:
-    return {name: column(records, path) for name, path in (_COMMON | paths).items()}
+def _columns(at: Callable[[str], Ints], **paths: str) -> Columns:
+    return {name: at(path) for name, path in (_COMMON | paths).items()}
 
 
-def _kernel_columns(records: list[_Kernel]) -> dict[str, Ints]:
-    # Few launches differ in what they dispatch, so only the distinct ones are taken apart.
-    distinct: dict[_Dispatch, int] = {}
-    which = np.array([distinct.setdefault(record.dispatch_info, len(distinct)) for record in records], np.int64)
-    dispatches = list(distinct)
-    grid, workgroup = ([column(dispatches, f"{what}_size.{axis}") for axis in "xyz"] for what in ("grid", "workgroup"))
+def _kernel_columns(at: Callable[[str], Ints]) -> Columns:
+    grid, workgroup = ([at(f"dispatch_info.{what}_size.{axis}") for axis in "xyz"] for what in ("grid", "workgroup"))
     paths = {"agent": "agent_id.handle", "queue": "queue_id.handle", "kernel": "kernel_id"}
-    found = {name: column(dispatches, path) for name, path in paths.items()} | rocprof.shape(grid, workgroup)
-    return _columns(records) | {name: values[which] for name, values in found.items()}
+    return _columns(at, **{name: f"dispatch_info.{path}" for name, path in paths.items()}) | rocprof.shape(
+        grid, workgroup
+    )
 
 
-def _copy_columns(records: list[_Copy]) -> dict[str, Ints]:
-    return _columns(records, **_KINDS, source="src_agent_id.handle", target="dst_agent_id.handle", bytes="bytes")
+def _copy_columns(at: Callable[[str], Ints]) -> Columns:
+    return _columns(at, **_KINDS, source="src_agent_id.handle", target="dst_agent_id.handle", bytes="bytes")
 
 
-def _call_columns(records: list[_Call]) -> dict[str, Ints]:
+def _call_columns(records: list[_Call]) -> Columns:
     values = {name: np.full(len(records), NONE) for name in rocprof.ARGUMENTS.values()}
     for row, record in enumerate(records):
         for argument in record.args:
             if name := rocprof.ARGUMENTS.get(argument.name):
                 values[name][row] = rocprof.argument_value(name, str(argument.value))
-    return _columns(records, **_KINDS) | values
+    return _columns(partial(column, records), **_KINDS) | values
 
 
 def read(file: Path) -> list[Recording]:
-    arrays = {
-        "kernel_dispatch": RecordArray(_Kernel, _kernel_columns),
-        "memory_copy": RecordArray(_Copy, _copy_columns),
-    }
-    arrays |= {key: RecordArray(_Call, _call_columns) for key in _HOST_ARRAYS}
-    with blaming(file):
+    with blaming(file), ThreadPoolExecutor(2) as threads:
+        arrays = {key: RecordArray(_Call, _call_columns) for key in _HOST_ARRAYS}
+        arrays["kernel_dispatch"] = NumberArray(_Kernel, _kernel_columns, threads)
+        arrays["memory_copy"] = NumberArray(_Copy, _copy_columns, threads)
         document = msgspec.json.decode(skeleton(file, arrays), type=_Document)
         if not document.processes:
             raise TraceError("it lists no process")

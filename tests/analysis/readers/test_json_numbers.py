@@ -1,0 +1,52 @@
+import json
+import random
+
+import pytest
+
+import hipstream_trace
+from hipstream_trace.analysis.readers import json_stream
+from hipstream_trace.analysis.readers.json_numbers import number_table
+from tests.support.scene import Scene
+
+RECORDS = [
+    {"size": 184, "id": {"a": number, "b": 2**53 + number}, "last": {"c": 7 * number}} for number in range(8, 14)
+]
+
+
+@pytest.mark.parametrize("layout", [{}, {"separators": (",", ":")}, {"indent": 2}])
+def test_records_of_numbers_are_a_table(layout):
+    _, column = number_table(json.dumps(RECORDS, **layout)[1:-1].strip().encode())
+    assert column("id.b").tolist() == [each["id"]["b"] for each in RECORDS]
+    assert column("absent").tolist() == [-1] * 6
+
+
+def test_a_damaged_table_is_refused_or_read_as_json_reads_it():
+    chance, original, refused = random.Random(1), json.dumps(RECORDS)[1:-1], 0
+    for _ in range(1500):
+        at = chance.randrange(len(original))
+        changed = (
+            original[:at]
+            + chance.choice(["", "5", "-", ".", ",", '"', "}", " ", "e"])
+            + original[at + chance.randrange(2) :]
+        )
+        if found := number_table(changed.encode()):
+            expected = [each["last"]["c"] for each in json.loads(f"[{changed}]")]
+            assert found[1]("last.c").tolist() == expected, changed
+        refused += not found
+    assert 1000 < refused < 1500
+
+
+def test_a_long_array_is_taken_out_as_it_passes(save, monkeypatch):
+    scene, kept = Scene(), []
+    for start in range(500):
+        scene.kernel(start, start + 1, stream=start % 7)
+    path = save(scene, "json")
+    # As in rocprofv3's own files, an object inside each record opens like the record.
+    path.write_text(path.read_text().replace('{"agent_id"', '{"size": 72, "agent_id"'))
+    skeleton = json_stream.skeleton
+    monkeypatch.setattr(json_stream, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(
+        "hipstream_trace.analysis.readers.rocprof_json.skeleton", lambda *a: kept.append(skeleton(*a)) or kept[0]
+    )
+    assert hipstream_trace.load(path).kernels["end_ns"].tolist() == [each.end for each in scene.kernels]
+    assert len(kept[0]) < path.stat().st_size / 10
