@@ -135,7 +135,7 @@ def _ranks(key: Ints, least: int, most: int) -> tuple[Ints, int]:
 def totals(group: Ints, values: Ints, count: int) -> Ints:
     """Exact sums per group: np.bincount would add in floats."""
     if count == 1:
-        return values.sum(dtype=np.int64, keepdims=True)
+        return np.array([values.sum()], np.int64)
     sums = np.zeros(count, np.int64)
     np.add.at(sums, group, values)
     return sums
@@ -143,7 +143,7 @@ def totals(group: Ints, values: Ints, count: int) -> Ints:
 
 def maxima(group: Ints, values: Ints, count: int, least: int = 0) -> Ints:
     if count == 1:
-        return values.max(initial=least, keepdims=True)
+        return np.array([values.max(initial=least)], np.int64)
     largest = np.full(count, least, np.int64)
     np.maximum.at(largest, group, values)
     return largest

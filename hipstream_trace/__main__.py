@@ -18,7 +18,7 @@ class _WithoutPandas:
 
 
 def start() -> None:
-    sys.meta_path.insert(0, _WithoutPandas)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas)
     if platform.libc_ver()[0] == "glibc":
         # One heap for NumPy and Arrow, which reuses freed columns: faulting in new pages is a third of the time.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
