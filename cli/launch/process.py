@@ -9,10 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from hipstream_trace.cli.console import notice
+from hipstream_trace.cli.launch.plan import Plan
 from hipstream_trace.errors import RunError
 
-GRACE_SECONDS = 10
-"""How long a stopped child may go without writing to its trace before it is killed."""
+GRACE_SECONDS = {"hip": 10, "cuda": 120, "sim": 10}
+"""How long a stopped child may go without writing to its trace before it is killed. CUPTI writes only at the end."""
 _STDERR = 2
 
 
@@ -22,46 +24,47 @@ class Failure:
     interrupted: bool = False
 
 
-def supervise(
-    command: list[str], environment: Mapping[str, str], timeout: float | None, trace: Path, quiet: bool
-) -> Failure | None:
-    """`quiet` sends the child's stdout to stderr. A message goes on from "the program"."""
+def supervise(plan: Plan, command: list[str], environment: Mapping[str, str], trace: Path) -> Failure | None:
+    timeout, grace = plan.timeout, GRACE_SECONDS[plan.backend]
     try:
         # A session of its own: Ctrl-C reaches only us, and one signal reaches all its descendants.
-        child = subprocess.Popen(command, env=environment, stdout=_STDERR if quiet else None, start_new_session=True)
+        child = subprocess.Popen(
+            command, env=environment, stdout=_STDERR if plan.quiet else None, start_new_session=True
+        )
     except OSError as error:
         raise RunError(f"{command[0]} cannot be started: {error.strerror}") from None
     try:
         status = child.wait(timeout)
     except subprocess.TimeoutExpired:
-        _stop(child, trace)
-        return Failure(f"timed out after {timeout:g} s, and was stopped")
+        _stop(child, trace, grace)
+        return Failure(f"{plan.name} timed out after {timeout:g} s, and was stopped")
     except KeyboardInterrupt:
-        _stop(child, trace)
-        return Failure("was interrupted", interrupted=True)
+        _stop(child, trace, grace)
+        return Failure(f"{plan.name} was interrupted", interrupted=True)
     if status < 0:
-        return Failure(f"was killed by signal {-status} ({signal.strsignal(-status)})")
-    return Failure(f"exited with status {status}") if status else None
+        return Failure(f"{plan.name} was killed by signal {-status} ({signal.strsignal(-status)})")
+    return Failure(f"{plan.name} exited with status {status}") if status else None
 
 
-def _stop(child: "subprocess.Popen[bytes]", trace: Path) -> None:
+def _stop(child: "subprocess.Popen[bytes]", trace: Path, grace: float) -> None:
     if not hasattr(os, "killpg"):
         child.kill()
         return
     # The loop ends when no member of the group is left. A second Ctrl-C ends it too.
     with suppress(ProcessLookupError, PermissionError, KeyboardInterrupt):
         os.killpg(child.pid, signal.SIGTERM)
-        written, deadline = _size(trace), time.monotonic() + GRACE_SECONDS
+        notice("Stopping it, and waiting for its trace. Ctrl-C gives the trace up.")
+        written, deadline = _size(trace), time.monotonic() + grace
         while time.monotonic() < deadline:
             time.sleep(0.05)
             child.poll()
             os.killpg(child.pid, 0)
             if written != (written := _size(trace)):
-                deadline = time.monotonic() + GRACE_SECONDS
+                deadline = time.monotonic() + grace
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     with suppress(subprocess.TimeoutExpired):  # a process stuck in the GPU's driver cannot even be killed
-        child.wait(GRACE_SECONDS)
+        child.wait(5)
 
 
 def _size(folder: Path) -> int:

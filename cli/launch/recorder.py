@@ -107,7 +107,7 @@ def _launch(plan: Plan, raw: Path, *, traced: bool) -> tuple[Failure | None, dic
         if traced and plan.backend == "hip":
             command = rocprof.find(environment).command(raw, command)
             environment.setdefault("ROCPROF_TMPDIR", scratch)
-        failure = supervise(command, environment, plan.timeout, raw, plan.quiet)
+        failure = supervise(plan, command, environment, raw)
         result = json.loads(result_file.read_bytes() or b"{}") if result_file.exists() else {}
     if result.get("usage"):
         shutil.rmtree(raw)
@@ -116,7 +116,7 @@ def _launch(plan: Plan, raw: Path, *, traced: bool) -> tuple[Failure | None, dic
         return Failure(f"{plan.name}: {result['error']}"), result
     if plan.workload and not failure and not result:
         raise RunError(f"rocprofv3 ended without running {plan.name}")
-    return failure and Failure(f"{plan.name} {failure.message}", failure.interrupted), result
+    return failure, result
 
 
 def _add_result(run: Run, result: dict[str, Any]) -> None:

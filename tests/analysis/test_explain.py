@@ -26,6 +26,23 @@ def test_planted_causes_in_recordings_from_an_h100(tracer, cause):
     assert cause not in [each["cause"] for each in fixed.explain()]
 
 
+@pytest.mark.parametrize(
+    ("loop", "avoidable"),
+    [
+        ("pageable", ["blocking_copy"]),  # w @ x.to("cuda", non_blocking=True)
+        ("single", ["single_stream"]),  # the same, pinned
+        ("prefetch", []),  # the same, uploaded on a side stream
+        ("item", ["host_sync"]),  # the same, with .item() after each product
+        ("empty_cache", ["implicit_sync"]),  # four streams, with empty_cache() after each product
+        ("pipelined", []),  # four streams: up, multiply, down
+        ("full", []),  # four streams of products that each fill the GPU
+    ],
+)
+def test_ordinary_pytorch_loops_on_an_h200(loop, avoidable):
+    findings = hipstream_trace.load(FIXTURES / f"pytorch/{loop}.json.gz").explain()
+    assert [each["cause"] for each in findings if each["avoidable"]] == avoidable
+
+
 def test_a_healthy_pipeline_gets_its_limit(cli):
     assert (
         "Nothing avoidable. The limit is compute kernels" in cli("explain", PROJECT / "examples/h100/overlap.json").text

@@ -125,7 +125,7 @@ def test_a_failed_program_keeps_its_trace(cli, rocprofv3, tmp_path, script, opti
 
 
 def test_a_child_that_ignores_signals_is_killed(cli, rocprofv3, tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "GRACE_SECONDS", 0.3)
+    monkeypatch.setitem(process.GRACE_SECONDS, "hip", 0.3)
     done = cli("record", "-o", "run", "--timeout", "1", "--", "sh", "-c", "trap '' TERM; sleep 60")
     assert done.status == 4 and "Nothing was recorded" in done.err and not (tmp_path / "run").exists()
 

@@ -1,0 +1,54 @@
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from hipstream_trace.workloads.backends import hardware
+from tests.support.scene import pipeline
+from tests.support.tools import PROJECT
+
+README = PROJECT / "README.md"
+PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)[1]
+
+
+def test_the_readmes_commands_and_python(cli, monkeypatch, capfd):
+    monkeypatch.setattr(hardware, "choose", lambda _: "sim")
+    for line in block(README, "console").splitlines():
+        assert cli(*shlex.split(line)[2:]).status == 0, line
+    exec(block(README, "python"))
+    assert "increment" in capfd.readouterr().out
+
+
+def test_the_readmes_output_is_that_of_the_recording(cli):
+    assert block(README, "text") in cli("analyze", PROJECT / "examples/h100/overlap.json").out
+
+
+def test_the_example_script():
+    command = [sys.executable, PROJECT / "examples/slowest_waits.py", PROJECT / "examples/h100/overlap.json"]
+    assert subprocess.check_output(command, text=True).splitlines()[2].split() == ["cube<1000>", "18", "111.8", "138.5"]
+
+
+@pytest.mark.parametrize("recording", sorted(PROJECT.glob("examples/*/*.json")), ids=lambda path: path.stem)
+def test_the_recordings_are_real_and_healthy(cli, recording):
+    document = cli("analyze", recording, "--json").json
+    assert (document["source"]["format"], document["source"]["simulated"], document["warnings"]) == ("cupti", False, [])
+
+
+def test_the_documented_rules_file(cli, save, tmp_path):
+    (tmp_path / "pyproject.toml").write_text(block(PROJECT / "docs/ci.md", "toml"))
+    assert [each["value"] for each in cli("check", save(pipeline()), "--json").json["results"]] == [2, 0.5]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_tables_are_current_and_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    assert runpy.run_path(str(PROJECT / "docs/update_tables.py"))["updated"](text) == text
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
