@@ -1,5 +1,7 @@
 """The headline and the three answers, in the words that the terminal and the HTML report share."""
 
+from collections import Counter
+
 from hipstream_trace.analysis.summary import Document
 from hipstream_trace.analysis.units import counted, duration, moment, percent, printable
 
@@ -104,11 +106,19 @@ def contention(device: Document) -> str | None:
     )
 
 
+def by_cause(findings: list[Document]) -> list[Document]:
+    """The largest finding of each cause, with the number of GPUs that have it: ranks mostly share their faults."""
+    gpus = Counter(finding["cause"] for finding in findings)
+    largest = {finding["cause"]: finding for finding in reversed(findings)}
+    return [largest[cause] | {"gpus": count} for cause, count in gpus.items()]
+
+
 def finding_heading(finding: Document, several_gpus: bool) -> str:
     heading = f"{finding['cause']}: {duration(finding['lost_ns'])}, {percent(finding['share_of_span'])} of the span"
     if finding["cause"] != "unknown":
         heading += f" ({'avoidable' if finding['avoidable'] else 'not avoidable'}, {finding['confidence']})"
-    return heading + (f" on {gpu_name(finding)}" if several_gpus else "")
+    heading += f" on {gpu_name(finding)}" if several_gpus else ""
+    return heading + (f", the worst of {finding['gpus']:,} GPUs" if finding["gpus"] > 1 else "")
 
 
 def gpu_name(device: Document) -> str:

@@ -58,7 +58,7 @@ def reasons(document: Document) -> list[str]:
     several = len({(each["process"], each["device"]) for each in document["findings"]}) > 1
     return [
         f"{answers.finding_heading(each, several)}. {each['summary']} {each['remedy']}"
-        for each in document["findings"][:_FINDINGS_SHOWN]
+        for each in answers.by_cause(document["findings"])[:_FINDINGS_SHOWN]
     ]
 
 

@@ -56,7 +56,7 @@ def _verdict(findings: list[Document], devices: list[Document], warnings: set[st
         return "There is no GPU work to explain."
     if "counter_collection" in warnings:
         return "Cannot tell: counter collection ran the kernels one at a time, so these waits are not the program's."
-    of_span = f"of {duration(span)}" + (f", summed over {len(devices)} GPUs" if len(devices) > 1 else "")
+    of_span = f"of {duration(span)}" + (f" summed over {len(devices)} GPUs" if len(devices) > 1 else "")
     avoidable = sum(finding["lost_ns"] for finding in findings if finding["avoidable"])
     unknown = sum(finding["lost_ns"] for finding in findings if finding["cause"] == "unknown")
     if avoidable:

@@ -17,14 +17,13 @@ from hipstream_trace.analysis.summary import Document
 SKETCH = Size(rows=24, columns=1200, operations=30_000)
 GPUS = 8
 TABLE_ROWS = 200
-FINDINGS = 12
 
 EXPLAINED_OPERATIONS = 2_000_000
 
 
 def report_page(report: Report) -> str:
     document, explanation = report.document, report.explanation
-    findings = explanation["findings"][:FINDINGS] if explanation else []
+    findings = answers.by_cause(explanation["findings"]) if explanation else []
     blamed = {(each["process"], each["device"]) for each in findings}
     slowest = answers.slowest_first(document)
     devices = sorted(

@@ -6,7 +6,6 @@ from hipstream_trace.analysis.units import counted, duration, moment, short_name
 from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import layout
 
-_MOST = 12
 _GPUS = 2
 
 
@@ -14,7 +13,7 @@ def show(document: Document, trace: list[str]) -> None:
     layout.title(document)
     layout.remarks(answers.cautions(document), spaced=True)
     layout.heading(document["verdict"])
-    notes(document, _MOST, with_evidence=True)
+    notes(document, with_evidence=True)
     for device in sorted(document["devices"], key=lambda each: -each["span_ns"])[:_GPUS]:
         layout.table(listings.critical_path(device))
         if paid := answers.contention(device):
@@ -27,8 +26,9 @@ def show(document: Document, trace: list[str]) -> None:
     next_commands(["view", *trace])
 
 
-def notes(document: Document, most: int, *, with_evidence: bool = False) -> None:
-    for number, finding in enumerate(document["findings"][:most], 1):
+def notes(document: Document, most: int | None = None, *, with_evidence: bool = False) -> None:
+    findings = answers.by_cause(document["findings"])
+    for number, finding in enumerate(findings[:most], 1):
         if with_evidence:
             out.print()
         heading = answers.finding_heading(finding, len(document["devices"]) > 1)
@@ -38,5 +38,5 @@ def notes(document: Document, most: int, *, with_evidence: bool = False) -> None
         for item in finding["evidence"] if with_evidence else ():
             when = f"{moment(item['at_ns']):>14} for {duration(item['end_ns'] - item['start_ns']):>8}"
             layout.line(f"     {item['role'].replace('_', ' '):<10} {when}  {short_name(item['name'], 34)}", "dim")
-    if (more := len(document["findings"]) - most) > 0:
-        layout.paragraph(f"And {counted(more, 'smaller finding')}: see `explain --json`.", "dim")
+    if more := len(findings) - len(findings[:most]):
+        layout.paragraph(f"And {counted(more, 'smaller finding')}: see `explain`.", "dim")

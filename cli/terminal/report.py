@@ -8,6 +8,7 @@ from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import findings, layout, timeline
 
 _ROWS = 12
+_RANKS = 64
 _FINDINGS = 3
 
 
@@ -32,7 +33,7 @@ def suggest(trace: list[str]) -> None:
 
 def _details(report: Report, device: Document) -> None:
     document, several = report.document, len(report.document["devices"]) > 1
-    layout.table(listings.ranks(document, 2 * _ROWS))
+    layout.table(listings.ranks(document, _RANKS))
     layout.heading(f"Timeline of {answers.gpu_name(device)}, which has the longest span" if several else "Timeline")
     timeline.show(report.sketches[timeline.size()][device["process"], device["device"]])
     if report.explanation:

@@ -88,6 +88,9 @@ def test_many_ranks_are_summarised(cli, browser, tmp_path, monkeypatch):
     cli("report", "job")
     with opened(browser, tmp_path / "report.html") as page:
         assert "Slowest: process 6, rank 5" in page.inner_text("body") and "8 of 12 GPUs" in page.inner_text("body")
+        assert page.locator(".finding", has_text="host_sync").count() == 1 and "worst of 12 GPUs" in page.inner_text(
+            "body"
+        )
         assert "--from and --to" in page.inner_text("#resolution")
         page.select_option("#gpu", index=1)
         assert timeline(page, "layout.xaxis.range") == [0, 0.13]
