@@ -88,8 +88,9 @@ _FAULTS = (
     ),
     Fault(
         "operation_without_call",
-        "{n} GPU operation(s) have no launching call: the launch figures leave them out.",
-        "Start tracing before that work is launched, and keep all of a run's files together.",
+        "{n} GPU operation(s) have no launching call. Launch figures leave them out, and they count in the range "
+        "during which they start, even if they were launched before it.",
+        "Synchronize before tracing starts, or select a later range. Of CSV, keep all of a run's files together.",
         _LAUNCHES,
     ),
     Fault(

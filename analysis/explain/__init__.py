@@ -78,13 +78,13 @@ def _lacks(recording: Recording) -> list[str]:
         "No HIP calls, so no wait can be traced to the host: record with --hip-runtime-trace.": (
             "calls_not_traced" in process.warnings
         ),
-        "No call arguments, so event waits are inferred from timing: rocprofv3 --output-format rocpd has them.": (
+        "No call arguments, so event waits are inferred from timing. On AMD, --output-format rocpd has them.": (
             waits.null_count > 0
         ),
         "No stream ids, so queues stand for streams: record with ROCm 7.0 or later, without --group-by-queue.": (
             not process.has_streams
         ),
-        "No queue ids, so a shared queue is inferred by elimination: rocprofv3 --kernel-trace records them.": (
+        "No queue ids, so a shared queue is inferred by elimination. On AMD, rocprofv3 records them.": (
             not process.has_queues
         ),
         "No description of the GPU, so a full GPU cannot be recognised: keep rocprofv3's agent_info.csv.": (

@@ -39,7 +39,8 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
     prompt = (width <= HANDOVER_NS) & ((cause != Cause.UNKNOWN) | (ops.call[op] != NONE) | (width <= HANDOVER_NS // 10))
     blamed = np.select([~prompt, ordered | (cause == Cause.BLOCKING_COPY)], [Cause.UNKNOWN, cause], Cause.DISPATCH)
     gap[blamed, steps] = np.where(by_host, 0, width)
-    since = np.minimum(_previous_launch(ops, op), path.gap_start)
+    span_start = path.start[np.maximum.accumulate(np.where(path.first, steps, 0))]
+    since = np.clip(_previous_launch(ops, op), span_start, path.gap_start)
     head_start = np.zeros(len(path), np.int64)
     hosted = np.flatnonzero(by_host)
     gap[:, hosted], cause[hosted], head_start[hosted] = _host_gaps(ops, host, path, hosted, since, needs.final_readback)
@@ -76,7 +77,9 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
     np.add.at(lost, (freedom.opens[opener[hidden > 0]], opener[hidden > 0]), hidden[hidden > 0])
     # Hardware cannot be argued with, so its waits are charged as they are.
     for_hardware = (cause == Cause.DEVICE_FULL) | (cause == Cause.COPY_ENGINE)
-    waited = np.where(for_hardware, np.minimum(path.start - releasers.ready[op], path.stop - path.start - hidden), 0)
+    waited = np.where(
+        for_hardware, np.minimum(path.start - releasers.unordered[op], path.stop - path.start - hidden), 0
+    )
     lost[cause, steps] += waited
     return Charges(gap, lost, hidden + waited, since)
 

@@ -56,7 +56,7 @@ class DeviceExplanation:
         findings = []
         for cause in self._causes:
             lost = self.charges.lost[cause]
-            evidence, count = self._evidence(cause, int(lost.argmax())), int((lost > 0).sum())
+            evidence, count = self._evidence(cause, self._worst(cause)), int((lost > 0).sum())
             findings.append(
                 {
                     "cause": cause.label,
@@ -68,7 +68,9 @@ class DeviceExplanation:
                     "device": self.ops.gpu.id,
                     "summary": wording.summary(cause, count, evidence),
                     "evidence": evidence,
-                    "remedy": wording.remedy(cause, evidence, cuda=cuda, has_calls=bool((self.ops.call != NONE).any())),
+                    "remedy": wording.remedy(
+                        cause, evidence, int(lost.sum()), cuda=cuda, has_calls=bool((self.ops.call != NONE).any())
+                    ),
                 }
             )
         return findings
@@ -85,6 +87,13 @@ class DeviceExplanation:
         ready = np.where(self.path.cause[step] == Cause.DISPATCH, self.path.start[step - 1], ready)
         first = np.where(only_gap, self.path.gap_start[step], np.minimum(ready, self.path.gap_start[step]))
         return Intervals(cause, first.clip(*self._view.window), self.path.start[step])
+
+    def _worst(self, cause: Cause) -> int:
+        lost = self.charges.lost[cause]
+        if cause in (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE):
+            # What one wait frees may be hidden only after a later, short one. The longest is the one to look at.
+            lost = np.where(lost > 0, self.path.start - self._releasers.ready[self.path.op], NONE)
+        return int(lost.argmax())
 
     def _proven(self, cause: Cause) -> Ints:
         op = self.path.op

@@ -53,14 +53,18 @@ class Operations:
         category, direction = view.categories[rows], coded(table["direction"], DIRECTIONS)[rows]
         link = np.where(direction == NONE, UNKNOWN_LINK, direction)
         engine = np.where((category == COPY) & (direction != D2D), link, CUS)
-        workgroups, call = column("workgroups"), column("call_row")
+        workgroups, call, issued = column("workgroups"), column("call_row"), column("issued_ns")
+        if (call != NONE).any():
+            # Ids count up, so these were launched before tracing began.
+            correlation, first = column("correlation"), issued.min() - 1
+            issued[(call == NONE) & (correlation > 0) & (correlation < correlation[call != NONE].min())] = first
         threads = workgroups.clip(0).astype(np.float64) * np.maximum(column("workgroup_size"), _WAVE)
         room = (gpu.cu_count or 0) * (gpu.threads_per_cu or 0)
         return Operations(
             *(gpu, rows, start[rows], column("end_ns"), category, engine),
             *(column("stream" if view.process.has_streams else "queue"), column("queue"), workgroups),
             np.where(engine == CUS, np.minimum(threads / room, 1), 0) if room else np.zeros(len(rows)),
-            *(call, take_ints(view.recording.calls["thread"], call), column("issued_ns"), column("call_end_ns")),
+            *(call, take_ints(view.recording.calls["thread"], call), issued, column("call_end_ns")),
             occurrence[rows],
         )
 

@@ -10,6 +10,7 @@ from hipstream_trace.analysis.intervals import Intervals, latest
 from hipstream_trace.analysis.schema import Recording, take
 
 _NON_BLOCKING = 1
+_STREAMS_TRIED = 8
 
 
 def _named(calls: Table, pattern: vocabulary.Pattern) -> Table:
@@ -38,12 +39,26 @@ def event_releases(recording: Recording, ops: Operations) -> tuple[Release, Rele
     last_wait = pick(waited_at, np.searchsorted(waited_at, ops.issued, side="right") - 1)
     fits = (pick(ops.issued, other) < last_wait) & (ops.start - pick(ops.end, other) <= HANDOVER_NS)
     fits &= pick(ops.issued, ops.last_issued(ops.stream, ops.issued - 1)) < last_wait
-    directly = np.isin(np.arange(len(ops)), ops.first_issued(ops.thread, thread, waited_at))
+    waiter = np.setdiff1d(ops.first_issued(ops.thread, thread, waited_at), [NONE])
+    directly = np.full(len(ops), NONE)
+    directly[waiter] = np.where(fits[waiter], other[waiter], _last_tail(ops, waiter, last_wait[waiter]))
     return (
         Release(Cause.EVENT_WAIT, proven, True),
-        Release(Cause.EVENT_WAIT, np.where(fits & directly, other, NONE), False),
+        Release(Cause.EVENT_WAIT, directly, False),
         Release(Cause.EVENT_WAIT, np.where(fits, other, NONE), False),
     )
+
+
+def _last_tail(ops: Operations, waiter: Ints, waited_at: Ints) -> Ints:
+    """An event marks a stream's last work. Of the busiest streams' at each wait, the last to end before the waiter."""
+    if not len(waiter):
+        return waiter
+    streams, counts = np.unique(ops.stream, return_counts=True)
+    streams = streams[np.argsort(-counts, kind="stable")[:_STREAMS_TRIED]]
+    tails = ops.last_issued(np.repeat(streams, len(waiter)), np.tile(waited_at, len(streams))).reshape(len(streams), -1)
+    end = pick(ops.end, tails)
+    end[(end > ops.start[waiter]) | (streams[:, None] == ops.stream[waiter])] = NONE
+    return np.where(end.max(0) == NONE, NONE, tails[end.argmax(0), np.arange(len(waiter))])
 
 
 def null_stream_release(recording: Recording, ops: Operations) -> Release:

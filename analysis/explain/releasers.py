@@ -24,6 +24,8 @@ class Releasers:
     """The stream's previous operation."""
     ready: Ints
     """When it had been issued and its own stream was free."""
+    unordered: Ints
+    """When, besides, the events and the null stream had let it go, unless that was only as it started."""
 
 
 def find_releasers(recording: Recording, ops: Operations) -> Releasers:
@@ -43,9 +45,12 @@ def find_releasers(recording: Recording, ops: Operations) -> Releasers:
         return np.minimum(pick(ops.end, blocker), ops.start)
 
     engine, queue = resources.copy_engine_release(ops), resources.queue_release(ops)
-    event, event_directly, event_perhaps = ordering.event_releases(recording, ops)
+    event, guessed, event_perhaps = ordering.event_releases(recording, ops)
+    prompt = ops.start - time(guessed.blocker) <= HANDOVER_NS
+    event_directly = Release(guessed.cause, np.where(prompt, guessed.blocker, NONE), False)
     null = ordering.null_stream_release(recording, ops)
-    otherwise_ready = np.maximum.reduce([ready, *(time(usable(each)) for each in (event, null, queue))])
+    unordered = reduce(np.maximum, (time(usable(each)) for each in (event, guessed, null)), ready)
+    otherwise_ready = np.maximum(unordered, time(usable(queue)))
     full, perhaps_full, roomy = resources.room_releases(ops, otherwise_ready, recording.process.has_queues)
     surely_null = Release(null.cause, np.where(null.proven, null.blocker, NONE), True)
     # Of simultaneous releases the first here wins: removing an order gains nothing while hardware is in the way too.
@@ -65,6 +70,7 @@ def find_releasers(recording: Recording, ops: Operations) -> Releasers:
         proven=np.select([by_host, *wins], [True, *(each.proven for each in ranked)], False) & has_call,
         own=own,
         ready=ready,
+        unordered=np.where(unordered >= last - TIE_NS, ready, unordered),
     )
 
 

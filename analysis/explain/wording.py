@@ -49,7 +49,7 @@ def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
         worst += f", with {duration(call['end_ns'] - call['start_ns'])} spent in {printable(call['name'], 60)}"
     elif cause in (Cause.HOST_LATE, Cause.UNKNOWN) and "after" in roles:
         worst += f", {duration(waiter['start_ns'] - roles['after']['end_ns'])} after the work before it ended"
-        if _slow_launch(roles):
+        if 2 * _slow_launch_ns(roles) > waiter["start_ns"] - roles["after"]["end_ns"]:
             worst += f"; its {printable(roles['launch']['name'], 60)} took {duration(_length(roles['launch']))}"
     elif "after" in roles:
         queue = f" in queue {waiter['queue']}" if cause == Cause.SHARED_QUEUE and waiter["queue"] is not None else ""
@@ -57,13 +57,13 @@ def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
     return f"{_WAITED_FOR[cause]}, {'once:' if count == 1 else counted(count, 'time') + '. The worst:'} {worst}."
 
 
-def remedy(cause: Cause, evidence: list[Evidence], *, cuda: bool, has_calls: bool) -> str:
+def remedy(cause: Cause, evidence: list[Evidence], lost_ns: int, *, cuda: bool, has_calls: bool) -> str:
     roles = {each["role"]: each for each in evidence}
     call = printable(roles["blocked_in"]["name"], 60) if "blocked_in" in roles else "call"
     words = _REMEDIES[cause]
     if cause == Cause.UNKNOWN and not has_calls:
         words = "Record with --hip-runtime-trace, which shows when the host issued each operation."
-    elif cause == Cause.HOST_LATE and _slow_launch(roles):
+    elif cause == Cause.HOST_LATE and 2 * _slow_launch_ns(roles) > lost_ns:
         words = "A launch that slow usually loads the kernel's code. Warm up first, or leave it out with --range."
     elif cause == Cause.BLOCKING_COPY and vocabulary.is_async_copy(call):
         words = "An async copy blocks when its host buffer is pageable. Pin it with {pin} or {api}HostRegister."
@@ -78,7 +78,10 @@ def _length(item: Evidence) -> int:
     return int(item["end_ns"] - item["start_ns"])
 
 
-def _slow_launch(roles: dict[str, Evidence]) -> bool:
-    """The call itself took most of the gap, and far longer than a launch does."""
-    gap = roles["waited"]["start_ns"] - roles["after"]["end_ns"] if "after" in roles else 0
-    return "launch" in roles and _length(roles["launch"]) > max(gap // 2, 200_000)
+def _slow_launch_ns(roles: dict[str, Evidence]) -> int:
+    """The part of the gap spent in the kernel's launch call, if that is far more than a launch takes."""
+    if not ("after" in roles and "launch" in roles and vocabulary.KERNEL_LAUNCH.match(roles["launch"]["name"])):
+        return 0
+    call = roles["launch"]
+    inside = int(min(call["end_ns"], roles["waited"]["start_ns"]) - max(call["start_ns"], roles["after"]["end_ns"]))
+    return inside if inside > 200_000 else 0

@@ -6,7 +6,7 @@ from hipstream_trace.analysis import vocabulary
 from hipstream_trace.analysis.columns import NONE, Ints, Mask, Table, coded, groups, ints, matches, take_ints
 from hipstream_trace.analysis.intervals import latest
 from hipstream_trace.analysis.prepare.order import SKEW_NS
-from hipstream_trace.analysis.schema import CATEGORIES, COPY, DIRECTIONS, H2H, Recording
+from hipstream_trace.analysis.schema import CATEGORIES, COPY, DIRECTIONS, H2H, Process, Recording
 
 SPANNED_OPERATIONS = 5
 _TIMES_KEPT = 1_000
@@ -18,7 +18,7 @@ def audit(recording: Recording) -> None:
     call = ints(operations["call_row"])
     if matches(calls["domain"], lambda domain: domain == "runtime").any():
         _calls_without_records(recording, call)
-        process.warn("operation_without_call", int((call == NONE).sum()))
+        _warn_at(process, "operation_without_call", ints(operations["issued_ns"])[call == NONE])
         early = ints(operations["start_ns"]) < ints(operations["call_start_ns"])
         process.warn("start_before_call", int(early.sum()))
     elif len(operations):
@@ -47,9 +47,13 @@ def _calls_without_records(recording: Recording, call: Ints) -> None:
     copies = unanswered(matches(calls["name"], vocabulary.COPY_CALL.match))
     needs_gpu = (take_ints(calls["bytes"], copies) != 0) & (coded(calls["direction"].take(copies), DIRECTIONS) != H2H)
     for code, rows in (("launch_without_record", launches), ("copy_without_record", copies[needs_gpu])):
-        recording.process.warn(code, len(rows))
-        if 0 < len(rows) <= _TIMES_KEPT:
-            recording.process.warning_times[code] = take_ints(calls["start_ns"], rows).tolist()
+        _warn_at(recording.process, code, take_ints(calls["start_ns"], rows))
+
+
+def _warn_at(process: Process, code: str, times: Ints) -> None:
+    process.warn(code, len(times))
+    if 0 < len(times) <= _TIMES_KEPT:
+        process.warning_times[code] = times.tolist()
 
 
 def _capturing(calls: Table, rows: Ints) -> Mask:

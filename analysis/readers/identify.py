@@ -13,7 +13,9 @@ from hipstream_trace.analysis.readers import csv_table, sqlite_file
 from hipstream_trace.analysis.readers.files import HEAD_BYTES, blaming, head
 
 TIMELINE_SIGNATURE = b"hipstream-trace timeline"
-_KINETO = re.compile(rb'"deviceProperties"|"cat":\s*"(?:kernel|cpu_op|cuda_runtime|gpu_memcpy|user_annotation)"')
+_KINETO = re.compile(
+    rb'"deviceProperties"|"cat":\s*"(?:[kK]ernel|Runtime|cpu_op|cuda_runtime|gpu_memcpy|user_annotation)"'
+)
 _ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh")
 _UNKNOWN = "it is not a rocprofv3 trace (rocpd, JSON, CSV or .pftrace) or a PyTorch profiler trace"
 
@@ -83,7 +85,7 @@ def _json(start: bytes) -> Verdict:
         return Verdict("trace", "kineto")
     if len(start) < HEAD_BYTES // 2:
         try:
-            msgspec.json.decode(re.sub(rb"NaN|-?Infinity", b"0", start))
+            msgspec.json.Decoder().decode_lines(re.sub(rb"NaN|-?Infinity", b"0", start))
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             return Verdict("unrecognised", f"the JSON is cut short or damaged, and {_UNKNOWN}")
     return Verdict("unrelated", _UNKNOWN)

@@ -20,8 +20,8 @@ def analyze(traces: Traces, scope: Scope, workers: Workers, json: Json = False) 
     from hipstream_trace.analysis.explain import UNASKED_LIMIT
     from hipstream_trace.cli.terminal import report, timeline
 
-    report.show(gather(jobs, (timeline.size(),), UNASKED_LIMIT))
-    report.suggest([*map(str, traces), *scope.words()])
+    report.show(found := gather(jobs, (timeline.size(),), UNASKED_LIMIT))
+    report.suggest(found, [*map(str, traces), *scope.words()])
 
 
 def explain(traces: Traces, scope: Scope, workers: Workers, json: Json = False) -> None:

@@ -98,7 +98,7 @@ class Series:
         console.out.print()
         layout.line(f"Stored in {directory}, with report.html")
         if last:
-            report.suggest([str(directory), *self.scope.words()])
+            report.suggest(found, [str(directory), *self.scope.words()])
         if verdict:
             layout.remarks(render.as_text(verdict).splitlines(), spaced=True)
         if not last:

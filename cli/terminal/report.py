@@ -27,8 +27,9 @@ def show(report: Report) -> None:
     layout.remarks(answers.run_notes(document), spaced=True)
 
 
-def suggest(trace: list[str]) -> None:
-    next_commands(["explain", *trace], ["view", *trace])
+def suggest(report: Report, trace: list[str]) -> None:
+    if report.document["devices"]:
+        next_commands(["explain", *trace], ["view", *trace])
 
 
 def _details(report: Report, device: Document) -> None:

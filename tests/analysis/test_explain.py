@@ -147,3 +147,38 @@ def test_the_critical_path_adds_up_to_the_span(cli, save, seed):
         )
         assert min(device["critical_path"].values()) > 0
         assert all(each["lost_ns"] == device["critical_path"][each["cause"]] for each in document["findings"])
+
+
+def test_work_launched_before_tracing_began_does_not_hide_an_event_wait(load):
+    scene = Scene()
+    scene.kernel(5, 9, 2)  # its id is below every call's
+    scene.kernel(10, 500, 1, call=(0, 1))
+    scene.call("hipStreamWaitEvent", 2, 3)
+    scene.kernel(502, 1000, 2, call=(7, 8))
+    assert causes(load(scene, "kineto")) == [("event_wait", "likely")]
+
+
+def test_a_wait_for_room_counts_only_from_the_event_before_it(load):
+    scene = Scene()
+    scene.kernel(10, 5000, 1, call=(0, 1), **FILLS)
+    scene.call("hipStreamWaitEvent", 2, 3)
+    scene.kernel(5302, 9000, 2, call=(4, 5), name="ncclDevKernel")
+    scene.kernel(5001, 5300, 1, call=(6, 7), **FILLS)
+    assert [(each["cause"], each["lost_ns"]) for each in load(scene, "kineto").explain()] == [("device_full", 302_000)]
+
+
+def test_a_call_that_blocked_before_any_gpu_work_is_not_blamed(load):
+    scene = Scene()
+    scene.kernel(5000, 5010, name="__amd_rocclr_fillBufferAligned", correlation=scene.call("hipMemset", 0, 4999))
+    scene.kernel(6000, 6010, call=(5990, 5991))
+    assert [cause for cause, _ in causes(load(scene))] == ["host_late"]
+
+
+@pytest.mark.parametrize(("gaps", "advice"), [(0, "Warm up"), (9, "capture a graph")])
+def test_one_slow_launch_sets_the_remedy_only_if_it_is_most_of_the_loss(load, gaps, advice):
+    scene = Scene()
+    scene.kernel(10, 20, call=(0, 1))
+    scene.kernel(1000, 1010, call=(30, 995))
+    for start in range(1500, 1500 + 500 * gaps, 500):
+        scene.kernel(start, start + 10, call=(start - 5, start - 4))
+    assert advice in load(scene).explain()[0]["remedy"]

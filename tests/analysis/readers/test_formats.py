@@ -117,3 +117,10 @@ def test_other_tools_files_are_refused_by_name(cli, tmp_path, name, content, too
     content(tmp_path / name) if callable(content) else (tmp_path / name).write_text(content)
     done = cli("analyze", name)
     assert done.status == 2 and tool in done.err and "rocprofv3 --kernel-trace" in done.err
+
+
+def test_an_old_pytorch_trace_beside_a_json_lines_file(tmp_path):
+    kernel = {"ph": "X", "cat": "Kernel", "name": "k", "pid": 0, "tid": "stream 7", "ts": 5, "dur": 2}
+    (tmp_path / "old.json").write_text(json.dumps({"traceEvents": [kernel]}))
+    (tmp_path / "eval_results.json").write_text('{"loss": 1}\n{"loss": 2}\n')
+    assert hipstream_trace.load(tmp_path).metrics()["busy_ns"] == 2000
