@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,12 @@ from hipstream_trace.errors import UsageError
 def _beside(path: Path, role: str) -> Path:
     # Hidden, so that a search for traces passes over what a killed process left.
     return path.with_name(f".{path.name[:100]}.{role}-{uuid.uuid4().hex[:8]}")
+
+
+def protect(inputs: Iterable[Path], output: Path) -> None:
+    for each in inputs:
+        if each.resolve().is_relative_to(output.resolve()) or output.resolve().is_relative_to(each.resolve()):
+            raise UsageError(f"writing {output} would harm the input {each}. Choose another name.")
 
 
 def check_directory(path: Path, force: bool) -> None:

@@ -34,8 +34,19 @@ _FAULTS = (
     Fault(
         "no_gpu_work",
         "There is no GPU work in the trace, or in the selection.",
-        "Check that the program reached the GPU, and record with --kernel-trace --memory-copy-trace.",
+        "Widen the selection, if there is one. Check that the program reached the GPU, and record with --kernel-trace.",
         _ALL,
+    ),
+    Fault(
+        "separate_runs",
+        "The folder holds {n} separate runs, whose figures are added up as if they were the ranks of one job.",
+        "Name one run, or check them all with --each.",
+        _ALL,
+    ),
+    Fault(
+        "rank_without_work",
+        "{n} rank(s) have no GPU work, so the totals say nothing about them.",
+        "Check that they ran and were traced. With --each, a check cannot pass without them.",
     ),
     Fault(
         "counter_collection",

@@ -6,16 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
+from hipstream_trace.analysis.atomic import protect
 from hipstream_trace.analysis.columns import labels
-from hipstream_trace.analysis.manifest import Run, read_manifest
+from hipstream_trace.analysis.manifest import MANIFEST_NAME, Run, read_manifest
 from hipstream_trace.analysis.pool import Pool
 from hipstream_trace.analysis.processes import distinct_and_labelled
 from hipstream_trace.analysis.readers.discover import discover, relative
 from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.analysis.selection import NothingSelectedError, Selection, View
-from hipstream_trace.analysis.store import StoredSource
+from hipstream_trace.analysis.store import LAYOUTS, StoredSource
 from hipstream_trace.analysis.units import printable
-from hipstream_trace.errors import UsageError, suggestion
+from hipstream_trace.errors import suggestion
 
 T = TypeVar("T")
 _NAMES_OFFERED = 200
@@ -58,6 +59,8 @@ class Job:
     inputs: Sequence[Path] = ()
     run: Run | None = None
     complete: bool = True
+    separate_runs: int = 0
+    """How many were started apart by `run` or `record`, if several."""
     selection: Selection = field(default_factory=Selection)
     pool: Pool = field(default_factory=Pool)
 
@@ -69,8 +72,7 @@ class Job:
         return max((each.process.operation_count for each in self.sources if isinstance(each, StoredSource)), default=0)
 
     def protect_inputs(self, output: Path) -> None:
-        if inside := [each for each in self.inputs if each.resolve().is_relative_to(output.resolve())]:
-            raise UsageError(f"writing {output} would destroy the input {inside[0]}. Choose another name.")
+        protect(self.inputs, output)
 
     def held(self) -> "Job":
         """The same job with its raw files read, for one who will ask more than once."""
@@ -134,7 +136,9 @@ def _visit(
 
 def open_job(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> Job:
     found = discover(list(paths))
-    inputs = [*found.runs, *(file for source in found.sources for file in source.files)]
+    inputs = [file for source in found.sources for file in source.files]
+    inputs += [directory / name for directory in found.runs for name in (MANIFEST_NAME, "raw", *LAYOUTS)]
+    started = 0
     job = Job(
         found.sources, found.root, found.passed_over, inputs, selection=selection or Selection(), pool=pool or Pool()
     )
@@ -145,6 +149,7 @@ def open_job(paths: Sequence[Path], selection: Selection | None = None, pool: Po
             source = process.source if alone else f"{relative(directory, found.root)}/{process.source}"
             stored.append(StoredSource(directory, process.label, replace(process, source=source)))
         job = replace(job, sources=[*job.sources, *stored], complete=job.complete and manifest.complete)
+        started += manifest.run is not None
         if alone:
             job = replace(job, run=manifest.run, passed_over=manifest.passed_over)
-    return job
+    return replace(job, separate_runs=started if started > 1 else 0)

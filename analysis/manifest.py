@@ -11,7 +11,7 @@ from hipstream_trace.analysis.schema import Process
 from hipstream_trace.errors import TraceError
 
 FORMAT_VERSION = 1
-NAME = "manifest.json"
+MANIFEST_NAME = "manifest.json"
 GROUP_NAME = "runs.json"
 
 
@@ -52,7 +52,7 @@ class Manifest:
     passed_over: dict[str, str] = field(default_factory=dict)
 
     def write(self, directory: Path) -> None:
-        (directory / NAME).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        (directory / MANIFEST_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
 
 
 @dataclass
@@ -61,7 +61,7 @@ class _Version:
 
 
 def is_run_directory(folder: Path) -> bool:
-    manifest = folder / NAME
+    manifest = folder / MANIFEST_NAME
     return manifest.is_file() and ((folder / "kernels").is_dir() or b'"hipstream-trace ' in manifest.read_bytes())
 
 
@@ -71,7 +71,7 @@ def is_group_directory(folder: Path) -> bool:
 
 
 def read_manifest(directory: Path) -> Manifest:
-    path = directory / NAME
+    path = directory / MANIFEST_NAME
     try:
         content = path.read_text("utf-8-sig")
         if (version := msgspec.json.decode(content, type=_Version).format_version) > FORMAT_VERSION:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Selection:
     """Patterns for further kernels that count as communication."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.range, str | None) or not isinstance(self.device, Integral | None):
+            raise UsageError(f"range takes one name and device one number, not {self.range!r} and {self.device!r}")
         if self.to_ns is not None and self.to_ns <= (self.from_ns or 0):
             raise UsageError("--to must be later than --from")
         for pattern in self.comm:
@@ -52,7 +55,7 @@ class Selection:
         """With what is given, as users give it, in place of what was there."""
 
         def nanoseconds(time: str | int | None, otherwise: int | None) -> int | None:
-            return otherwise if time is None else parse_time(time if isinstance(time, str) else f"{time}ns")
+            return otherwise if time is None else parse_time(f"{time}ns" if isinstance(time, Integral) else str(time))
 
         return Selection(
             self.range if range is None else range,
@@ -61,6 +64,14 @@ class Selection:
             *(nanoseconds(start, self.from_ns), nanoseconds(end, self.to_ns)),
             (*self.comm, *([comm] if isinstance(comm, str) else comm)),
         )
+
+    def within(self, outer: "Selection") -> "Selection":
+        for name in ("range", "device", "process"):
+            if len({getattr(self, name), getattr(outer, name)} - {None}) > 1:
+                raise UsageError(f"{name} {getattr(outer, name)!r} is selected already. Select from the whole trace.")
+        start = max((each.from_ns for each in (self, outer) if each.from_ns is not None), default=None)
+        end = min((each.to_ns for each in (self, outer) if each.to_ns is not None), default=None)
+        return outer.changed(self.range, self.device, self.process, start, end, self.comm)
 
     def document(self) -> dict[str, Any]:
         return asdict(self) | {"comm": list(self.comm)}

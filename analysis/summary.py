@@ -70,7 +70,7 @@ def assemble(job: Job, parts: list[tuple[Process, ProcessSummary]]) -> Document:
         else None,
         "devices": [{"process": process.label} | device for process, summary in parts for device in summary.devices],
         "ranges": _ranges([summary.ranges for summary in summaries if summary.ranges]),
-        "warnings": warnings(job, [summary.warnings for summary in summaries], has_work=bool(working)),
+        "warnings": warnings(job, [(process, summary.warnings) for process, summary in parts], has_work=bool(working)),
         "records": _records([process for process, _ in parts]),
     }
 
@@ -78,7 +78,7 @@ def assemble(job: Job, parts: list[tuple[Process, ProcessSummary]]) -> Document:
 def inventory(job: Job, processes: list[Process]) -> Document:
     """What is known without reading the tables."""
     found = warnings(
-        job, [each.warnings for each in processes], has_work=any(each.operation_count for each in processes)
+        job, [(each, each.warnings) for each in processes], has_work=any(each.operation_count for each in processes)
     )
     return header(job, processes) | {"warnings": found, "records": _records(processes)}
 
@@ -99,9 +99,15 @@ def header(job: Job, processes: list[Process]) -> Document:
     }
 
 
-def warnings(job: Job, counts: list[dict[str, int]], *, has_work: bool) -> list[Document]:
-    total = sum(map(Counter, counts), Counter(incomplete_run=int(not job.complete), no_gpu_work=int(not has_work)))
-    return integrity.describe(total)
+def warnings(job: Job, counts: list[tuple[Process, dict[str, int]]], *, has_work: bool) -> list[Document]:
+    """Of these processes together."""
+    total = Counter(incomplete_run=int(not job.complete), no_gpu_work=int(not has_work))
+    if len(counts) > 1 and has_work:
+        total["separate_runs"] = job.separate_runs
+        total["rank_without_work"] = len(
+            {each.rank for each, _ in counts} - {None} - {each.rank for each, _ in counts if each.devices}
+        )
+    return integrity.describe(sum((Counter(each) for _, each in counts), total))
 
 
 def _nothing(job: Job) -> ProcessSummary:

@@ -1,6 +1,7 @@
 """The Python API."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -19,7 +20,7 @@ from hipstream_trace.analysis.columns import Table, text
 from hipstream_trace.analysis.job import Job
 from hipstream_trace.analysis.repeats import open_repeats
 from hipstream_trace.analysis.report import representative
-from hipstream_trace.analysis.selection import View
+from hipstream_trace.analysis.selection import Selection, View
 from hipstream_trace.errors import UsageError
 
 if TYPE_CHECKING:
@@ -32,7 +33,9 @@ class CheckResult:
     def __init__(self, document: summary.Document, location: str) -> None:
         self.outcome: Outcome = document["outcome"]
         self.results: list[dict[str, Any]] = document["results"]
-        self._text = f"{render.as_text(document)}\nThe trace is kept in {location}"
+        words = render.as_text(document).replace("--allow-simulated", "allow_simulated=True")
+        words = re.sub(r"--ignore-warning (\w+)", r"ignore_warnings=['\1']", words)
+        self._text = f"{words}\nThe trace is kept in {location}"
 
     def __bool__(self) -> bool:
         return self.outcome == "pass"
@@ -61,7 +64,7 @@ class Trace:
         comm: Iterable[str] = (),
     ) -> "Trace":
         """`start` and `end` are `--from` and `--to`: text such as "1.5ms", or nanoseconds."""
-        selection = self._jobs[0].selection.changed(range, device, process, start, end, comm)
+        selection = Selection().changed(range, device, process, start, end, comm).within(self._jobs[0].selection)
         return Trace([replace(job, selection=selection) for job in self._jobs], self._location)
 
     @cached_property

@@ -12,7 +12,7 @@ from hipstream_trace.analysis.pool import Pool
 from hipstream_trace.analysis.trace import Trace, load
 from hipstream_trace.cli.console import notice
 from hipstream_trace.cli.launch import recorder
-from hipstream_trace.cli.launch.plan import Plan, for_program, for_workload
+from hipstream_trace.cli.launch.plan import Plan, for_program, for_workload, seconds
 from hipstream_trace.errors import RunError, UsageError
 from hipstream_trace.workloads.parameters import spell
 
@@ -28,7 +28,7 @@ class Recorder:
         *,
         backend: str | None = None,
         env: Mapping[str, object] | None = None,
-        timeout: float | None = None,
+        timeout: float | str | None = None,
         repeat: int = 1,
         **parameters: object,
     ) -> Trace:
@@ -42,7 +42,7 @@ class Recorder:
         command: str | Sequence[str | os.PathLike[str]],
         *,
         env: Mapping[str, object] | None = None,
-        timeout: float | None = None,
+        timeout: float | str | None = None,
         repeat: int = 1,
     ) -> Trace:
         """Run a program under rocprofv3."""
@@ -50,16 +50,18 @@ class Recorder:
         words = shlex.split(command) if isinstance(command, str) else list(map(str, command))
         return self._trace(for_program(words, _text(env)), timeout, repeat)
 
-    def _trace(self, plan: Plan, timeout: float | None, repeat: int) -> Trace:
+    def _trace(self, plan: Plan, timeout: float | str | None, repeat: int) -> Trace:
         __tracebackhide__ = True
         if repeat < 1:
             raise UsageError("repeat must be at least 1")
+        plan = replace(plan, timeout=seconds(None if timeout is None else str(timeout)), repeats=repeat)
         path = self._folder / f"{self._name}-{uuid.uuid4().hex[:6]}"
         with recorder.new_run_directory(path, False, notice) as directory:
-            failure = recorder.record(replace(plan, timeout=timeout, repeats=repeat), directory, Pool(), notice)
+            failure = recorder.record(plan, directory, Pool(), notice)
         self.directories += [path] if recorder.kept_name(path) else []
         if failure:
-            raise KeyboardInterrupt if failure.interrupted else RunError(failure.message)
+            kept = f". What was recorded is kept in {path}" if path.exists() else ""
+            raise KeyboardInterrupt if failure.interrupted else RunError(failure.message + kept)
         return load(path)
 
 

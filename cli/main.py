@@ -26,7 +26,9 @@ for _command in (
     *(measuring.run, measuring.record, reading.analyze, reading.explain, gates.check, gates.compare, measuring.sweep),
     *(pictures.report, pictures.view, pictures.export, reading.ingest, info.list_workloads, info.doctor),
 ):
-    app.command(_command.__name__.partition("_")[0])(with_option_groups(_command))
+    # After `record PROGRAM`, options are the program's.
+    _settings = {"allow_interspersed_args": _command is not measuring.record}
+    app.command(_command.__name__.partition("_")[0], context_settings=_settings)(with_option_groups(_command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -21,7 +21,8 @@ def start() -> None:
     sys.meta_path.insert(0, _WithoutPandas)
     if platform.libc_ver()[0] == "glibc":
         # One heap for NumPy and Arrow, which reuses freed columns: faulting in new pages is a third of the time.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        # Not through os.environ, which a recorded program inherits.
+        os.putenv("ARROW_DEFAULT_MEMORY_POOL", os.environ.get("ARROW_DEFAULT_MEMORY_POOL", "system"))
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(option, size)
     from hipstream_trace.cli.main import main

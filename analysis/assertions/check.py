@@ -83,10 +83,8 @@ def _measure(job: Job) -> _Measured:
     parts = job.map(partial(summary.summarise_process, brief=True))
     document, gpus = summary.assemble(job, parts), []
     for process, part in parts:
-        warnings, ran = (
-            summary.warnings(job, [part.warnings], has_work=True),
-            {each["device"]: each for each in part.devices},
-        )
+        warnings = summary.warnings(job, [(process, part.warnings)], has_work=True)
+        ran = {each["device"]: each for each in part.devices}
         # A rank that should have worked and shows nothing must not be overlooked.
         expected: list[int | None] = [each for each in process.devices if job.selection.device in (None, each)]
         for device in expected or ([None] if not process.devices and (warnings or process.rank is not None) else []):

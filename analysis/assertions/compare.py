@@ -17,6 +17,7 @@ from hipstream_trace.analysis.summary import Document
 from hipstream_trace.analysis.units import percent, printable
 
 _MOVERS = 5
+_DEVIATIONS = 3  # median deviations: about two standard ones
 _TRACERS = {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}
 _GATED = ["span_ns", *(name for name, metric in METRICS.items() if metric.unit == "ratio")]
 
@@ -123,26 +124,40 @@ def _row(name: str, base: _Side, new: _Side, limits: Limits, judged: bool) -> Do
 
 def _judge(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[str | None, str | None]:
     before, after, is_span = base.metrics[name], new.metrics[name], name == "span_ns"
-    doubts_before, doubts_after = base.doubts(name, limits.ignored), new.doubts(name, limits.ignored)
-    doubts = doubts_before | doubts_after
-    # A ratio that was never known cannot have dropped; one that was, and no longer is, may have.
-    if not is_span and (not before or doubts_before):
-        return None, f"Not judged. {next(iter(doubts_before.values()))}" if before else None
-    if doubts:
-        code, message = next(iter(doubts.items()))
-        return "cannot_tell", f"{message} To accept that: --ignore-warning {code}"
-    if not before or not after or (is_span and not before.median):
-        return "cannot_tell", f"It is unknown in NEW: {new.typical['null_reasons'].get(name, 'a repeat lacks it')}."
-    worse = after.median - before.median if is_span else before.median - after.median
-    change, limit = (worse / before.median, limits.span_growth) if is_span else (worse, limits.overlap_drop)
-    if round(change, 12) <= limit:
-        return "pass", None
-    words = f"It grew by {percent(change)}; the limit is {percent(limit)}."
-    if not is_span:
+    if not is_span and not before:
+        return None, None  # a ratio that was never known cannot have dropped
+    outcome, reason = (
+        "cannot_tell",
+        f"It is unknown in NEW: {new.typical['null_reasons'].get(name, 'a repeat lacks it')}.",
+    )
+    if before and after and (before.median or not is_span):
+        outcome, reason = _judge_change(name, base, new, limits)
+    doubts_before = base.doubts(name, limits.ignored)
+    for code, message in (doubts_before | new.doubts(name, limits.ignored)).items():
+        # A fault that BASE shares, and no sign of a drop, must not keep the span from being judged.
+        if outcome == "pass" and doubts_before and not is_span:
+            return None, f"Not judged. {message}"
+        return "cannot_tell", f"{reason} {message} To accept that: --ignore-warning {code}".strip()
+    return outcome, reason or None
+
+
+def _judge_change(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[str, str]:
+    sides = [np.array([repeat["metrics"][name] for repeat in side.repeats]) for side in (base, new)]
+    before, after = (float(np.median(values)) for values in sides)
+    if name == "span_ns":
+        worse, change, limit = after - before, after / before - 1, limits.span_growth
+        words = f"It grew by {percent(change)}; the limit is {percent(limit)}."
+    else:
+        worse, change, limit = before - after, before - after, limits.overlap_drop
         words = f"It dropped by {100 * change:.1f} points; the limit is {100 * limit:.1f}."
-    if worse <= max(before.high - before.low, after.high - after.low):
-        return "pass", f"{words} That is within the spread of the repeats."
-    return "fail", words
+    if round(change, 12) <= limit:
+        return "pass", ""
+    if all(worse > spread.high - spread.low for side in (base, new) if (spread := side.metrics[name])):
+        return "fail", words
+    # One outlier widens the spread, but not the median deviation.
+    if any(worse <= _DEVIATIONS * np.median(abs(values - np.median(values))) for values in sides):
+        return "pass", f"{words} That is within the noise of the repeats."
+    return "cannot_tell", f"{words} Only an outlier among the repeats could excuse that: use more repeats."
 
 
 def _movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[Document]:

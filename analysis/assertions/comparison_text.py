@@ -45,7 +45,7 @@ def remarks(document: Document) -> list[str]:
 
 def verdict(document: Document) -> str:
     words = {"pass": "NEW is no worse than BASE, within the limits.", "fail": "NEW is worse than BASE."}
-    reason = document["reason"] or words.get(document["outcome"], "A figure that is judged cannot be trusted.")
+    reason = document["reason"] or words.get(document["outcome"], "A figure that is judged is in doubt.")
     return f"{LABELS[document['outcome']]}  {printable(reason, 1000)}{' (simulated)' if document['simulated'] else ''}"
 
 

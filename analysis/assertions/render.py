@@ -68,7 +68,14 @@ def as_text(document: Document) -> str:
         value = "" if result["value"] is None else f": measured {measured(result)}"
         lines.append(f"{LABELS[result['outcome']]}  {subject(result)}{value}")
         lines += [f"      {words}" for words in [detail(result)] if words]
-    return "\n".join([*lines, *(f"Why: {reason}" for reason in reasons(document)), tally(document)])
+    return "\n".join([*lines, *(f"Why: {reason}" for reason in reasons(document)), *_notes(document), tally(document)])
+
+
+def _notes(document: Document) -> list[str]:
+    """The cautions that no result has quoted."""
+    quoted = " ".join(result["reason"] or "" for result in document["results"])
+    warnings = [each for each in document["warnings"] if each["severity"] != "note" and each["message"] not in quoted]
+    return answers.cautions(document | {"run": None, "warnings": warnings})
 
 
 def as_junit(document: Document) -> str:
@@ -96,7 +103,10 @@ def as_markdown(document: Document) -> str:
     rows = [(LABELS[each["outcome"]], subject(each), measured(each), detail(each)) for each in document["results"]]
     lines = [f"### hipstream-trace check: {LABELS[document['outcome']]}", "", tally(document), ""]
     lines += markdown_table(("Outcome", "Assertion", "Measured", "Detail"), rows)
-    return "\n".join([*lines, "", *(f"- {escaped(reason)}" for reason in reasons(document))]).rstrip() + "\n"
+    return (
+        "\n".join([*lines, "", *(f"- {escaped(reason)}" for reason in reasons(document) + _notes(document))]).rstrip()
+        + "\n"
+    )
 
 
 def markdown_table(heads: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> list[str]:

@@ -24,8 +24,8 @@ class Rule:
 
 
 def warning_codes(codes: Iterable[str]) -> frozenset[str]:
-    for code in (codes := frozenset(codes)) - FAULTS.keys():
-        raise UsageError(f"there is no warning '{code}'. {suggestion(code, FAULTS)}")
+    for code in (codes := frozenset([codes] if isinstance(codes, str) else codes)) - FAULTS.keys():
+        raise UsageError(f"there is no warning '{code}'. {suggestion(code, FAULTS, len(FAULTS))}")
     return codes
 
 
@@ -53,9 +53,10 @@ def read_rules(path: Path, selection: Selection, each: bool = False, ignored: It
     """A table's own settings win over those around it, and those over the command line's."""
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
-        if "tool" in document or path.name == "pyproject.toml":
-            document = document.get("tool", {}).get("hipstream-trace", {})
-        rules = _rules(msgspec.convert(document, _Table), selection, each, list(ignored))
+        tables = [msgspec.convert(document.pop("tool", {}), dict).get("hipstream-trace", {})]
+        tables += [] if path.name == "pyproject.toml" or document.keys() & {"project", "build-system"} else [document]
+        found = (_rules(msgspec.convert(table, _Table), selection, each, list(ignored)) for table in tables)
+        rules = [rule for of_table in found for rule in of_table]
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeError, UsageError) as error:
         raise UsageError(f"{path}: {error}") from None
     if not rules:

@@ -32,7 +32,7 @@ class Assertion:
 
 
 def parse(text: str) -> Assertion:
-    found = _SHAPE.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
+    found = _SHAPE.fullmatch((text := str(text)).replace("≥", ">=").replace("≤", "<="))
     if not found:
         raise UsageError(
             f"'{printable(text)}' is not an assertion. Write a metric, one of < <= > >= ==, and a limit, "

@@ -40,7 +40,7 @@ def assemble(job: Job, parts: list[tuple[Process, ProcessExplanation]]) -> Docum
         finding | {"process": process.label} for process, part in parts for finding in part.findings
     ]
     devices = [{"process": process.label} | device for process, part in parts for device in part.devices]
-    warnings = summary.warnings(job, [part.warnings for _, part in parts], has_work=bool(devices))
+    warnings = summary.warnings(job, [(process, part.warnings) for process, part in parts], has_work=bool(devices))
     return summary.header(job, [process for process, _ in parts]) | {
         "verdict": _verdict(findings, devices, {warning["code"] for warning in warnings}),
         "findings": sorted(findings, key=lambda finding: -finding["lost_ns"]),

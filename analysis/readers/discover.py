@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipstream_trace.analysis.manifest import is_group_directory, is_run_directory
+from hipstream_trace.analysis.manifest import MANIFEST_NAME, is_group_directory, is_run_directory
 from hipstream_trace.analysis.readers import READERS, RawSource
 from hipstream_trace.analysis.readers.files import FileError
 from hipstream_trace.analysis.readers.identify import Verdict, identify
@@ -32,6 +32,7 @@ def discover(paths: list[Path]) -> Found:
     for path in paths:
         if not (path.is_file() or path.is_dir()):
             raise TraceError(f"{path}: " + ("it is not a regular file" if path.exists() else "no such file or folder"))
+    paths = [path.parent if path.name == MANIFEST_NAME and is_run_directory(path.parent) else path for path in paths]
     # Absolute, because a cluster's workers have another current folder. A linked file stays among its siblings.
     paths = [path.resolve() if path.is_dir() else path.parent.resolve() / path.name for path in paths]
     folders = [path if path.is_dir() else path.parent for path in paths]

@@ -28,7 +28,7 @@ def check(
         Argument(metavar="[ASSERTION]...", help="Such as 'copy_overlap >= 60%' or 'launch_call_p99 < 50us'."),
     ] = None,
     rules: Annotated[
-        Path | None, Option(metavar="FILE", help="A TOML file of assertions. Without any: ./pyproject.toml.")
+        list[Path] | None, Option(metavar="FILE", help="A TOML file of assertions. Without any: ./pyproject.toml.")
     ] = None,
     each: Each = False,
     allow_simulated: AllowSimulated = False,
@@ -41,18 +41,19 @@ def check(
     from hipstream_trace.analysis.assertions import render
     from hipstream_trace.analysis.assertions.check import check
     from hipstream_trace.analysis.assertions.rules import make_rules, read_rules
+    from hipstream_trace.analysis.atomic import protect
     from hipstream_trace.cli import console
     from hipstream_trace.cli.terminal import layout
 
+    files = [(path, form) for path, form in ((junit, render.as_junit), (markdown, render.as_markdown)) if path]
+    _empty_earlier_results(junit, markdown)
     wanted = make_rules(assertions or (), scope.selection(), each, ignored or ())
     if not rules and not wanted and Path("pyproject.toml").is_file():
-        rules = Path("pyproject.toml")
-    if rules:
-        wanted += read_rules(rules, scope.selection(), each, ignored or ())
+        rules = [Path("pyproject.toml")]
+    wanted += [rule for path in rules or () for rule in read_rules(path, scope.selection(), each, ignored or ())]
     jobs = [job.held_if_single() for job in scope.open([trace], workers)]
-    files = [(path, form) for path, form in ((junit, render.as_junit), (markdown, render.as_markdown)) if path]
     for path, _ in files:
-        jobs[0].protect_inputs(path)
+        protect([*(rules or ()), *(each for job in jobs for each in job.inputs)], path)
     document = check(jobs, wanted, allow_simulated)
     for path, form in files:
         console.write_file(path, form(document))
@@ -83,13 +84,14 @@ def compare(
     from hipstream_trace.cli import console
     from hipstream_trace.cli.terminal import layout
 
+    _empty_earlier_results(markdown)
     growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
     limits = Limits(growth, drop, warning_codes(ignored or ()))
     sides = [scope.open([path], workers) for path in (base, new)]
     files = [(path, form) for path, form in ((markdown, comparison_text.as_markdown), (html, comparison_page)) if path]
     for path, _ in files:
-        for jobs in sides:
-            jobs[0].protect_inputs(path)
+        for job in sides[0] + sides[1]:
+            job.protect_inputs(path)
     document = compare(sides[0], sides[1], limits)
     for path, form in files:
         console.write_file(path, form(document))
@@ -101,6 +103,17 @@ def compare(
             layout.table(listing)
         layout.remarks([*comparison_text.remarks(document), comparison_text.verdict(document)], spaced=True)
     raise Exit(STATUS[document["outcome"]])
+
+
+def _empty_earlier_results(*paths: Path | None) -> None:
+    """Or an error would leave the last run's pass for CI to show."""
+    for path in (each for each in paths if each and each.is_file()):
+        with path.open("rb") as file:
+            ours = file.read(100).startswith(
+                (b'<testsuites>\n  <testsuite name="hipstream-trace', b"### hipstream-trace ")
+            )
+        if ours:
+            path.write_bytes(b"")
 
 
 def _share(option: str, percentage: str) -> float:

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 from typer import Option
@@ -49,7 +50,7 @@ def export(
     from hipstream_trace.cli.console import notice
 
     _export(traces, scope, workers, output, by)
-    notice(f"Wrote {output}. Open it at https://ui.perfetto.dev, or with: hipstream-trace view")
+    notice(f"Wrote {output}. Open it at https://ui.perfetto.dev, or with: hipstream-trace view {quote(str(output))}")
 
 
 def view(

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from hipstream_trace.cli.options import Force, Json, Scope, Traces, Workers
+from hipstream_trace.errors import UsageError
 
 
 def analyze(traces: Traces, scope: Scope, workers: Workers, json: Json = False) -> None:
@@ -55,6 +56,10 @@ def ingest(
     from hipstream_trace.cli.terminal import layout
 
     job = open_job(traces, pool=workers.pool())
+    if job.separate_runs:
+        raise UsageError(
+            f"these are {job.separate_runs} separate runs, and already stored. One directory would mix them."
+        )
     job.protect_inputs(output)
     with new_directory(output, force) as directory:
         processes = write_run(job, directory).processes

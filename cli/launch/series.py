@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from hipstream_trace.analysis import answers
 from hipstream_trace.analysis.assertions import render
 from hipstream_trace.analysis.assertions.check import check, worst
 from hipstream_trace.analysis.assertions.rules import make_rules
@@ -98,7 +99,7 @@ class Series:
         console.out.print()
         layout.line(f"Stored in {directory}, with report.html")
         if last:
-            report.suggest(found, [str(directory), *self.scope.words()])
+            report.suggest(found, [str(directory), *(self.scope.words() if answers.scope(found.document) else ())])
         if verdict:
             layout.remarks(render.as_text(verdict).splitlines(), spaced=True)
         if not last:

@@ -85,7 +85,8 @@ def run(points: list[Point], running: Running, scope: Scope, workers: Workers, j
         layout.remarks(sweep.remarks(document), spaced=True)
         console.out.print()
         layout.line(f"Stored in {output}, with sweep.parquet and report.html")
-        console.next_commands(["compare", str(output / kept[0]), str(output / kept[-1])])
+        if sound := [str(output / each["run"]) for each in rows if not each["failure"]]:
+            console.next_commands(["compare", sound[0], sound[-1]] if sound[1:] else ["explain", sound[0]])
     if failures:
         raise RunError(f"{len(failures)} of {len(rows)} runs failed. The first: {failures[0]}")
     if not any(each["repeats"] for each in rows):

@@ -168,3 +168,11 @@ def test_the_json_document(cli, save):
         ("d2h", 100e9),
     ]
     assert device["top_kernels"][0] == {"name": "work", "count": 2, "total_ns": 80_000}
+
+
+def test_a_second_selection_narrows_the_first(load):
+    trace = load(pipeline())
+    assert_metrics(trace.select(start="10us", end="30us").select(start=0, end="90us"), span_ns=20_000)
+    for mistake in ({"range": "tail"}, {"device": "2"}, {"start": 0.001}):
+        with pytest.raises(UsageError):
+            trace.select(range="step").select(**mistake)

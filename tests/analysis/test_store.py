@@ -52,6 +52,8 @@ def test_nothing_is_replaced_without_force_and_never_a_foreign_folder(cli, save,
         ("ingest", other, "-o", "thesis", "--force"),
         ("ingest", "run/raw", "-o", "run", "--force"),
         ("export", other, "-o", other),
+        ("export", "run", "-o", "run/manifest.json"),
+        ("report", "run", "-o", "run/kernels/process=100/data.parquet"),
     ):
         assert cli(*words).status == 2
     assert contents(tmp_path) == before

@@ -4,7 +4,7 @@ import pytest
 
 from hipstream_trace.analysis.repeats import Group
 from tests.support import writers
-from tests.support.scene import pipeline, serial
+from tests.support.scene import Scene, pipeline, serial
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,7 @@ def test_check_judges_the_median(cli, tmp_path):
         ([140], [147], ("--max-span-growth", "0.1"), 2),
         ([135, 140, 155], [140, 150, 152], (), 0),
         ([139, 140, 141], [149, 150, 151], (), 1),
+        ([140], [140, 300, 301], (), 3),
     ],
 )
 def test_compare_fails_beyond_the_limit_and_the_noise(cli, tmp_path, base, new, options, status):
@@ -147,3 +148,40 @@ def test_compare_shows_what_moved(cli, save):
 def test_compare_cannot_tell_between_simulated_and_real(cli, save):
     cli("run", "overlap", "--backend", "sim", "-o", "sim")
     assert cli("compare", "sim", save(pipeline())).status == 3
+
+
+def test_a_warning_in_base_does_not_switch_the_overlap_gate_off(cli, save):
+    scene = pipeline()
+    scene.call("hipMemcpy", 200, 201)
+    base = save(scene)
+    assert [cli("compare", base, new, "--max-span-growth", "99").status for new in (base, save(serial()))] == [0, 3]
+
+
+def test_separate_runs_are_not_one_job(cli):
+    for streams in (1, 8):
+        cli("run", "overlap", "--backend", "sim", "--set", f"streams={streams}", "-o", f"runs/{streams}")
+    gate = ("check", "runs", "peak_streams >= 4", "--allow-simulated")
+    assert [cli(*words).status for words in (gate, (*gate, "--each"), ("ingest", "runs", "-o", "mixed"))] == [3, 1, 2]
+
+
+def test_an_idle_rank_and_a_refused_file_are_mentioned(cli, tmp_path):
+    writers.rocpd(pipeline(rank=0), tmp_path / "job")
+    writers.rocpd(Scene(pid=5, rank=1), tmp_path / "job")
+    (tmp_path / "job/rank2.nsys-rep").write_text("binary")
+    text = cli("check", "job", "span > 1ns").text
+    assert "rank_without_work" in text and "rank2.nsys-rep" in text
+    assert cli("check", "job", "span > 1ns", "--each").status == 3
+
+
+def test_no_rule_is_dropped_or_overwritten(cli, save, tmp_path):
+    (tmp_path / "a.toml").write_text('require = "span > 1s"\n[tool.hipstream-trace]\nrequire = "span > 1ns"')
+    (tmp_path / "b.toml").write_text('require = "span > 2ns"')
+    check = ("check", save(pipeline()), "--rules", "a.toml", "--rules", "b.toml")
+    assert cli(*check, "--markdown", "a.toml").status == 2
+    assert [each["outcome"] for each in cli(*check, "--json").json["results"]] == ["pass", "fail", "pass"]
+
+
+def test_an_error_leaves_no_earlier_pass_behind(cli, save, tmp_path):
+    for trace in (save(pipeline()), "missing"):
+        cli("check", trace, "span > 1ns", "--junit", "j.xml", "--markdown", "m.md")
+    assert (tmp_path / "j.xml").read_text() == (tmp_path / "m.md").read_text() == ""

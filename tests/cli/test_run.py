@@ -201,3 +201,8 @@ def test_sweep_of_a_workload(cli, tmp_path):
 def test_sweep_of_a_program_goes_on_after_a_failure(cli, rocprofv3):
     done = cli("sweep", "--set", "code=3,0", "--json", "--", sys.executable, "-c", "exit({code})")
     assert done.status == 4 and [each["metrics"]["span_ns"] for each in done.json["rows"]] == [None, 130_000]
+
+
+def test_options_after_the_program_are_the_programs(cli, rocprofv3, tmp_path):
+    cli("record", "-o", "run", "true", "-o", "other")
+    assert rocprofv3()[-3:] == ["true", "-o", "other"] and (tmp_path / "run").exists()
