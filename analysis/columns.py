@@ -62,13 +62,18 @@ def per_label(column: Column, meaning: Callable[[str], int]) -> Ints:
 
 def relabelled(column: Column, rename: Callable[[str], str]) -> Column:
     array = whole(column)
-    return pa.array(map(rename, array.dictionary.to_pylist()), pa.string()).dictionary_encode().take(array.indices)
+    renamed = pa.array(map(rename, array.dictionary.to_pylist()), pa.string()).dictionary_encode()
+    if len(renamed.dictionary) == len(renamed):
+        return pa.DictionaryArray.from_arrays(array.indices, renamed.dictionary, safe=False)
+    return renamed.take(array.indices)
 
 
 def matches(column: Column, test: Callable[[str], object]) -> Mask:
     array = whole(column)
-    verdicts = pa.array([bool(test(word)) for word in array.dictionary.to_pylist()], pa.bool_())
-    return np.asarray(verdicts.take(array.indices).fill_null(False), np.bool_)
+    verdicts = np.array([*(bool(test(word)) for word in array.dictionary.to_pylist()), False])
+    if not verdicts.any() or (verdicts[:-1].all() and not array.null_count):
+        return np.full(len(array), verdicts[0])
+    return verdicts.take(np.asarray(array.indices.fill_null(NONE)))
 
 
 def coded(column: Column, vocabulary: Sequence[str]) -> Ints:

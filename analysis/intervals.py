@@ -31,10 +31,9 @@ class _Axis:
         return places
 
     def sorted_places(self, group: Ints, time: Ints) -> Ints:
-        places = self.place(group, time)
-        disorder = np.count_nonzero(places[1:] < places[:-1])
-        # The stable sort is the quicker one on what is nearly in order.
-        return np.sort(places, kind="stable" if 8 * disorder < len(places) else None) if disorder else places
+        # Within a group, times are mostly in order already, and then the stable sort takes linear time.
+        places = time if self._is_time else self.place(group, time)[order_by(group)]
+        return np.sort(places, kind="stable") if (places[1:] < places[:-1]).any() else places
 
     def group(self, places: Ints) -> Ints:
         return np.zeros(len(places), np.int64) if self._is_time else places >> self._bits
@@ -190,7 +189,7 @@ def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints
     if not len(group) or not len(asked_group):
         return np.full(len(asked_group), NONE)
     axis = _Axis([group, asked_group], [time, asked_time])
-    places, order = axis.place(group, time), order_by(group)  # within a group, times are mostly in order already
+    places, order = axis.place(group, time), order_by(group)
     order = order[np.argsort(places[order], kind="stable")]
     rows = pick(order, np.searchsorted(places[order], axis.place(asked_group, asked_time), side="right") - 1)
     return np.where(pick(group, rows) == asked_group, rows, NONE)

@@ -1,6 +1,7 @@
 """The analysis of a whole job: the document that `analyze --json` prints and every other output reads."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -35,14 +36,17 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     """`brief` leaves out all but the metrics of the process and its GPUs."""
     work, process = Work.of(view), view.process
     row, first = groups(work.device)
-    tally = measure(work, row, len(first), has_queues=process.has_queues)
-    devices = []
-    for index, (values, reasons) in enumerate(zip(catalog.values(tally), catalog.null_reasons(tally), strict=True)):
-        gpu = process.gpu(int(work.device[first[index]]))
-        device = {"device": gpu.id, "name": gpu.name, "arch": gpu.arch, "metrics": values, "null_reasons": reasons}
-        devices.append(
-            device if brief else device | details(view, work, np.flatnonzero(row == index), int(values["span_ns"] or 0))
+    gpus = [process.gpu(device) for device in work.device[first].tolist()]
+    with ThreadPoolExecutor(1) as thread:  # NumPy lets the two run side by side
+        measured = thread.submit(measure, work, row, len(gpus), has_queues=process.has_queues)
+        more = [{} if brief else details(view, work, np.flatnonzero(row == at)) for at in range(len(gpus))]
+    tally = measured.result()
+    devices = [
+        {"device": gpu.id, "name": gpu.name, "arch": gpu.arch, "metrics": values, "null_reasons": reasons} | detail
+        for gpu, values, reasons, detail in zip(
+            gpus, catalog.values(tally), catalog.null_reasons(tally), more, strict=True
         )
+    ]
     return ProcessSummary(tally.pooled(), devices, None if brief else measure_ranges(view, work), view.warnings())
 
 

@@ -41,6 +41,10 @@ RATIOS = [
 def measure(command):
     """Seconds and MiB."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    for path in (each for each in command if isinstance(each, Path)):
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            if file.is_file():  # into the page cache, so that no case pays for the disk
+                subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
     began = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(child.pid, 0)
@@ -60,7 +64,7 @@ def cases(folder, scratch, options):
     found = {name: [*COMMAND, "analyze", folder / path, "--json"] for name, path in inputs.items()}
     for name, peer, path in (("TraceLens", options.tracelens, "1m_results.json"), ("HTA", options.hta, "kineto")):
         if peer:
-            found[name] = [word.replace("{}", str(folder / path)) for word in shlex.split(peer)]
+            found[name] = [folder / path if word == "{}" else word for word in shlex.split(peer)]
     return found | {
         "read_csv 10 M": [sys.executable, "-c", READ_CSV, folder / "csv-10m"],
         "ingest 10 M": [*COMMAND, "ingest", folder / "csv-10m", "-o", scratch / "run", "--force"],

@@ -14,9 +14,10 @@ from hipstream_trace.analysis.selection import View
 TOP_KERNELS = 10
 
 
-def details(view: View, work: Work, rows: Ints, span_ns: int) -> dict[str, Any]:
+def details(view: View, work: Work, rows: Ints) -> dict[str, Any]:
     """`rows` are this GPU's among the work."""
     everything, work = work, work if len(rows) == len(work) else work[rows]
+    span_ns = int(work.intervals.spans(int(work.cell.max()) + 1).sum())
     by_stream = view.process.has_streams
     key = "stream" if by_stream else "queue"
     queues = Lanes(work, work.queue).rows("queue", span_ns, "streams", work.stream)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hipstream_trace.analysis.prepare import prepare
 from hipstream_trace.analysis.readers.files import blaming
-from hipstream_trace.analysis.schema import Recording
+from hipstream_trace.analysis.schema import CALLS, Recording
 from hipstream_trace.analysis.selection import Selection
 
 # Richest first: of one run saved in two formats, the earlier one here is read.
@@ -43,4 +43,6 @@ class RawSource:
                 process.rank = self.rank
             with blaming(self.files[0]):
                 prepare(recording)
+            if only:  # the operations now hold all that metrics need of the calls, which are most of the memory
+                recording.calls = CALLS.empty_table()
         return recordings

@@ -26,7 +26,7 @@ def number_table(records: bytes) -> tuple[str, Callable[[str], Ints]] | None:
     period = 2 * len(paths)
     if len(edges) <= period or len(edges) % period or not edges[period - 1] < length <= edges[period]:
         return None
-    between = pieces.take(np.arange(1, len(pieces), 2))
+    between = pieces.take(np.arange(1, len(pieces), 2, np.int32))
     opening, closing = records[: edges[0]], records[edges[period - 1] : length]
     if not (
         between[len(paths) :].equals(between[: -len(paths)])
@@ -35,14 +35,12 @@ def number_table(records: bytes) -> tuple[str, Callable[[str], Ints]] | None:
         and records[edges[-1] :] == closing
     ):
         return None
-    places = {path: 2 * index for index, path in enumerate(paths)}
-
-    def column(path: str) -> Ints:
-        if path not in places:
-            return np.full(len(edges) // period, NONE)
-        return ints(pieces.take(np.arange(places[path], len(pieces), period)))
-
-    return head[:length], column
+    try:
+        numbers = ints(pieces.take(np.arange(0, len(pieces), 2, np.int32))).reshape(-1, len(paths))
+    except pa.ArrowInvalid:  # one is too large, which matters only if it is used
+        return None
+    columns, unknown = dict(zip(paths, numbers.T, strict=True)), np.full(len(numbers), NONE)
+    return head[:length], lambda path: columns.get(path, unknown).copy()
 
 
 def _paths(value: object, path: str = "") -> Iterator[str]:

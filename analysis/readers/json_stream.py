@@ -93,10 +93,11 @@ def skeleton(path: Path, arrays: Mapping[str, RecordArray]) -> bytearray:
                     kept += pending[: inside.end()]
                     pending = pending[inside.end() :]
                 border = _last_border(pending, inside[2])
-                records = pending[: max(border, 0)].rstrip()
-                if not records and len(pending) <= 2 * BLOCK_BYTES:
+                if border <= 0 and len(pending) <= 2 * BLOCK_BYTES:
                     break
-                number = arrays[inside[1].decode()].take(records[:-1]) if records.endswith(b",") else None
+                number = (
+                    arrays[inside[1].decode()].take(pending[: pending.rindex(b",", 0, border)]) if border > 0 else None
+                )
                 if number is None:
                     inside = None
                     continue

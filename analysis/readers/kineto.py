@@ -139,6 +139,8 @@ def _nanoseconds(microseconds: Raw) -> int:
     """Read from the digits: a double cannot hold these to the nanosecond."""
     digits = bytes(microseconds).decode().strip('"')
     try:
+        if digits[-4:-3] == "." and digits[-1].isdigit() and "e" not in digits.lower():  # as Kineto writes them
+            return int(digits.replace(".", ""))
         if (number := Decimal(digits)).adjusted() < 19:
             return int(number.scaleb(3).to_integral_value())
     except (InvalidOperation, ValueError):

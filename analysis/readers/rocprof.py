@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,8 +38,9 @@ def _count(value: object) -> int | None:
 def shape(grid: list[Ints], workgroup: list[Ints]) -> Part:
     """rocprofv3 gives the grid in work-items."""
     known = np.logical_and.reduce([axis > 0 for axis in grid + workgroup])
-    count = np.prod([-(-items // np.maximum(size, 1)) for items, size in zip(grid, workgroup, strict=True)], axis=0)
-    return {"workgroups": np.where(known, count, NONE), "workgroup_size": np.where(known, np.prod(workgroup, 0), NONE)}
+    axes = zip(grid, workgroup, strict=True)
+    count = prod(-(-items // np.maximum(size, 1)) if (size > 1).any() else items for items, size in axes)
+    return {"workgroups": np.where(known, count, NONE), "workgroup_size": np.where(known, prod(workgroup), NONE)}
 
 
 def copies(operation: Column, source: Ints, target: Ints) -> Part:

@@ -72,7 +72,10 @@ def test_ready_work_behind_another_stream_in_its_queue(load):
 
 
 def test_a_shared_queue_proves_nothing_if_the_work_was_not_ready(load):
-    assert causes(load(two_kernels((500.5, 501), queue=1))) == []
+    scene = two_kernels((500.5, 501), queue=1)
+    assert causes(load(scene)) == []
+    scene.kernels[0].end -= 100_000
+    assert causes(load(scene)) == [("host_late", "proven")]
 
 
 def test_a_full_gpu_is_not_blamed_on_the_queue(load):
