@@ -37,9 +37,9 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     work, process = Work.of(view), view.process
     row, first = groups(work.device)
     gpus = [process.gpu(device) for device in work.device[first].tolist()]
-    with ThreadPoolExecutor(1) as thread:  # NumPy lets the two run side by side
+    with ThreadPoolExecutor(2) as thread:  # NumPy lets the parts run side by side
         measured = thread.submit(measure, work, row, len(gpus), has_queues=process.has_queues)
-        more = [{} if brief else details(view, work, np.flatnonzero(row == at)) for at in range(len(gpus))]
+        more = [{} if brief else details(view, work, np.flatnonzero(row == at), thread) for at in range(len(gpus))]
     tally = measured.result()
     devices = [
         {"device": gpu.id, "name": gpu.name, "arch": gpu.arch, "metrics": values, "null_reasons": reasons} | detail

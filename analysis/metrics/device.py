@@ -1,5 +1,6 @@
 """The details of one GPU, beside its metrics."""
 
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -14,31 +15,33 @@ from hipstream_trace.analysis.selection import View
 TOP_KERNELS = 10
 
 
-def details(view: View, work: Work, rows: Ints) -> dict[str, Any]:
+def details(view: View, work: Work, rows: Ints, thread: Executor) -> dict[str, Any]:
     """`rows` are this GPU's among the work."""
     everything, work = work, work if len(rows) == len(work) else work[rows]
     span_ns = int(work.intervals.spans(int(work.cell.max()) + 1).sum())
-    by_stream = view.process.has_streams
-    key = "stream" if by_stream else "queue"
+    streams = thread.submit(_streams, work, view.process.has_streams, span_ns)
     queues = Lanes(work, work.queue).rows("queue", span_ns, "streams", work.stream)
-    lanes = Lanes(work, work.stream if by_stream else work.queue)
-    shares, time_at_streams = _crowding(lanes, span_ns)
-    streams = [
-        {"stream": None} | row | {"concurrent_share": share, "metrics": launches}
-        for row, share, launches in zip(
-            lanes.rows(key, span_ns, "queues", work.queue), shares, lanes.launches(), strict=True
-        )
-    ]
     top = sorted(kernel_times(view, everything, rows).items(), key=lambda each: (-each[1][1], each[0]))[:TOP_KERNELS]
-    return {
-        "grouped_by": key,
-        "streams": streams,
+    others = {
         "queues": [row for row in queues if row["queue"] is not None],
         "time_at_kernels_ns": _time_at(*work.intervals[work.category <= COMM].levels(), span_ns),
-        "time_at_streams_ns": time_at_streams if by_stream else None,
-        "pairs": lanes.pairs(f"{key}s"),
         "copies": _copies(view, work, rows),
         "top_kernels": [{"name": name, "count": count, "total_ns": total} for name, (count, total) in top],
+    }
+    return streams.result() | others
+
+
+def _streams(work: Work, by_stream: bool, span_ns: int) -> dict[str, Any]:
+    key, lanes = "stream" if by_stream else "queue", Lanes(work, work.stream if by_stream else work.queue)
+    shares, time_at_streams = _crowding(lanes, span_ns)
+    rows = zip(lanes.rows(key, span_ns, "queues", work.queue), shares, lanes.launches(), strict=True)
+    return {
+        "grouped_by": key,
+        "streams": [
+            {"stream": None} | row | {"concurrent_share": share, "metrics": launches} for row, share, launches in rows
+        ],
+        "time_at_streams_ns": time_at_streams if by_stream else None,
+        "pairs": lanes.pairs(f"{key}s"),
     }
 
 

@@ -31,7 +31,7 @@ def link(recording: Recording) -> None:
 
     issued = ints(operations["start_ns"])
     for table, rows in ((ranges, lookup(ints(ranges["correlation"]), correlation)), (calls, innermost), (calls, call)):
-        issued = np.where(rows == NONE, issued, pick(ints(table["start_ns"]), rows))
+        issued = np.where(rows == NONE, issued, pick(ints(table["start_ns"]), rows)) if len(table) else issued
     operations = with_columns(
         operations,
         call_row=call,

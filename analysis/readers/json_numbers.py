@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from hipstream_trace.analysis.columns import NONE, Ints, ints
 
@@ -19,14 +20,13 @@ def number_table(records: bytes) -> tuple[str, Callable[[str], Ints]] | None:
         paths = list(_paths(pairs))
     except (ValueError, RecursionError):
         return None
-    is_digit = np.frombuffer(records, np.uint8) - ord("0") < 10
-    edges = np.flatnonzero(is_digit[1:] != is_digit[:-1]).astype(np.int32) + 1
+    edges = _digit_edges(records)
     # A number, the text up to the next, and so on.
     pieces = pa.Array.from_buffers(pa.binary(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(records)])
     period = 2 * len(paths)
     if len(edges) <= period or len(edges) % period or not edges[period - 1] < length <= edges[period]:
         return None
-    between = pieces.take(np.arange(1, len(pieces), 2, np.int32))
+    between = pieces.take(np.arange(1, len(pieces), 2, dtype=np.int32))
     opening, closing = records[: edges[0]], records[edges[period - 1] : length]
     if not (
         between[len(paths) :].equals(between[: -len(paths)])
@@ -36,11 +36,17 @@ def number_table(records: bytes) -> tuple[str, Callable[[str], Ints]] | None:
     ):
         return None
     try:
-        numbers = ints(pieces.take(np.arange(0, len(pieces), 2, np.int32))).reshape(-1, len(paths))
+        numbers = ints(pieces.take(np.arange(0, len(pieces), 2, dtype=np.int32))).reshape(-1, len(paths))
     except pa.ArrowInvalid:  # one is too large, which matters only if it is used
         return None
     columns, unknown = dict(zip(paths, numbers.T, strict=True)), np.full(len(numbers), NONE)
     return head[:length], lambda path: columns.get(path, unknown).copy()
+
+
+def _digit_edges(text: bytes) -> NDArray[np.int32]:
+    scratch = np.frombuffer(text, np.uint8) - ord("0")
+    is_digit = np.less(scratch, 10, out=scratch.view(np.bool_))
+    return np.add(np.flatnonzero(is_digit[1:] != is_digit[:-1]), 1, dtype=np.int32)
 
 
 def _paths(value: object, path: str = "") -> Iterator[str]:

@@ -18,7 +18,7 @@ from hipstream_trace.analysis.readers.files import blocks
 from hipstream_trace.analysis.readers.json_numbers import number_table
 from hipstream_trace.errors import TraceError
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 _BLOCKS_AHEAD = 4
 Columns: TypeAlias = dict[str, Ints]
 
