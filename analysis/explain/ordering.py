@@ -41,7 +41,9 @@ def event_releases(recording: Recording, ops: Operations) -> tuple[Release, Rele
     fits &= pick(ops.issued, ops.last_issued(ops.stream, ops.issued - 1)) < last_wait
     waiter = np.setdiff1d(ops.first_issued(ops.thread, thread, waited_at), [NONE])
     directly = np.full(len(ops), NONE)
-    directly[waiter] = np.where(fits[waiter], other[waiter], _last_tail(ops, waiter, last_wait[waiter]))
+    directly[waiter] = np.where(fits[waiter], other[waiter], NONE)
+    held_up = waiter[~fits[waiter] & (ops.start - ops.call_end > HANDOVER_NS)[waiter]]
+    directly[held_up] = _last_tail(ops, held_up, last_wait[held_up])
     return (
         Release(Cause.EVENT_WAIT, proven, True),
         Release(Cause.EVENT_WAIT, directly, False),

@@ -1,5 +1,6 @@
 """For each operation, what released it last."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 
@@ -44,11 +45,13 @@ def find_releasers(recording: Recording, ops: Operations) -> Releasers:
     def time(blocker: Ints) -> Ints:
         return np.minimum(pick(ops.end, blocker), ops.start)
 
-    engine, queue = resources.copy_engine_release(ops), resources.queue_release(ops)
-    event, guessed, event_perhaps = ordering.event_releases(recording, ops)
+    with ThreadPoolExecutor(1) as thread:
+        events = thread.submit(ordering.event_releases, recording, ops)
+        engine, queue = resources.copy_engine_release(ops), resources.queue_release(ops)
+        null = ordering.null_stream_release(recording, ops)
+    event, guessed, event_perhaps = events.result()
     prompt = ops.start - time(guessed.blocker) <= HANDOVER_NS
     event_directly = Release(guessed.cause, np.where(prompt, guessed.blocker, NONE), False)
-    null = ordering.null_stream_release(recording, ops)
     unordered = reduce(np.maximum, (time(usable(each)) for each in (event, guessed, null)), ready)
     otherwise_ready = np.maximum(unordered, time(usable(queue)))
     full, perhaps_full, roomy = resources.room_releases(ops, otherwise_ready, recording.process.has_queues)
