@@ -73,6 +73,14 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
         ],
     )
     hidden, opener = replay(ops, path, freedom)
+    # Other waits may have made the room that follows one. So taking turns on a stream is charged only that stream's
+    # work, and any other cause no more than its waits lasted.
+    hidden[same_stream[opener] & (ops.stream[op] != ops.stream[op[opener]])] = 0
+    lasted = np.where(by_host, head_start, path.start - releasers.ready[op])
+    for each in np.unique(freedom.opens[opener[hidden > 0]]):
+        capped = np.flatnonzero((freedom.opens[opener] == each) & ~same_stream[opener])
+        allowed = lasted[(freedom.opens == each) & ~same_stream].sum()
+        hidden[capped] = np.diff(np.minimum(np.cumsum(hidden[capped]), allowed), prepend=0)
     lost = gap.copy()
     np.add.at(lost, (freedom.opens[opener[hidden > 0]], opener[hidden > 0]), hidden[hidden > 0])
     # Hardware cannot be argued with, so its waits are charged as they are.

@@ -107,3 +107,9 @@ def test_auto_goes_by_hardware(tmp_path):
     for file, backend in (("null", "sim"), ("nvidia0", "cuda"), ("kfd", "hip")):
         (tmp_path / "dev" / file).touch()
         assert hardware.choose("auto", tmp_path) == backend
+
+
+def test_a_short_wait_is_not_charged_for_the_long_work_that_follows_it(simulate):
+    trace = simulate("graph")
+    lost = {each["cause"]: each["lost_ns"] for each in trace.explain()}
+    assert lost.get("blocking_copy", 0) <= 2 * trace.metrics()["copy_ns"] and "host_sync" in lost
