@@ -127,11 +127,15 @@ def _visit(
         visit = _Visit[T]([])
         if selection.wants(recording.process):
             view = View(recording, selection)
-            codes, names = labels(recording.ranges["name"])
-            offered = [names[code] for code in dict.fromkeys(codes[: 50 * _NAMES_OFFERED].tolist())][:_NAMES_OFFERED]
-            visit = _Visit([task(view)], bool(view.occurrences), offered)
+            missed = selection.range is not None and not view.occurrences
+            visit = _Visit([task(view)], bool(view.occurrences), _range_names(recording) if missed else [])
         visits.append((recording.process, source.container, visit))
     return visits
+
+
+def _range_names(recording: Recording) -> list[str]:
+    codes, names = labels(recording.ranges["name"])
+    return [names[code] for code in dict.fromkeys(codes[: 50 * _NAMES_OFFERED].tolist())][:_NAMES_OFFERED]
 
 
 def open_job(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> Job:

@@ -133,7 +133,8 @@ def _judge(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[str | No
     if before and after and (before.median or not is_span):
         outcome, reason = _judge_change(name, base, new, limits)
     doubts_before = base.doubts(name, limits.ignored)
-    for code, message in (doubts_before | new.doubts(name, limits.ignored)).items():
+    if doubts := doubts_before | new.doubts(name, limits.ignored):
+        code, message = next(iter(doubts.items()))
         # A fault that BASE shares, and no sign of a drop, must not keep the span from being judged.
         if outcome == "pass" and doubts_before and not is_span:
             return None, f"Not judged. {message}"

@@ -46,7 +46,7 @@ def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
     worst = f"{_operation(waiter)}, at {moment(waiter['at_ns'])}"
     if "blocked_in" in roles:
         call = roles["blocked_in"]
-        worst += f", with {duration(call['end_ns'] - call['start_ns'])} spent in {printable(call['name'], 60)}"
+        worst += f", with {duration(_length(call))} spent in {printable(call['name'], 60)}"
     elif cause in (Cause.HOST_LATE, Cause.UNKNOWN) and "after" in roles:
         worst += f", {duration(waiter['start_ns'] - roles['after']['end_ns'])} after the work before it ended"
         if 2 * _slow_launch_ns(roles) > waiter["start_ns"] - roles["after"]["end_ns"]:

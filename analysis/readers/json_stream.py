@@ -46,9 +46,9 @@ class RecordArray:
         """The columns of the whole array, given what is left of it in the skeleton."""
         items = self._remainder.decode(remainder)
         numbers = [item for item in items if isinstance(item, int)]
-        if len({each for each in numbers if 0 <= each < len(self._batches) and self._batches[each].result()}) < len(
-            numbers
-        ):
+        # Joining empties a batch, so each can be claimed only once.
+        unclaimed = {each for each in numbers if 0 <= each < len(self._batches) and self._batches[each].result()}
+        if len(unclaimed) < len(numbers):
             raise TraceError("the JSON has a number where a record belongs")
         batches = [self._batches[number].result() for number in numbers]
         batches.append(self._to_columns([item for item in items if not isinstance(item, int)]))
