@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hipstream_trace.cli.launch.plan import for_workload
+from hipstream_trace.cli.recording.plan import for_workload
 from hipstream_trace.workloads.child import Request
 
 COMMAND = [sys.executable, "-m", "hipstream_trace"]

@@ -38,9 +38,9 @@ def main():
 
     with TemporaryDirectory() as folder:
         healthy = [str(Path(folder, f"healthy-{number}")) for number in range(options.runs)]
-        broken = [[*run, "--set", "streams=1", "-o", f"{each}-broken"] for each in healthy]
+        broken = [[*run, "--set", "streams=1", "-o", f"{path}-broken"] for path in healthy]
         rows = [
-            ("healthy", *counts([[*run, "-o", each] for each in healthy], overlap)),
+            ("healthy", *counts([[*run, "-o", path] for path in healthy], overlap)),
             ("broken", *counts(broken, overlap)),
             ("compared", *counts([["compare", *pair] for pair in pairwise([*healthy, healthy[0]])], growth)),
         ]

@@ -22,7 +22,11 @@ def rocprof_json(source, target, times):
     document = json.loads(gzip.decompress(source.read_bytes()))
     arrays = document["rocprofiler-sdk-tool"][0]["buffer_records"]
     records, arrays["kernel_dispatch"] = arrays["kernel_dispatch"], ["HERE"]
-    period = max(each["end_timestamp"] for each in records) - min(each["start_timestamp"] for each in records) + 10**6
+    period = (
+        max(record["end_timestamp"] for record in records)
+        - min(record["start_timestamp"] for record in records)
+        + 10**6
+    )
     before, after = compact(document).split('"HERE"')
     with target.open("w") as file:
         for turn in range(times):
@@ -61,14 +65,23 @@ def csv(source, target, times):
     for name, table in tables.items():
         with pyarrow.csv.CSVWriter(target / name, table.schema) as writer:
             for turn in range(times):
-                shifted = {each: pc.add(table[each], turn * step) for each, step in steps.items()}
-                writer.write(pa.table({each: shifted.get(each, table[each]) for each in table.column_names}))
+                shifted = {item: pc.add(table[item], turn * step) for item, step in steps.items()}
+                writer.write(
+                    pa.table(
+                        {
+                            column_name: shifted.get(column_name, table[column_name])
+                            for column_name in table.column_names
+                        }
+                    )
+                )
 
 
 def kineto(source, target, times):
     document = json.loads(source.read_text())
-    events = [each for each in document["traceEvents"] if each["ph"] != "M"]
-    period = int(max(each["ts"] + each.get("dur", 0) for each in events) - min(each["ts"] for each in events)) + 1000
+    events = [event for event in document["traceEvents"] if event["ph"] != "M"]
+    period = (
+        int(max(event["ts"] + event.get("dur", 0) for event in events) - min(event["ts"] for event in events)) + 1000
+    )
     for turn in range(1, times):
         for event in events:
             args = {
@@ -114,7 +127,7 @@ def many(target, count):
         Correlation_Id=number,
     )
     write(
-        "marker_api", start, 5_000, Domain="MARKER_CORE_API", Function=[f"step {each}" for each in number], Thread_Id=1
+        "marker_api", start, 5_000, Domain="MARKER_CORE_API", Function=[f"step {item}" for item in number], Thread_Id=1
     )
 
 

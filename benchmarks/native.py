@@ -23,7 +23,7 @@ def main():
     for _ in range(options.rounds):
         for name, (pattern, unit) in FIGURES.items():
             output = subprocess.run([options.programs / name], capture_output=True, text=True, check=True).stdout
-            figures = [float(each) * unit for each in re.findall(pattern, output)]
+            figures = [float(item) * unit for item in re.findall(pattern, output)]
             for timing, figure in zip(run_child(name, options.backend, {})["timings"], figures, strict=True):
                 native[name, timing["label"]].append(figure)
                 ours[name, timing["label"]].append(timing["ns"])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import hipstream_trace
 from benchmarks.common import print_table, run_child
-from hipstream_trace.cli.launch.plan import for_workload
+from hipstream_trace.cli.recording.plan import for_workload
 from hipstream_trace.workloads.pitfalls import LESSONS
 
 SIZES = {
@@ -41,8 +41,8 @@ def record(folder):
 
 def judge(folder, tracer, size, cause):
     """Whether it is right, the time that it calls lost, and the time that the fix saved."""
-    broken, fixed = (hipstream_trace.load(file_of(folder, tracer, size, cause, each)) for each in (False, True))
-    before, after = ({each["cause"]: each["lost_ns"] for each in trace.explain()} for trace in (broken, fixed))
+    broken, fixed = (hipstream_trace.load(file_of(folder, tracer, size, cause, mended)) for mended in (False, True))
+    before, after = ({finding["cause"]: finding["lost_ns"] for finding in trace.explain()} for trace in (broken, fixed))
     right = next(iter(before), None) == cause and cause not in after
     if not right:
         print(f"{tracer} {size} {cause}: broken {before}, fixed {after}", file=sys.stderr)

@@ -41,7 +41,7 @@ RATIOS = [
 def measure(command):
     """Seconds and MiB."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    for path in (each for each in command if isinstance(each, Path)):
+    for path in (word for word in command if isinstance(word, Path)):
         for file in path.rglob("*") if path.is_dir() else [path]:
             if file.is_file():  # into the page cache, so that no case pays for the disk
                 subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
@@ -88,13 +88,13 @@ def main():
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         commands = {
-            name: each
-            for name, each in cases(options.folder, Path(scratch), options).items()
+            name: command
+            for name, command in cases(options.folder, Path(scratch), options).items()
             if not options.only or name in options.only
         }
         rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(options.rounds)]
         stored = sum(file.stat().st_size for file in Path(scratch).rglob("*.parquet"))
-    results = {name: [median(each[name][at] for each in rounds) for at in (0, 1)] for name in commands}
+    results = {name: [median(measured[name][at] for measured in rounds) for at in (0, 1)] for name in commands}
     for name, (seconds, memory) in results.items():
         print(f"{name:<28}{seconds:7.2f} s{memory:8,.0f} MiB")
     for a, b in RATIOS:

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from rich.console import Console
 
-from hipstream_trace.analysis.atomic import new_file
-from hipstream_trace.analysis.units import printable
+from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.store.atomic import new_file
 
 WIDEST = 110
 
@@ -33,9 +33,9 @@ def notice(message: str) -> None:
     _errors.print("\n".join(printable(line, 4000) for line in message.splitlines()), soft_wrap=True)
 
 
-def print_json(document: object) -> None:
+def print_json(result: msgspec.Struct) -> None:
     try:
-        sys.stdout.buffer.writelines([msgspec.json.format(msgspec.json.encode(document)), b"\n"])
+        sys.stdout.buffer.writelines([msgspec.json.format(msgspec.json.encode(result)), b"\n"])
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         out.on_broken_pipe()
@@ -61,7 +61,20 @@ def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    columns = (BarColumn(), *[MofNCompleteColumn()] * (total > 1), TimeElapsedColumn())
+    columns = (
+        [BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()] if total > 1 else [BarColumn(), TimeElapsedColumn()]
+    )
     with Progress(what, *columns, console=_errors, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(what, total=total if total > 1 else None)
         yield lambda: bar.advance(task)
+
+
+def empty_earlier_results(*paths: Path | None) -> None:
+    """Or an error would leave the last run's pass for CI to show."""
+    for path in (path for path in paths if path and path.is_file()):
+        with path.open("rb") as file:
+            ours = file.read(100).startswith(
+                (b'<testsuites>\n  <testsuite name="hipstream-trace', b"### hipstream-trace ")
+            )
+        if ours:
+            path.write_bytes(b"")

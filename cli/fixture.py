@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hipstream_trace.analysis.pool import Pool
-from hipstream_trace.analysis.trace import Trace, load
+from hipstream_trace.analysis.api import Trace, load
+from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.cli.console import notice
-from hipstream_trace.cli.launch import recorder
-from hipstream_trace.cli.launch.plan import Plan, for_program, for_workload, seconds
+from hipstream_trace.cli.recording import recorder
+from hipstream_trace.cli.recording.plan import Plan, for_program, for_workload, seconds
 from hipstream_trace.errors import RunError, UsageError
 from hipstream_trace.workloads.parameters import spell
 

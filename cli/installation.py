@@ -5,18 +5,36 @@ import platform
 import subprocess
 import sys
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+
+import msgspec
+from msgspec import Struct
 
 from hipstream_trace import __version__
-from hipstream_trace.cli.launch import rocprof
+from hipstream_trace.analysis.results import SCHEMA_VERSION
+from hipstream_trace.cli.recording import rocprof
 from hipstream_trace.errors import RunError
 from hipstream_trace.workloads.backends import hardware
 
 _HIP, _CUDA = "The hip back end, and record", "The cuda back end"
-Check = tuple[str, bool, str]
+_Probe = tuple[str, bool, str]
 
 
-def survey() -> dict[str, Any]:
+class Component(Struct, frozen=True):
+    purpose: str = msgspec.field(name="for")
+    name: str
+    ok: bool
+    detail: str
+
+
+class Installation(Struct, frozen=True):
+    schema_version: int
+    backend: str
+    ready: bool
+    verdict: str
+    checks: list[Component]
+
+
+def survey() -> Installation:
     amd, nvidia, backend = hardware.has_amd_gpu(), hardware.has_nvidia_gpu(), hardware.choose("auto")
     extra = "pip install '.[{}]' in the project's folder"
     groups = {
@@ -33,35 +51,32 @@ def survey() -> dict[str, Any]:
         ],
         _CUDA: [
             ("NVIDIA GPU", nvidia, "present" if nvidia else "no /dev/nvidia0"),
-            *(_package(name, extra.format("cuda")) for name in ("cuda-bindings", "cupti-python")),
+            _package("cuda-bindings", extra.format("cuda")),
+            _package("cupti-python", extra.format("cuda")),
         ],
     }
     missing = [name for name, ok, _ in groups.get({"hip": _HIP, "cuda": _CUDA}.get(backend, ""), ()) if not ok]
     verdict = f"`run` uses the {backend} back end" + (f", which lacks: {', '.join(missing)}." if missing else ".")
     if backend == "sim":
         verdict = "There is no GPU here, so `run` is simulated. Reading traces needs no GPU."
-    checks = [
-        {"for": group, "name": name, "ok": ok, "detail": detail}
-        for group, found in groups.items()
-        for name, ok, detail in found
-    ]
-    return {"schema_version": 1, "backend": backend, "ready": not missing, "verdict": verdict, "checks": checks}
+    checks = [Component(purpose, *probe) for purpose, probes in groups.items() for probe in probes]
+    return Installation(SCHEMA_VERSION, backend, ready=not missing, verdict=verdict, checks=checks)
 
 
-def _amd_gpu(present: bool) -> Check:
+def _amd_gpu(present: bool) -> _Probe:
     if present and not os.access("/dev/kfd", os.R_OK | os.W_OK):
         return "AMD GPU", False, "no access to /dev/kfd: join the render group"
     return "AMD GPU", present, "present" if present else "no /dev/kfd"
 
 
-def _package(name: str, remedy: str) -> Check:
+def _package(name: str, remedy: str) -> _Probe:
     try:
         return name, True, version(name)
     except PackageNotFoundError:
         return name, False, remedy
 
 
-def _loads(name: str, code: str) -> Check:
+def _loads(name: str, code: str) -> _Probe:
     """In a process of its own: a broken runtime may crash or hang."""
     try:
         subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, timeout=30, check=True)
@@ -70,7 +85,7 @@ def _loads(name: str, code: str) -> Check:
     return name, True, "loads"
 
 
-def _profiler() -> Check:
+def _profiler() -> _Probe:
     try:
         found = rocprof.find(os.environ)
     except RunError as error:

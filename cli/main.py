@@ -3,12 +3,27 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
 from hipstream_trace import __version__
-from hipstream_trace.cli.commands import gates, info, measuring, pictures, reading
+from hipstream_trace.cli.commands import (
+    analyze,
+    check,
+    compare,
+    doctor,
+    explain,
+    export,
+    ingest,
+    list_workloads,
+    record,
+    report,
+    run,
+    sweep,
+    view,
+)
 from hipstream_trace.cli.options import with_option_groups
 from hipstream_trace.errors import HipstreamError, RunError
 
@@ -22,13 +37,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (
-    *(measuring.run, measuring.record, reading.analyze, reading.explain, gates.check, gates.compare, measuring.sweep),
-    *(pictures.report, pictures.view, pictures.export, reading.ingest, info.list_workloads, info.doctor),
-):
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
+    "record": record.record,
+    "analyze": analyze.analyze,
+    "explain": explain.explain,
+    "check": check.check,
+    "compare": compare.compare,
+    "sweep": sweep.sweep,
+    "report": report.report,
+    "view": view.view,
+    "export": export.export,
+    "ingest": ingest.ingest,
+    "list": list_workloads.list_workloads,
+    "doctor": doctor.doctor,
+}
+for _name, _command in COMMANDS.items():
     # After `record PROGRAM`, options are the program's.
-    _settings = {"allow_interspersed_args": _command is not measuring.record}
-    app.command(_command.__name__.partition("_")[0], context_settings=_settings)(with_option_groups(_command))
+    app.command(_name, context_settings={"allow_interspersed_args": _name != "record"})(with_option_groups(_command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -13,9 +13,10 @@ from typer import Argument, Option
 from hipstream_trace.errors import UsageError
 
 if TYPE_CHECKING:
-    from hipstream_trace.analysis.job import Job
-    from hipstream_trace.analysis.pool import Pool
-    from hipstream_trace.analysis.selection import Selection
+    from hipstream_trace.analysis.model.selection import Selection
+    from hipstream_trace.analysis.ranks.pool import Pool
+    from hipstream_trace.analysis.ranks.trace_set import TraceSet
+    from hipstream_trace.cli.recording.plan import Plan
 
 TRACE_HELP = "A run directory, a profiler's file, or a folder of them."
 STATUS = {"pass": 0, "fail": 1, "cannot_tell": 3}
@@ -29,6 +30,14 @@ Ignored = Annotated[
 ]
 AllowSimulated = Annotated[bool, Option("--allow-simulated", help="Let assertions pass or fail on a simulated run.")]
 Each = Annotated[bool, Option("--each", help="Require it of every GPU and rank, not of the total.")]
+
+
+class Tracks(StrEnum):
+    STREAM = "stream"
+    QUEUE = "queue"
+
+
+By = Annotated[Tracks, Option(help="What each GPU track stands for.")]
 
 
 class Backend(StrEnum):
@@ -47,7 +56,7 @@ class Workers:
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this dask cluster.")] = None
 
     def pool(self) -> "Pool":
-        from hipstream_trace.analysis.pool import Pool
+        from hipstream_trace.analysis.ranks.pool import Pool
         from hipstream_trace.cli.console import progress
 
         return Pool(self.jobs, self.scheduler, progress)
@@ -67,13 +76,20 @@ class Scope:
     comm: Annotated[list[str] | None, Option(metavar="REGEX", help="Count these kernels as communication too.")] = None
 
     def selection(self) -> "Selection":
-        from hipstream_trace.analysis.selection import Selection
+        from hipstream_trace.analysis.model.selection import Selection
 
-        return Selection().changed(self.range, self.device, self.process, self.start, self.end, self.comm or ())
+        return Selection().changed(
+            range=self.range,
+            device=self.device,
+            process=self.process,
+            start=self.start,
+            end=self.end,
+            comm=self.comm or (),
+        )
 
-    def open(self, paths: list[Path], workers: Workers) -> list["Job"]:
-        """A job per repeat."""
-        from hipstream_trace.analysis.repeats import open_repeats
+    def open(self, paths: list[Path], workers: Workers) -> list["TraceSet"]:
+        """A set per repeat."""
+        from hipstream_trace.analysis.ranks.search import open_repeats
 
         return open_repeats(paths, self.selection(), workers.pool())
 
@@ -100,6 +116,11 @@ class Running:
     timeout: Annotated[str | None, Option(metavar="TIME", help="Stop a run after this long, such as 30s.")] = None
     repeat: Annotated[int, Option(metavar="N", min=1, help="Run N times, for a median and a spread.")] = 1
 
+    def applied_to(self, plan: "Plan", *, quiet: bool) -> "Plan":
+        from hipstream_trace.cli.recording.plan import seconds
+
+        return replace(plan, timeout=seconds(self.timeout), repeats=self.repeat, quiet=quiet)
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -124,8 +145,8 @@ def assignments(option: str, pairs: list[str] | None) -> dict[str, str]:
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Typer has no shared options, so each parameter that is a dataclass is spread into its fields."""
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {option.name: option.annotation for option in own if is_dataclass(option.annotation)}
 
     @wraps(command)
     def gathered(**values: Any) -> None:
@@ -133,8 +154,8 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             values[name] = group(**{field: values.pop(field) for field in group.__dataclass_fields__})
         command(**values)
 
-    spread = [each for name, each in own.items() if name not in groups]
-    spread += [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
-    gathered.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in spread])  # type: ignore[attr-defined]
-    gathered.__annotations__ = {each.name: each.annotation for each in spread}
+    spread = [option for option in own if option.name not in groups]
+    spread += [option for group in groups.values() for option in inspect.signature(group).parameters.values()]
+    gathered.__signature__ = inspect.Signature([option.replace(kind=option.KEYWORD_ONLY) for option in spread])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {option.name: option.annotation for option in spread}
     return gathered

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from hipstream_trace.analysis.integrity import FAULTS, undermines
 from hipstream_trace.analysis.metrics.catalog import LAUNCH_FAMILIES, LAUNCH_METRICS, METRICS
+from hipstream_trace.analysis.model.warnings import FAULTS, undermines
 from hipstream_trace.workloads.pitfalls import LESSONS
 
 
@@ -16,7 +16,7 @@ def undermined(code):
 TABLES = {
     "metrics": [
         ("Metric", "Meaning"),
-        *((f"`{each.name}`", each.meaning) for each in METRICS.values() if each not in LAUNCH_METRICS),
+        *((f"`{metric.name}`", metric.meaning) for metric in METRICS.values() if metric not in LAUNCH_METRICS),
         *((f"`{family}_*`", meaning) for family, meaning in LAUNCH_FAMILIES.items()),
     ],
     "warnings": [

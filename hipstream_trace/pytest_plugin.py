@@ -40,5 +40,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, None]:
     yield
     if (recorder := item.stash.get(_RECORDER, None)) and recorder.directories:
         item.add_report_section(
-            "call", "hipstream-trace", "\n".join(f"The run is kept in {each}" for each in recorder.directories)
+            "call",
+            "hipstream-trace",
+            "\n".join(f"The run is kept in {directory}" for directory in recorder.directories),
         )

@@ -15,6 +15,7 @@ from hipstream_trace.cli import console
 from hipstream_trace.cli.main import main
 from tests.support import writers
 from tests.support.scene import pipeline
+from tests.support.tools import PROJECT, missing
 
 pytest_plugins = ["pytester"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -73,7 +74,9 @@ def load(save):
 @pytest.fixture(scope="session")
 def public_traces():
     if not os.environ.get("HIPSTREAM_TEST_TRACES"):
-        pytest.skip("HIPSTREAM_TEST_TRACES does not name the folder of public AMD traces")
+        # Where the traces lie beside the checkout, CI must not pass without them.
+        stop = missing if (PROJECT.parent / "shared" / "traces").is_dir() else pytest.skip
+        stop("HIPSTREAM_TEST_TRACES does not name the folder of public AMD traces")
     return Path(os.environ["HIPSTREAM_TEST_TRACES"]).resolve()
 
 

@@ -43,7 +43,7 @@ def test_the_recordings_are_real_and_healthy(cli, recording):
 
 def test_the_documented_rules_file(cli, save, tmp_path):
     (tmp_path / "pyproject.toml").write_text(block(PROJECT / "docs/ci.md", "toml"))
-    assert [each["value"] for each in cli("check", save(pipeline()), "--json").json["results"]] == [2, 0.5]
+    assert [result["value"] for result in cli("check", save(pipeline()), "--json").json["results"]] == [2, 0.5]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

@@ -45,8 +45,8 @@ def settings_by_workload(name: str, settings: dict[str, str]) -> dict[str, dict[
     found: dict[str, dict[str, str]] = {workload.name: {} for workload in workloads}
     owners: dict[str, list[str]] = {}
     for workload in workloads:
-        for each in fields(workload.parameters):
-            owners.setdefault(each.name, []).append(workload.name)
+        for definition in fields(workload.parameters):
+            owners.setdefault(definition.name, []).append(workload.name)
     qualified = {f"{owner}.{key}": [owner] for key, names in owners.items() for owner in names}
     for key in sorted(settings, key=lambda key: "." in key):
         if not (names := owners.get(key) or qualified.get(key)):

@@ -1,7 +1,7 @@
 """Workload parameters: frozen dataclasses whose fields carry their help and limits."""
 
 from collections.abc import Mapping
-from dataclasses import Field, field, fields
+from dataclasses import Field, dataclass, field, fields
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ def parameter(default: T, help: str, *, least: int = 1, most: int = _LARGEST, ch
 
 def configure(kind: type[Any], settings: Mapping[str, str]) -> Any:
     """The parameters, with each NAME=VALUE of `--set` parsed and checked."""
-    known = {each.name: each for each in fields(kind)}
+    known = {definition.name: definition for definition in fields(kind)}
     values = {}
     for name, text in settings.items():
         if name not in known:
@@ -28,10 +28,17 @@ def configure(kind: type[Any], settings: Mapping[str, str]) -> Any:
     return kind(**values)
 
 
-def describe(definition: Field[Any]) -> dict[str, str]:
+@dataclass(frozen=True)
+class Description:
+    name: str
+    default: str
+    help: str
+
+
+def describe(definition: Field[Any]) -> Description:
     choices = ", ".join(definition.metadata["choices"])
     help = definition.metadata["help"] + (f": {choices}" if choices else "")
-    return {"name": definition.name, "default": spell(definition.default), "help": help}
+    return Description(definition.name, spell(definition.default), help)
 
 
 def spell(value: object) -> str:

@@ -61,8 +61,8 @@ def run(device: Device, p: Parameters) -> Outcome:
         streams = [device.create_stream(non_blocking=non_blocking) for _ in range(p.streams)]
         increment = device.load(Kernel("spin.hip", "increment"))
         chunks = [
-            _chunk(device, p, increment, streams[0] if p.plants("single_stream") else each, has_data)
-            for each in streams
+            _chunk(device, p, increment, streams[0] if p.plants("single_stream") else stream, has_data)
+            for stream in streams
         ]
         bystander = device.prepare(Launch(device.load(Kernel("spin.hip", "empty")), (1, 1), (1, 1)))
         if p.cause == "host_late" and p.fixed:

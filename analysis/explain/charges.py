@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, groups, maxima, pick
 from hipstream_trace.analysis.explain.causes import HANDOVER_NS, HOST_BLOCKS, Cause
 from hipstream_trace.analysis.explain.host import Host
-from hipstream_trace.analysis.explain.operations import CUS, UNKNOWN_LINK, Operations
 from hipstream_trace.analysis.explain.path import Path
 from hipstream_trace.analysis.explain.releasers import Releasers
-from hipstream_trace.analysis.explain.replay import Freedom, replay
-from hipstream_trace.analysis.intervals import latest
-from hipstream_trace.analysis.schema import COMM, D2H, H2D
+from hipstream_trace.analysis.explain.replay import RemovedWaits, replay
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick
+from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
     gap[:, hosted], cause[hosted], head_start[hosted] = _host_gaps(ops, host, path, hosted, since, needs.final_readback)
 
     # What a step's running time is charged to, if it could have run sooner.
-    same_stream = (pick(ops.stream, path.previous) == ops.stream[op]) & (ops.stream[op] != NONE)
+    same_stream = (pick(ops.lane, path.previous) == ops.lane[op]) & (ops.lane[op] != NONE)
     other_engine = (pick(ops.engine, path.previous) != ops.engine[op]) & ~path.first & ~feeds
     in_a_copy = blocking[op] | blocking[path.previous]
     opens = np.select(
@@ -61,7 +61,7 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
     )
     pinned_down = (cause == Cause.UNKNOWN) | (by_host & (head_start == 0))
     own = releasers.own[op]
-    freedom = Freedom(
+    removed = RemovedWaits(
         opens=np.where(pinned_down, NONE, opens),
         movable=~pinned_down & ~path.first,
         saved_gap=gap[: Cause.SINGLE_STREAM + 1].sum(0),
@@ -72,18 +72,18 @@ def charge(ops: Operations, releasers: Releasers, host: Host, path: Path) -> Cha
             np.where(needs.feeds(pick(releasers.blocker, op), op), releasers.blocker[op], NONE),
         ],
     )
-    hidden, opener = replay(ops, path, freedom)
+    hidden, opener = replay(ops, path, removed)
     # Other waits may have made the room that follows one. So taking turns on a stream is charged only that stream's
     # work, and any other cause no more than its waits lasted.
-    hidden[same_stream[opener] & (ops.stream[op] != ops.stream[op[opener]])] = 0
+    hidden[same_stream[opener] & (ops.lane[op] != ops.lane[op[opener]])] = 0
     lasted = np.where(by_host, head_start, path.start - releasers.ready[op])
-    for each in np.unique(freedom.opens[opener[hidden > 0]]):
-        capped = np.flatnonzero((freedom.opens[opener] == each) & ~same_stream[opener])
-        allowed = lasted[(freedom.opens == each) & ~same_stream].sum()
+    for opening in np.unique(removed.opens[opener[hidden > 0]]):
+        capped = np.flatnonzero((removed.opens[opener] == opening) & ~same_stream[opener])
+        allowed = lasted[(removed.opens == opening) & ~same_stream].sum()
         hidden[capped] = np.diff(np.minimum(np.cumsum(hidden[capped]), allowed), prepend=0)
     lost = gap.copy()
-    np.add.at(lost, (freedom.opens[opener[hidden > 0]], opener[hidden > 0]), hidden[hidden > 0])
-    # Hardware cannot be argued with, so its waits are charged as they are.
+    np.add.at(lost, (removed.opens[opener[hidden > 0]], opener[hidden > 0]), hidden[hidden > 0])
+    # Hardware waits are charged as measured.
     for_hardware = (cause == Cause.DEVICE_FULL) | (cause == Cause.COPY_ENGINE)
     waited = np.where(
         for_hardware, np.minimum(path.start - releasers.unordered[op], path.stop - path.start - hidden), 0
@@ -102,7 +102,7 @@ class _Needs:
         self.final_readback = (ops.engine != CUS) & (ops.engine != H2D)
         self.final_readback &= ops.start >= maxima(cell[kernels], ops.start[kernels], len(firsts))[cell]
         # On a single stream even that order is a fault: the work could be cut in chunks and pipelined.
-        self._several_streams = len(groups(ops.stream[ops.occurrence != NONE])[1]) > 1
+        self._several_streams = len(groups(ops.lane[ops.occurrence != NONE])[1]) > 1
 
     def feeds(self, before: Ints, after: Ints) -> Mask:
         source, target = self._ops.engine[before], self._ops.engine[after]

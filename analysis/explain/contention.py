@@ -1,23 +1,24 @@
 """Whether overlap paid: how much slower the same kernel ran beside other work than alone."""
 
-from typing import Any
-
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, groups, ints, labels
-from hipstream_trace.analysis.explain.operations import Operations
+from hipstream_trace.analysis.explain.results import Contention, SlowedKernel
 from hipstream_trace.analysis.metrics.tally import Samples
-from hipstream_trace.analysis.schema import COMPUTE, Recording
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import COMPUTE
 
 _MOST_SLOWED = 3
 
 
-def contention(recording: Recording, ops: Operations) -> dict[str, Any] | None:
+def contention(ops: Operations) -> Contention | None:
     """None unless some kernel, with one launch shape, ran both ways."""
-    stretches, level = ops.intervals().levels()
-    shared, length = stretches[level > 1].cover(ops.intervals()), ops.end - ops.start
-    code, names = labels(recording.operations["name"])
-    kind, first = groups(code[ops.row], ops.workgroups, ints(recording.operations["workgroup_size"])[ops.row])
+    everything = Intervals.ungrouped(ops.start, ops.end)
+    stretches, level = everything.levels()
+    shared, length = stretches[level > 1].cover(everything), ops.end - ops.start
+    code, names = ops.names()
+    kind, first = groups(code, ops.workgroups, ops.column("workgroup_size"))
     compute, chosen = (ops.category == COMPUTE) & (length > 0), ops.occurrence != NONE
 
     def medians(rows: Ints) -> tuple[Ints, Ints]:
@@ -30,16 +31,21 @@ def contention(recording: Recording, ops: Operations) -> dict[str, Any] | None:
     if not len(both):
         return None
     extra = ((beside - alone) * beside_count)[both]
-    stretches, level = ops.intervals()[chosen].levels()
+    stretches, level = everything[chosen].levels()
     overlapped = int(((stretches.end - stretches.start) * (level - 1)).sum())
-    return {
-        "slowdown": float((beside * beside_count)[both].sum() / (alone * beside_count)[both].sum()),
-        "extra_ns": int(extra.sum()),
-        "overlapped_ns": overlapped,
-        "paid": bool(overlapped > extra.sum()),
-        "kernels": [
-            {"name": names[code[ops.row[first[each]]]], "alone_ns": int(alone[each]), "beside_ns": int(beside[each])}
-            | {"alone_count": int(alone_count[each]), "beside_count": int(beside_count[each])}
-            for each in both[np.argsort(-extra, kind="stable")[:_MOST_SLOWED]]
+    return Contention(
+        slowdown=float((beside * beside_count)[both].sum() / (alone * beside_count)[both].sum()),
+        extra_ns=int(extra.sum()),
+        overlapped_ns=overlapped,
+        paid=bool(overlapped > extra.sum()),
+        kernels=[
+            SlowedKernel(
+                name=names[code[first[slowed]]],
+                alone_ns=int(alone[slowed]),
+                beside_ns=int(beside[slowed]),
+                alone_count=int(alone_count[slowed]),
+                beside_count=int(beside_count[slowed]),
+            )
+            for slowed in both[np.argsort(-extra, kind="stable")[:_MOST_SLOWED]]
         ],
-    }
+    )

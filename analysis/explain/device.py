@@ -1,22 +1,21 @@
 """The explanation of one GPU: its critical path, and the findings with their evidence."""
 
-from typing import Any
-
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Table, matches, totals
 from hipstream_trace.analysis.explain import wording
 from hipstream_trace.analysis.explain.causes import HOST_BLOCKS, Cause
 from hipstream_trace.analysis.explain.charges import charge
 from hipstream_trace.analysis.explain.contention import contention
 from hipstream_trace.analysis.explain.host import Host
-from hipstream_trace.analysis.explain.operations import Operations
 from hipstream_trace.analysis.explain.ordering import event_calls_between
 from hipstream_trace.analysis.explain.path import critical_path
 from hipstream_trace.analysis.explain.releasers import find_releasers
-from hipstream_trace.analysis.intervals import Intervals
-from hipstream_trace.analysis.kinds import KINDS, kinds_of
-from hipstream_trace.analysis.selection import View
+from hipstream_trace.analysis.explain.results import Evidence, ExplainedDevice, Finding, Limit
+from hipstream_trace.analysis.model.columns import NONE, Ints, Table, matches, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
 
 SMALLEST_FINDING = 0.02
 """As a share of the span."""
@@ -24,8 +23,8 @@ SMALLEST_FINDING = 0.02
 
 class DeviceExplanation:
     def __init__(self, view: View, host: Host, device: int) -> None:
-        self._view, self._host = view, host
-        self.ops = Operations.of(view, device)
+        self._view, self._host, self.gpu = view, host, view.process.gpu(device)
+        self.ops = Operations.on_gpu(view, device)
         self._releasers = find_releasers(view.recording, self.ops)
         self.path = critical_path(self.ops, self._releasers, view.window)
         self.charges = charge(self.ops, self._releasers, host, self.path)
@@ -35,43 +34,42 @@ class DeviceExplanation:
             cause for cause in Cause if cause != Cause.DISPATCH and self._lost[cause] > SMALLEST_FINDING * self.span_ns
         ]
 
-    def overview(self) -> dict[str, Any]:
+    def overview(self) -> ExplainedDevice:
         kind, run = kinds_of(self.ops.category, self.ops.engine)[self.path.op], self.path.stop - self.path.start
         running, uncharged = totals(kind, run, len(KINDS)), totals(kind, run - self.charges.charged_run, len(KINDS))
-        parts = {kind.name: ns for kind, ns in zip(KINDS, uncharged.tolist(), strict=True)}
+        parts = dict(zip(KINDS, uncharged.tolist(), strict=True))
         parts |= {cause.label: int(self._lost[cause]) for cause in Cause}
-        return {
-            "device": self.ops.gpu.id,
-            "name": self.ops.gpu.name,
-            "arch": self.ops.gpu.arch,
-            "span_ns": self.span_ns,
-            "critical_path": {name: ns for name, ns in sorted(parts.items(), key=lambda part: -part[1]) if ns},
-            "limit": {"work": KINDS[running.argmax()].name, "ns": int(running.max())},
-            "contention": contention(self._view.recording, self.ops),
-        }
+        return ExplainedDevice(
+            process="",
+            device=self.gpu.id,
+            name=self.gpu.name,
+            arch=self.gpu.arch,
+            span_ns=self.span_ns,
+            critical_path={name: ns for name, ns in sorted(parts.items(), key=lambda part: -part[1]) if ns},
+            limit=Limit(work=list(KINDS)[running.argmax()], ns=int(running.max())),
+            contention=contention(self.ops),
+        )
 
-    def findings(self) -> list[dict[str, Any]]:
-        calls = self._view.recording.calls
-        cuda = bool(matches(calls["name"], lambda name: name.startswith("cu")).any())
+    def findings(self) -> list[Finding]:
+        cuda = bool(matches(self._view.recording.calls["name"], lambda name: name.startswith("cu")).any())
+        has_calls = bool((self.ops.call != NONE).any())
         findings = []
         for cause in self._causes:
             lost = self.charges.lost[cause]
             evidence, count = self._evidence(cause, self._worst(cause)), int((lost > 0).sum())
             findings.append(
-                {
-                    "cause": cause.label,
-                    "avoidable": cause.avoidable,
-                    "confidence": "proven" if 2 * lost[self._proven(cause)].sum() > lost.sum() else "likely",
-                    "lost_ns": int(lost.sum()),
-                    "share_of_span": int(lost.sum()) / self.span_ns,
-                    "count": count,
-                    "device": self.ops.gpu.id,
-                    "summary": wording.summary(cause, count, evidence),
-                    "evidence": evidence,
-                    "remedy": wording.remedy(
-                        cause, evidence, int(lost.sum()), cuda=cuda, has_calls=bool((self.ops.call != NONE).any())
-                    ),
-                }
+                Finding(
+                    cause=cause.label,
+                    avoidable=cause.avoidable,
+                    confidence="proven" if 2 * lost[self._proven(cause)].sum() > lost.sum() else "likely",
+                    lost_ns=int(lost.sum()),
+                    share_of_span=int(lost.sum()) / self.span_ns,
+                    count=count,
+                    device=self.gpu.id,
+                    summary=wording.summary(cause, count, evidence),
+                    evidence=evidence,
+                    remedy=wording.remedy(cause, evidence, int(lost.sum()), cuda=cuda, has_calls=has_calls),
+                )
             )
         return findings
 
@@ -103,12 +101,12 @@ class DeviceExplanation:
             proven = ~guessed[op] & ~guessed[self.path.previous]
         return np.flatnonzero(proven)
 
-    def _evidence(self, cause: Cause, step: int) -> list[wording.Evidence]:
+    def _evidence(self, cause: Cause, step: int) -> list[Evidence]:
         ops, recording = self.ops, self._view.recording
         op, previous = self.path.op[step], self.path.previous[step]
         items = [
-            self._item("waited", recording.operations, ops.row[op]),
-            self._item("after", recording.operations, ops.row[previous]),
+            self._item("waited", recording.operations, ops.rows[op]),
+            self._item("after", recording.operations, ops.rows[previous]),
         ]
         if ops.call[op] != NONE:
             items.append(self._item("launch", recording.calls, ops.call[op]))
@@ -123,13 +121,21 @@ class DeviceExplanation:
             items += [self._item("ordered_by", recording.calls, row) for row in rows]
         return items
 
-    def _item(self, role: str, table: Table, row: int) -> wording.Evidence:
+    def _item(self, role: str, table: Table, row: int) -> Evidence:
         (found,) = table.slice(row, 1).to_pylist()
-        item = {"role": role, "kind": "call" if "domain" in found else "operation"}
-        item |= {name: found.get(name) for name in ("name", "stream", "queue", "thread", "start_ns", "end_ns")}
-        return item | {"at_ns": found["start_ns"] - self._view.process.first_ns}
+        return Evidence(
+            role=role,
+            kind="call" if "domain" in found else "operation",
+            name=found["name"],
+            stream=found["stream"],
+            queue=found.get("queue"),
+            thread=found["thread"],
+            start_ns=found["start_ns"],
+            end_ns=found["end_ns"],
+            at_ns=found["start_ns"] - self._view.process.first_ns,
+        )
 
 
 def explain_devices(view: View) -> list[DeviceExplanation]:
     host = Host(view.recording)
-    return [DeviceExplanation(view, host, device) for device in np.unique(view.column("device")).tolist()]
+    return [DeviceExplanation(view, host, device) for device in np.unique(view.column("device")[view.rows]).tolist()]

@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, ints, lookup, matches, take_ints
 from hipstream_trace.analysis.explain.causes import HANDOVER_NS, HOST_BLOCKS, Cause
-from hipstream_trace.analysis.intervals import Intervals
-from hipstream_trace.analysis.schema import Recording
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, ints, lookup, matches, take_ints
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.schema import Recording
 
 
 class Host:
     def __init__(self, recording: Recording) -> None:
         self._calls = calls = recording.calls
         pageable, slow = _blocking_async_copies(recording)
-        synchronous = matches(calls["name"], lambda name: vocabulary.COPY_CALL.match(name) and "Async" not in name)
+        synchronous = matches(calls["name"], lambda name: api_names.COPY_CALL.match(name) and "Async" not in name)
         self.rows = {
-            Cause.HOST_SYNC: np.flatnonzero(matches(calls["name"], vocabulary.SYNCHRONIZE.match)),
+            Cause.HOST_SYNC: np.flatnonzero(matches(calls["name"], api_names.SYNCHRONIZE.match)),
             Cause.BLOCKING_COPY: np.union1d(np.flatnonzero(synchronous), np.union1d(pageable, slow)),
-            Cause.IMPLICIT_SYNC: np.flatnonzero(matches(calls["name"], vocabulary.SYNCHRONIZES_IMPLICITLY.match)),
+            Cause.IMPLICIT_SYNC: np.flatnonzero(matches(calls["name"], api_names.SYNCHRONIZES_IMPLICITLY.match)),
             Cause.PROFILER_OVERHEAD: np.flatnonzero(matches(calls["domain"], lambda domain: domain == "profiler")),
         }
         self.guessed_copies = slow
-        self._threads = np.unique(take_ints(calls["thread"], np.concatenate([self.rows[each] for each in HOST_BLOCKS])))
+        self._threads = np.unique(
+            take_ints(calls["thread"], np.concatenate([self.rows[cause] for cause in HOST_BLOCKS]))
+        )
         stalls = self._intervals(Cause.PROFILER_OVERHEAD)
         self._stalls = Intervals.ungrouped(stalls.start, stalls.end).merged()
         stall, thread = np.divmod(np.arange(len(self._stalls) * len(self._threads)), max(len(self._threads), 1))
@@ -61,8 +63,8 @@ class Host:
 def _blocking_async_copies(recording: Recording) -> tuple[Ints, Ints]:
     """The calls known to copy pageable memory, and those that only look like it: they last as long as their copy."""
     operations = recording.operations
-    call, pinned = ints(operations["call_row"]), ints(operations["pinned"])
-    is_async = np.append(matches(recording.calls["name"], vocabulary.is_async_copy), False)[call]
+    call, pinned = ints(operations["call_id"]), ints(operations["pinned"])
+    is_async = np.append(matches(recording.calls["name"], api_names.is_async_copy), False)[call]
     start, end, call_end = (ints(operations[name]) for name in ("start_ns", "end_ns", "call_end_ns"))
     slow = (call_end - ints(operations["call_start_ns"]) >= HANDOVER_NS) & (call_end >= start + (end - start) // 2)
     return call[is_async & (pinned == 0)], call[is_async & (pinned == NONE) & slow]

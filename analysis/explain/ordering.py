@@ -2,32 +2,44 @@
 
 import numpy as np
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, Table, groups, ints, lookup, matches, pick, take_ints
 from hipstream_trace.analysis.explain.causes import HANDOVER_NS, TIE_NS, Cause
-from hipstream_trace.analysis.explain.operations import Operations, Release
-from hipstream_trace.analysis.intervals import Intervals, latest
-from hipstream_trace.analysis.schema import Recording, take
+from hipstream_trace.analysis.explain.neighbours import Release, first_issued, last_issued, last_to_end
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    Table,
+    groups,
+    ints,
+    lookup,
+    matches,
+    pick,
+    take_ints,
+)
+from hipstream_trace.analysis.model.intervals import Intervals, latest
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import Recording, take
 
 _NON_BLOCKING = 1
 _STREAMS_TRIED = 8
 
 
-def _named(calls: Table, pattern: vocabulary.Pattern) -> Table:
+def _named(calls: Table, pattern: api_names.Pattern) -> Table:
     return take(calls, np.flatnonzero(matches(calls["name"], pattern.match)))
 
 
 def event_releases(recording: Recording, ops: Operations) -> tuple[Release, Release, Release]:
     """From the calls' arguments; from a wait directly before the launch; and from any since the stream's last."""
-    waits, records = _named(recording.calls, vocabulary.WAIT_EVENT), _named(recording.calls, vocabulary.RECORD_EVENT)
+    waits, records = _named(recording.calls, api_names.WAIT_EVENT), _named(recording.calls, api_names.RECORD_EVENT)
     waited_at, recorded_at = ints(waits["start_ns"]), ints(records["start_ns"])
     event, _ = groups(np.concatenate([ints(records["event_handle"]), ints(waits["event_handle"])]))
     record = latest(event[: len(records)], recorded_at, event[len(records) :], waited_at)
     has_arguments = (ints(waits["event_handle"]) != NONE) & recording.process.has_streams
-    source = ops.last_issued(
-        pick(ints(records["stream"]), np.where(has_arguments, record, NONE)), pick(recorded_at, record)
+    source = last_issued(
+        ops, pick(ints(records["stream"]), np.where(has_arguments, record, NONE)), pick(recorded_at, record)
     )
-    waiter = ops.first_issued(ops.stream, ints(waits["stream"]), waited_at)
+    waiter = first_issued(ops, ops.lane, ints(waits["stream"]), waited_at)
     known = np.flatnonzero((source != NONE) & (waiter != NONE) & (ints(waits["stream"]) != NONE))
     known = known[np.argsort(ops.end[source[known]], kind="stable")]
     proven = np.full(len(ops), NONE)
@@ -35,11 +47,11 @@ def event_releases(recording: Recording, ops: Operations) -> tuple[Release, Rele
 
     # Without arguments: work that starts just as another stream's ends, with a wait call between their launches.
     waited_at, thread = waited_at[~has_arguments], ints(waits["thread"])[~has_arguments]
-    other = ops.last_to_end(np.ones(len(ops), np.bool_)) if len(waited_at) else np.full(len(ops), NONE)
+    other = last_to_end(ops, np.ones(len(ops), np.bool_)) if len(waited_at) else np.full(len(ops), NONE)
     last_wait = pick(waited_at, np.searchsorted(waited_at, ops.issued, side="right") - 1)
     fits = (pick(ops.issued, other) < last_wait) & (ops.start - pick(ops.end, other) <= HANDOVER_NS)
-    fits &= pick(ops.issued, ops.last_issued(ops.stream, ops.issued - 1)) < last_wait
-    waiter = np.setdiff1d(ops.first_issued(ops.thread, thread, waited_at), [NONE])
+    fits &= pick(ops.issued, last_issued(ops, ops.lane, ops.issued - 1)) < last_wait
+    waiter = np.setdiff1d(first_issued(ops, ops.thread, thread, waited_at), [NONE])
     directly = np.full(len(ops), NONE)
     directly[waiter] = np.where(fits[waiter], other[waiter], NONE)
     held_up = waiter[~fits[waiter] & (ops.start - ops.call_end > HANDOVER_NS)[waiter]]
@@ -55,11 +67,13 @@ def _last_tail(ops: Operations, waiter: Ints, waited_at: Ints) -> Ints:
     """An event marks a stream's last work. Of the busiest streams' at each wait, the last to end before the waiter."""
     if not len(waiter):
         return waiter
-    streams, counts = np.unique(ops.stream, return_counts=True)
+    streams, counts = np.unique(ops.lane, return_counts=True)
     streams = streams[np.argsort(-counts, kind="stable")[:_STREAMS_TRIED]]
-    tails = ops.last_issued(np.repeat(streams, len(waiter)), np.tile(waited_at, len(streams))).reshape(len(streams), -1)
+    tails = last_issued(ops, np.repeat(streams, len(waiter)), np.tile(waited_at, len(streams))).reshape(
+        len(streams), -1
+    )
     end = pick(ops.end, tails)
-    end[(end > ops.start[waiter]) | (streams[:, None] == ops.stream[waiter])] = NONE
+    end[(end > ops.start[waiter]) | (streams[:, None] == ops.lane[waiter])] = NONE
     return np.where(end.max(0) == NONE, NONE, tails[end.argmax(0), np.arange(len(waiter))])
 
 
@@ -69,11 +83,11 @@ def null_stream_release(recording: Recording, ops: Operations) -> Release:
     if not recording.process.has_streams:
         return Release(Cause.NULL_STREAM, np.full(len(ops), NONE), False)
     by_issue = np.argsort(ops.issued, kind="stable")
-    is_null, flags = ops.stream == null_stream, _stream_flags(recording.calls, ops.stream)
+    is_null, flags = ops.lane == null_stream, _stream_flags(recording.calls, ops.lane)
     blocking = ((flags == NONE) | (flags & _NON_BLOCKING == 0)) & ~_broke_the_rule(ops, is_null, by_issue)
 
     ordered = by_issue[(is_null | blocking)[by_issue]]
-    records = _named(recording.calls, vocabulary.RECORD_EVENT)
+    records = _named(recording.calls, api_names.RECORD_EVENT)
     barriers = np.sort(np.concatenate([ops.issued[is_null], ints(records["start_ns"])[ints(records["stream"]) == 0]]))
     barrier = pick(barriers, np.searchsorted(barriers, ops.issued) - 1)
     before = np.searchsorted(ops.issued[ordered], np.where(is_null, ops.issued - 1, barrier), side="right")
@@ -87,12 +101,12 @@ def null_stream_release(recording: Recording, ops: Operations) -> Release:
 
 def _stream_flags(calls: Table, stream: Ints) -> Ints:
     """The flags with which each operation's stream was created, or NONE."""
-    creations = _named(calls, vocabulary.CREATE_STREAM)
+    creations = _named(calls, api_names.CREATE_STREAM)
     ids = ints(creations["stream"])
     if (ids == NONE).all():
         # rocprofv3 numbers streams in order of creation, which tells only if it saw them all created.
         ids = np.arange(1, len(ids) + 1) if stream.max(initial=0) <= len(ids) else ids
-    takes_flags = matches(creations["name"], vocabulary.TAKES_STREAM_FLAGS.search)
+    takes_flags = matches(creations["name"], api_names.TAKES_STREAM_FLAGS.search)
     return pick(np.where(takes_flags, ints(creations["flags"]), 0), lookup(ids, stream))
 
 
@@ -105,13 +119,13 @@ def _broke_the_rule(ops: Operations, is_null: Mask, by_issue: Ints) -> Mask:
     broke = (pick(ops.end, before) > ops.start + TIE_NS) | (
         (after != NONE) & (pick(ops.start, after) < ops.end - TIE_NS)
     )
-    return np.isin(ops.stream, ops.stream[broke & ~is_null & (ops.call != NONE)])
+    return np.isin(ops.lane, ops.lane[broke & ~is_null & (ops.call != NONE)])
 
 
 def event_calls_between(calls: Table, first: int, last: int) -> Ints:
     """The rows of the last record and the last wait in this time, as evidence."""
     found = []
-    for pattern in (vocabulary.RECORD_EVENT, vocabulary.WAIT_EVENT):
+    for pattern in (api_names.RECORD_EVENT, api_names.WAIT_EVENT):
         rows = np.flatnonzero(matches(calls["name"], pattern.match))
         start = take_ints(calls["start_ns"], rows)
         found.append(rows[(start >= first) & (start <= last)][-1:])

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, groups, maxima, pick
 from hipstream_trace.analysis.explain.causes import Cause
-from hipstream_trace.analysis.explain.operations import Operations
 from hipstream_trace.analysis.explain.releasers import Releasers
-from hipstream_trace.analysis.intervals import Intervals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, lookup, pick
-from hipstream_trace.analysis.explain.operations import CUS, Operations
+from hipstream_trace.analysis.explain.neighbours import last_to_end
 from hipstream_trace.analysis.explain.path import Path
 from hipstream_trace.analysis.explain.resources import FULL
-from hipstream_trace.analysis.intervals import latest
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, lookup, pick
+from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.model.operations import CUS, Operations
 
 
 @dataclass(frozen=True)
-class Freedom:
-    """By step."""
+class RemovedWaits:
+    """How far each step could move if the avoidable waits were gone."""
 
     opens: Ints
     """The avoidable cause that kept it behind the step before, or NONE."""
@@ -25,26 +26,26 @@ class Freedom:
     """Operations that it must follow in any case."""
 
 
-def replay(ops: Operations, path: Path, freedom: Freedom) -> tuple[Ints, Ints]:
+def replay(ops: Operations, path: Path, removed: RemovedWaits) -> tuple[Ints, Ints]:
     """By step: the running time that would be hidden, and the step whose wait is to blame."""
     steps = np.arange(len(path))
-    opener = np.maximum.accumulate(np.where((freedom.opens != NONE) | path.first, steps, 0))
-    active = np.flatnonzero(freedom.movable & (freedom.opens[opener] != NONE))
+    opener = np.maximum.accumulate(np.where((removed.opens != NONE) | path.first, steps, 0))
+    active = np.flatnonzero(removed.movable & (removed.opens[opener] != NONE))
     hidden = np.zeros(len(path), np.int64)
     if not len(active):
         return hidden, opener
 
     everything = np.ones(len(ops), np.bool_)
-    in_stream = ops.last_to_end(everything, ops.stream, ops.engine)[path.op]
-    in_hardware = ops.last_to_end((ops.engine != CUS) | (ops.load >= FULL), ops.engine)[path.op]
-    needs = [*freedom.needs, in_stream, in_hardware]
+    in_stream = last_to_end(ops, everything, ops.lane, ops.engine)[path.op]
+    in_hardware = last_to_end(ops, (ops.engine != CUS) | (ops.load >= FULL), ops.engine)[path.op]
+    needs = [*removed.needs, in_stream, in_hardware]
     # A needed operation moves with its own step, or, off the path, with all that was saved until it ended.
     moved = [0] * (2 * len(path) + 1)
-    floors = [zip(pick(ops.end, each).tolist(), _slots(ops, path, each).tolist(), strict=True) for each in needs]
+    floors = [zip(pick(ops.end, need).tolist(), _slots(ops, path, need).tolist(), strict=True) for need in needs]
     is_active = np.isin(steps, active)
     issued = np.where(ops.call[path.op] == NONE, 0, ops.issued[path.op])
     run = path.stop - path.start
-    columns = (path.first, is_active, path.start, run, ops.load[path.op], issued, freedom.saved_gap, freedom.head_start)
+    columns = (path.first, is_active, path.start, run, ops.load[path.op], issued, removed.saved_gap, removed.head_start)
 
     gains = []
     saved = host_moved = gpu_booked = 0

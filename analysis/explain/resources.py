@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hipstream_trace.analysis.columns import NONE, Ints, pick
 from hipstream_trace.analysis.explain.causes import HANDOVER_NS, Cause
-from hipstream_trace.analysis.explain.operations import CUS, Operations, Release
-from hipstream_trace.analysis.schema import D2H, H2D
+from hipstream_trace.analysis.explain.neighbours import Release, last_to_end
+from hipstream_trace.analysis.model.columns import NONE, Ints, pick
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import CUS, Operations
+from hipstream_trace.analysis.model.schema import D2H, H2D
 
 FULL = 0.9
 """The share of the GPU's threads from which on it counts as full."""
@@ -14,11 +16,11 @@ FULL = 0.9
 
 def copy_engine_release(ops: Operations) -> Release:
     on_link = (ops.engine == H2D) | (ops.engine == D2H)
-    return Release(Cause.COPY_ENGINE, np.where(on_link, ops.last_to_end(on_link, ops.engine), NONE), True)
+    return Release(Cause.COPY_ENGINE, np.where(on_link, last_to_end(ops, on_link, ops.engine), NONE), True)
 
 
 def queue_release(ops: Operations) -> Release:
-    return Release(Cause.SHARED_QUEUE, ops.last_to_end(ops.queue != NONE, ops.queue), True)
+    return Release(Cause.SHARED_QUEUE, last_to_end(ops, ops.queue != NONE, ops.queue), True)
 
 
 def room_releases(ops: Operations, ready: Ints, has_queues: bool) -> tuple[Release, Release, Release]:
@@ -27,7 +29,8 @@ def room_releases(ops: Operations, ready: Ints, has_queues: bool) -> tuple[Relea
     `ready` is when all else had released each operation.
     """
     is_kernel = ops.engine == CUS
-    ended = np.where(is_kernel, ops.last_to_end(is_kernel), NONE)
+    cu_count = ops.view.process.gpu(int(ops.device[0])).cu_count
+    ended = np.where(is_kernel, last_to_end(ops, is_kernel), NONE)
     ended = np.where(ops.start - pick(ops.end, ended) <= HANDOVER_NS, ended, NONE)
     # Room appears as a kernel drains, which can be long before its end.
     running = np.flatnonzero(is_kernel)
@@ -39,19 +42,19 @@ def room_releases(ops: Operations, ready: Ints, has_queues: bool) -> tuple[Relea
     load = _load_at(ops, np.minimum(pick(ops.end, blocker), ops.start) - 1)
     workgroups = pick(ops.workgroups, blocker)
     # Registers or shared memory can fill a CU with one workgroup, and the trace does not show that.
-    perhaps = (load + ops.load > 1) | ((workgroups >= ops.gpu.cu_count) if ops.gpu.cu_count else False)
-    roomy = ~perhaps & (load > 0) & (workgroups != NONE) & (ops.workgroups != NONE) & (not has_queues)
+    perhaps = (load + ops.load > 1) | ((workgroups >= cu_count) if cu_count else False)
+    gpu_had_room = ~perhaps & (load > 0) & (workgroups != NONE) & (ops.workgroups != NONE) & (not has_queues)
     return (
         Release(Cause.DEVICE_FULL, np.where(load >= FULL, blocker, NONE), True),
         Release(Cause.DEVICE_FULL, np.where(perhaps, blocker, NONE), False),
-        Release(Cause.SHARED_QUEUE, np.where(roomy, ended, NONE), False),
+        Release(Cause.SHARED_QUEUE, np.where(gpu_had_room, ended, NONE), False),
     )
 
 
 def _first_begun(ops: Operations, by_end: Ints, position: Ints) -> Ints:
     """The next kernel to end, if it began before the operation did; else the one that runs on longest."""
     candidate = pick(by_end, np.where(position < len(by_end), position, NONE))
-    longest = ops.intervals((ops.engine == CUS).astype(np.int64)).longest_reaching_earlier()
+    longest = Intervals((ops.engine == CUS).astype(np.int64), ops.start, ops.end).longest_reaching_earlier()
     longest = np.where(pick(ops.end, longest) > ops.start, longest, NONE)
     return np.where(candidate < np.arange(len(ops)), candidate, longest)
 

@@ -1,12 +1,9 @@
 """A finding as a colleague would put it."""
 
-from typing import Any
-
-from hipstream_trace.analysis import vocabulary
 from hipstream_trace.analysis.explain.causes import Cause
-from hipstream_trace.analysis.units import counted, duration, moment, printable, short_name
-
-Evidence = dict[str, Any]
+from hipstream_trace.analysis.explain.results import Evidence
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.units import counted, duration, moment, printable, short_name
 
 _WAITED_FOR = {
     Cause.HOST_LATE: "The GPU ran dry before the host issued more",
@@ -41,47 +38,43 @@ _CUDA = {"api": "cuda", "pin": "cudaMallocHost", "queues": "CUDA_DEVICE_MAX_CONN
 
 
 def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
-    roles = {each["role"]: each for each in evidence}
+    roles = {item.role: item for item in evidence}
     waiter = roles["waited"]
-    worst = f"{_operation(waiter)}, at {moment(waiter['at_ns'])}"
+    worst = f"{_operation(waiter)}, at {moment(waiter.at_ns)}"
     if "blocked_in" in roles:
         call = roles["blocked_in"]
-        worst += f", with {duration(_length(call))} spent in {printable(call['name'], 60)}"
+        worst += f", with {duration(call.length_ns)} spent in {printable(call.name, 60)}"
     elif cause in (Cause.HOST_LATE, Cause.UNKNOWN) and "after" in roles:
-        worst += f", {duration(waiter['start_ns'] - roles['after']['end_ns'])} after the work before it ended"
-        if 2 * _slow_launch_ns(roles) > waiter["start_ns"] - roles["after"]["end_ns"]:
-            worst += f"; its {printable(roles['launch']['name'], 60)} took {duration(_length(roles['launch']))}"
+        worst += f", {duration(waiter.start_ns - roles['after'].end_ns)} after the work before it ended"
+        if 2 * _slow_launch_ns(roles) > waiter.start_ns - roles["after"].end_ns:
+            worst += f"; its {printable(roles['launch'].name, 60)} took {duration(roles['launch'].length_ns)}"
     elif "after" in roles:
-        queue = f" in queue {waiter['queue']}" if cause == Cause.SHARED_QUEUE and waiter["queue"] is not None else ""
+        queue = f" in queue {waiter.queue}" if cause == Cause.SHARED_QUEUE and waiter.queue is not None else ""
         worst += f", behind {_operation(roles['after'])}{queue}"
     return f"{_WAITED_FOR[cause]}, {'once:' if count == 1 else counted(count, 'time') + '. The worst:'} {worst}."
 
 
 def remedy(cause: Cause, evidence: list[Evidence], lost_ns: int, *, cuda: bool, has_calls: bool) -> str:
-    roles = {each["role"]: each for each in evidence}
-    call = printable(roles["blocked_in"]["name"], 60) if "blocked_in" in roles else "call"
+    roles = {item.role: item for item in evidence}
+    call = printable(roles["blocked_in"].name, 60) if "blocked_in" in roles else "call"
     words = _REMEDIES[cause]
     if cause == Cause.UNKNOWN and not has_calls:
         words = "Record with --hip-runtime-trace, which shows when the host issued each operation."
     elif cause == Cause.HOST_LATE and 2 * _slow_launch_ns(roles) > lost_ns:
         words = "A launch that slow usually loads the kernel's code. Warm up first, or leave it out with --range."
-    elif cause == Cause.BLOCKING_COPY and vocabulary.is_async_copy(call):
+    elif cause == Cause.BLOCKING_COPY and api_names.is_async_copy(call):
         words = "An async copy blocks when its host buffer is pageable. Pin it with {pin} or {api}HostRegister."
     return words.format(call=call, **(_CUDA if cuda else _HIP))
 
 
 def _operation(item: Evidence) -> str:
-    return short_name(item["name"]) + ("" if item["stream"] is None else f" on stream {item['stream']}")
-
-
-def _length(item: Evidence) -> int:
-    return int(item["end_ns"] - item["start_ns"])
+    return short_name(item.name) + ("" if item.stream is None else f" on stream {item.stream}")
 
 
 def _slow_launch_ns(roles: dict[str, Evidence]) -> int:
     """The part of the gap spent in the kernel's launch call, if that is far more than a launch takes."""
-    if not ("after" in roles and "launch" in roles and vocabulary.KERNEL_LAUNCH.match(roles["launch"]["name"])):
+    if not ("after" in roles and "launch" in roles and api_names.KERNEL_LAUNCH.match(roles["launch"].name)):
         return 0
     call = roles["launch"]
-    inside = int(min(call["end_ns"], roles["waited"]["start_ns"]) - max(call["start_ns"], roles["after"]["end_ns"]))
+    inside = int(min(call.end_ns, roles["waited"].start_ns) - max(call.start_ns, roles["after"].end_ns))
     return inside if inside > 200_000 else 0

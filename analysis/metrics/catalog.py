@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hipstream_trace.analysis.columns import Mask
 from hipstream_trace.analysis.metrics.tally import Tally
+from hipstream_trace.analysis.model.columns import Mask
+from hipstream_trace.analysis.results import Values
 
 Unit: TypeAlias = Literal["count", "ns", "ratio", "mean"]
-Values: TypeAlias = dict[str, int | float | None]
 Gap: TypeAlias = tuple[Callable[[Tally], Mask], str]
 """The rows in which a metric is null, and why."""
 
@@ -33,7 +33,7 @@ def _sum(name: str, meaning: str, *gaps: Gap) -> Metric:
     return Metric(name, "ns" if name.endswith("_ns") else "count", meaning, lambda tally: tally.sums[name], gaps)
 
 
-def _quotient(name: str, unit: Unit, meaning: str, part: str, of: str, *gaps: Gap) -> Metric:
+def _quotient(name: str, unit: Unit, meaning: str, *, part: str, of: str, gaps: tuple[Gap, ...]) -> Metric:
     return Metric(name, unit, meaning, lambda tally: tally.sums[part] / np.maximum(tally.sums[of], 1), gaps)
 
 
@@ -60,6 +60,18 @@ _NO_DIRECTION: Gap = (
 )
 _NO_COPIES = _none("copy_ns", "no copies were recorded")
 _NO_CALLS = "no kernel has a recorded launching call"
+
+
+def _directed_overlap(way: str, words: str) -> Metric:
+    return _quotient(
+        f"{way}_overlap",
+        "ratio",
+        f"the hidden share of {words} copy time",
+        part=f"{way}_hidden_ns",
+        of=f"{way}_ns",
+        gaps=(_NO_DIRECTION, _none(f"{way}_ns", f"no {words} copies were recorded")),
+    )
+
 
 LAUNCH_FAMILIES = {
     "launch_latency": "call's start to GPU start, for kernels launched into an idle stream",
@@ -88,29 +100,41 @@ _OTHER_METRICS = [
     _sum("comm_ns", "time when a communication kernel runs"),
     _sum("copy_hidden_ns", "time when a copy and a compute kernel both run"),
     _sum("comm_hidden_ns", "time when a communication and a compute kernel both run"),
-    _quotient("copy_overlap", "ratio", "the hidden share of copy time", "copy_hidden_ns", "copy_ns", _NO_COPIES),
     _quotient(
-        *("comm_overlap", "ratio", "the hidden share of communication time", "comm_hidden_ns", "comm_ns"),
-        _none("comm_ns", "no communication kernels were recorded"),
+        "copy_overlap",
+        "ratio",
+        "the hidden share of copy time",
+        part="copy_hidden_ns",
+        of="copy_ns",
+        gaps=(_NO_COPIES,),
     ),
-    *(
-        _quotient(
-            *(f"{way}_overlap", "ratio", f"the hidden share of {words} copy time", f"{way}_hidden_ns", f"{way}_ns"),
-            *(_NO_DIRECTION, _none(f"{way}_ns", f"no {words} copies were recorded")),
-        )
-        for way, words in (("h2d", "host-to-device"), ("d2h", "device-to-host"))
+    _quotient(
+        "comm_overlap",
+        "ratio",
+        "the hidden share of communication time",
+        part="comm_hidden_ns",
+        of="comm_ns",
+        gaps=(_none("comm_ns", "no communication kernels were recorded"),),
     ),
+    _directed_overlap("h2d", "host-to-device"),
+    _directed_overlap("d2h", "device-to-host"),
     Metric(
-        *("overlap_efficiency", "ratio", "hidden copy time as a share of what could be hidden"),
-        lambda tally: (
+        "overlap_efficiency",
+        "ratio",
+        "hidden copy time as a share of what could be hidden",
+        formula=lambda tally: (
             tally.sums["copy_hidden_ns"] / np.minimum(tally.sums["copy_ns"], tally.sums["compute_ns"]).clip(1)
         ),
-        (_NO_COPIES, _none("compute_ns", "no compute kernels were recorded")),
+        gaps=(_NO_COPIES, _none("compute_ns", "no compute kernels were recorded")),
     ),
     Metric("peak_kernels", "count", "the most kernels running at once", lambda tally: tally.peaks["peak_kernels"]),
     _quotient(
-        *("mean_kernels", "mean", "kernels running at once, while any runs", "every_kernel_ns", "any_kernel_ns"),
-        _none("any_kernel_ns", "no kernels were recorded"),
+        "mean_kernels",
+        "mean",
+        "kernels running at once, while any runs",
+        part="every_kernel_ns",
+        of="any_kernel_ns",
+        gaps=(_none("any_kernel_ns", "no kernels were recorded"),),
     ),
     Metric(
         "peak_streams",
@@ -120,8 +144,12 @@ _OTHER_METRICS = [
         (_NO_STREAMS,),
     ),
     _quotient(
-        *("mean_streams", "mean", "streams active at once, while any is", "every_stream_ns", "busy_ns"),
-        *(_NO_STREAMS, _none("busy_ns", "no GPU work was recorded")),
+        "mean_streams",
+        "mean",
+        "streams active at once, while any is",
+        part="every_stream_ns",
+        of="busy_ns",
+        gaps=(_NO_STREAMS, _none("busy_ns", "no GPU work was recorded")),
     ),
 ]
 METRICS = {metric.name: metric for metric in _OTHER_METRICS + LAUNCH_METRICS}

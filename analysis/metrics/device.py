@@ -1,62 +1,79 @@
 """The details of one GPU, beside its metrics."""
 
-from concurrent.futures import Executor
-from typing import Any
-
+import msgspec
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, labels, totals
-from hipstream_trace.analysis.intervals import Intervals
 from hipstream_trace.analysis.metrics.lanes import Lanes
-from hipstream_trace.analysis.metrics.work import Work
-from hipstream_trace.analysis.schema import COMM, COMPUTE, COPY, DIRECTIONS
-from hipstream_trace.analysis.selection import View
+from hipstream_trace.analysis.model.columns import NONE, Ints, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, DIRECTIONS
+from hipstream_trace.analysis.results import (
+    CopyTotal,
+    Device,
+    KernelTotal,
+    QueuePair,
+    QueueUse,
+    StreamPair,
+    StreamUse,
+    amount,
+)
 
 TOP_KERNELS = 10
 
 
-def details(view: View, work: Work, rows: Ints, thread: Executor) -> dict[str, Any]:
-    """`rows` are this GPU's among the work."""
-    everything, work = work, work if len(rows) == len(work) else work[rows]
-    span_ns = int(work.intervals.spans(int(work.cell.max()) + 1).sum())
-    streams = thread.submit(_streams, work, view.process.has_streams, span_ns)
-    queues = Lanes(work, work.queue).rows("queue", span_ns, "streams", work.stream)
-    top = sorted(kernel_times(view, everything, rows).items(), key=lambda each: (-each[1][1], each[0]))[:TOP_KERNELS]
-    others = {
-        "queues": [row for row in queues if row["queue"] is not None],
-        "time_at_kernels_ns": _time_at(*work.intervals[work.category <= COMM].levels(), span_ns),
-        "copies": _copies(view, work, rows),
-        "top_kernels": [{"name": name, "count": count, "total_ns": total} for name, (count, total) in top],
-    }
-    return streams.result() | others
-
-
-def _streams(work: Work, by_stream: bool, span_ns: int) -> dict[str, Any]:
-    key, lanes = "stream" if by_stream else "queue", Lanes(work, work.stream if by_stream else work.queue)
-    shares, time_at_streams = _crowding(lanes, span_ns)
-    rows = zip(lanes.rows(key, span_ns, "queues", work.queue), shares, lanes.launches(), strict=True)
-    return {
-        "grouped_by": key,
-        "streams": [
-            {"stream": None} | row | {"concurrent_share": share, "metrics": launches} for row, share, launches in rows
-        ],
-        "time_at_streams_ns": time_at_streams if by_stream else None,
-        "pairs": lanes.pairs(f"{key}s"),
-    }
-
-
-def kernel_times(view: View, work: Work, rows: Ints) -> dict[str, tuple[int, int]]:
-    """By name: how many ran, and for how long together."""
-    code, names = labels(view.recording.operations["name"])
-    rows = rows[work.category[rows] <= COMM]
-    code = view.chosen(code)[rows]
-    counts, times = np.bincount(code, minlength=len(names)), totals(code, (work.end - work.start)[rows], len(names))
-    return {names[each]: (int(counts[each]), int(times[each])) for each in np.flatnonzero(counts)}
-
-
-def _crowding(lanes: Lanes, span_ns: int) -> tuple[list[float | None], list[int]]:
+def with_details(device: Device, work: Operations) -> Device:
+    """`work` is this GPU's."""
+    by_stream, span_ns = work.view.process.has_streams, amount(device.metrics, "span_ns")
+    lanes = Lanes(work, work.lane)
     stretches, level = lanes.levels()
-    return lanes.shared(stretches[level > 1]), _time_at(stretches, level, span_ns)
+    pair = StreamPair if by_stream else QueuePair
+    return msgspec.structs.replace(
+        device,
+        grouped_by="stream" if by_stream else "queue",
+        streams=_streams(work, lanes, stretches[level > 1], span_ns),
+        time_at_streams_ns=_time_at(stretches, level, span_ns) if by_stream else None,
+        pairs=[pair(ids, overlap_ns) for ids, overlap_ns in lanes.pairs()],
+        queues=_queues(work, span_ns),
+        time_at_kernels_ns=_time_at(*work.intervals[work.category <= COMM].levels(), span_ns),
+        copies=_copies(work),
+        top_kernels=sorted(kernel_totals(work), key=lambda kernel: (-kernel.total_ns, kernel.name))[:TOP_KERNELS],
+    )
+
+
+def kernel_totals(work: Operations) -> list[KernelTotal]:
+    (codes, names), is_kernel = work.names(), work.category <= COMM
+    counts = np.bincount(codes[is_kernel], minlength=len(names))
+    times = totals(codes[is_kernel], (work.end - work.start)[is_kernel], len(names))
+    return [KernelTotal(names[code], int(counts[code]), int(times[code])) for code in np.flatnonzero(counts)]
+
+
+def _streams(work: Operations, lanes: Lanes, crowded: Intervals, span_ns: int) -> list[StreamUse]:
+    by_stream = work.view.process.has_streams
+    columns = lanes.ids, lanes.operations, lanes.busy_ns, lanes.distinct(work.queue), lanes.shared(crowded)
+    return [
+        StreamUse(
+            stream=lane if by_stream else None,
+            queue=msgspec.UNSET if by_stream else lane,
+            operations=count,
+            busy_ns=busy_ns,
+            utilisation=busy_ns / span_ns if span_ns else None,
+            queues=queues,
+            concurrent_share=share,
+            metrics=launches,
+        )
+        for lane, count, busy_ns, queues, share, launches in zip(*columns, lanes.launches(), strict=True)
+    ]
+
+
+def _queues(work: Operations, span_ns: int) -> list[QueueUse]:
+    lanes = Lanes(work, work.queue)
+    rows = zip(lanes.ids, lanes.operations, lanes.busy_ns, lanes.distinct(work.stream), strict=True)
+    return [
+        QueueUse(queue, count, busy_ns, utilisation=busy_ns / span_ns if span_ns else None, streams=streams)
+        for queue, count, busy_ns, streams in rows
+        if queue is not None
+    ]
 
 
 def _time_at(stretches: Intervals, level: Ints, span_ns: int) -> list[int]:
@@ -65,11 +82,11 @@ def _time_at(stretches: Intervals, level: Ints, span_ns: int) -> list[int]:
     return [span_ns - int(times.sum()), *times[1:].tolist()]
 
 
-def _copies(view: View, work: Work, rows: Ints) -> list[dict[str, Any]]:
-    is_copy, size = work.category == COPY, view.column("bytes")[rows]
+def _copies(work: Operations) -> list[CopyTotal]:
+    is_copy, size = work.category == COPY, work.column("bytes")
     compute = work.intervals[work.category == COMPUTE].merged()
     # Bandwidth takes whole copies: the window may have cut their times, but not their sizes.
-    recorded = Intervals(work.cell, view.column("start_ns")[rows], view.column("end_ns")[rows])
+    recorded = Intervals(work.cell, work.column("start_ns"), work.column("end_ns"))
     result = []
     for direction in np.unique(work.direction[is_copy]):
         chosen = is_copy & (work.direction == direction)
@@ -77,13 +94,13 @@ def _copies(view: View, work: Work, rows: Ints) -> list[dict[str, Any]]:
         moving = recorded[sized].merged()
         moving_ns, moved = int((moving.end - moving.start).sum()), int(size[sized].sum())
         result.append(
-            {
-                "direction": None if direction == NONE else DIRECTIONS[direction],
-                "count": int(chosen.sum()),
-                "busy_ns": int((union.end - union.start).sum()),
-                "hidden_ns": compute.shared_ns(union),
-                "bytes": moved if (sized == chosen).all() else None,
-                "bytes_per_second": round(moved * 1e9 / moving_ns) if moving_ns else None,
-            }
+            CopyTotal(
+                direction=None if direction == NONE else DIRECTIONS[direction],
+                count=int(chosen.sum()),
+                busy_ns=int((union.end - union.start).sum()),
+                hidden_ns=compute.shared_ns(union),
+                bytes=moved if (sized == chosen).all() else None,
+                bytes_per_second=round(moved * 1e9 / moving_ns) if moving_ns else None,
+            )
         )
     return result

@@ -1,64 +1,56 @@
 """One GPU's streams and hardware queues."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, groups, optional, totals
-from hipstream_trace.analysis.intervals import Intervals
 from hipstream_trace.analysis.metrics.catalog import LAUNCH_METRICS, values
 from hipstream_trace.analysis.metrics.measure import launch_samples
 from hipstream_trace.analysis.metrics.tally import Tally
-from hipstream_trace.analysis.metrics.work import Work
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups, optional, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.results import Values
 
 PAIRED_STREAMS = 6
 
 
 class Lanes:
-    """The work, divided by stream or by queue."""
+    """The work, divided by stream or by queue. Every list has an item per lane, in order of id."""
 
-    def __init__(self, work: Work, ids: Ints) -> None:
+    def __init__(self, work: Operations, ids: Ints) -> None:
         self._work = work
         self._lane, first = groups(ids)
-        self.ids = ids[first]
+        self.ids = [optional(lane) for lane in ids[first].tolist()]
         number, first = groups(work.cell, self._lane) if work.cell.any() else (self._lane, first)
         merged = work.intervals.regrouped(number).merged()
         self._busy = merged.regrouped(work.cell[first][merged.group])
         self._owner = self._lane[first][merged.group]
-        self.busy_ns = self._busy.regrouped(self._owner).lengths(len(self.ids))
+        self.busy_ns: list[int] = self._busy.regrouped(self._owner).lengths(len(self.ids)).tolist()
+        self.operations: list[int] = np.bincount(self._lane).tolist()
 
     def levels(self) -> tuple[Intervals, Ints]:
         return self._busy.levels()
 
-    def rows(self, key: str, span_ns: int, others_key: str, others: Ints) -> list[dict[str, Any]]:
-        """Each lane, with its distinct values of another id."""
+    def distinct(self, other_ids: Ints) -> list[list[int]]:
+        """The values that another id, such as the queue's, takes on each lane."""
         seen: list[list[int]] = [[] for _ in self.ids]
-        first = groups(self._lane, others)[1]
-        first = first[others[first] != NONE]
-        for lane, other in zip(self._lane[first].tolist(), others[first].tolist(), strict=True):
+        first = groups(self._lane, other_ids)[1]
+        first = first[other_ids[first] != NONE]
+        for lane, other in zip(self._lane[first].tolist(), other_ids[first].tolist(), strict=True):
             seen[lane].append(other)
-        columns = (self.ids.tolist(), np.bincount(self._lane).tolist(), self.busy_ns.tolist(), seen)
-        return [
-            {key: optional(id), "operations": count, "busy_ns": busy}
-            | {"utilisation": busy / span_ns if span_ns else None, others_key: ids}
-            for id, count, busy, ids in zip(*columns, strict=True)
-        ]
+        return seen
 
     def shared(self, crowded: Intervals) -> list[float | None]:
         """The share of each lane's busy time that falls in the given, disjoint, intervals."""
         together = totals(self._owner, crowded.cover(self._busy), len(self.ids))
-        return [
-            part / busy if busy else None for part, busy in zip(together.tolist(), self.busy_ns.tolist(), strict=True)
-        ]
+        return [part / busy if busy else None for part, busy in zip(together.tolist(), self.busy_ns, strict=True)]
 
-    def launches(self) -> list[dict[str, int | float | None]]:
+    def launches(self) -> list[Values]:
         return values(Tally(len(self.ids), samples=launch_samples(self._work, self._lane)), LAUNCH_METRICS)
 
-    def pairs(self, key: str) -> list[dict[str, Any]]:
-        busiest = sorted(np.argsort(-self.busy_ns, kind="stable")[:PAIRED_STREAMS])
+    def pairs(self) -> list[tuple[list[int | None], int]]:
+        """Each two of the busiest lanes, and how long both were active."""
+        busiest = sorted(np.argsort(-np.array(self.busy_ns), kind="stable")[:PAIRED_STREAMS].tolist())
         busy = {lane: self._busy[self._owner == lane] for lane in busiest}
-        return [
-            {key: [optional(self.ids[a]), optional(self.ids[b])], "overlap_ns": busy[a].shared_ns(busy[b])}
-            for a, b in combinations(busiest, 2)
-        ]
+        return [([self.ids[a], self.ids[b]], busy[a].shared_ns(busy[b])) for a, b in combinations(busiest, 2)]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, groups, maxima, totals
-from hipstream_trace.analysis.intervals import Intervals
 from hipstream_trace.analysis.metrics.tally import Samples, Tally
-from hipstream_trace.analysis.metrics.work import Work
-from hipstream_trace.analysis.schema import COMM, COMPUTE, COPY, D2H, H2D, MEMSET
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2H, H2D, MEMSET
 
 
-def measure(work: Work, row: Ints, rows: int, *, has_queues: bool) -> Tally:
+def measure(work: Operations, row: Ints, rows: int) -> Tally:
     """`row` says where each operation counts. A cell lies within one row."""
     cells = int(work.cell.max(initial=-1)) + 1
     row_of_cell = np.zeros(cells, np.int64)
@@ -35,7 +35,9 @@ def measure(work: Work, row: Ints, rows: int, *, has_queues: bool) -> Tally:
         "stream_count": distinct(work.stream),
         "queue_count": distinct(work.queue),
         "without_stream": count(work.stream == NONE),
-        "without_queues": np.zeros(rows, np.int64) if has_queues else np.bincount(row, minlength=rows),
+        "without_queues": np.zeros(rows, np.int64)
+        if work.view.process.has_queues
+        else np.bincount(row, minlength=rows),
         "span_ns": totals(row_of_cell, everything.spans(cells), rows),
         "busy_ns": length(everything.merged()),
         "compute_ns": length(compute),
@@ -61,20 +63,21 @@ def measure(work: Work, row: Ints, rows: int, *, has_queues: bool) -> Tally:
     return Tally(rows, sums, peaks, launch_samples(work, row))
 
 
-def merged_per(work: Work, lane: Ints) -> Intervals:
+def merged_per(work: Operations, lane: Ints) -> Intervals:
     """Each lane's busy time, grouped by cell: lanes overlap each other, but none overlaps itself."""
     number, first = groups(work.cell, lane)
     merged = work.intervals.regrouped(number).merged()
     return merged.regrouped(work.cell[first][merged.group])
 
 
-def launch_samples(work: Work, row: Ints) -> dict[str, Samples]:
-    launched = np.flatnonzero(work.call != NONE)
-    row, start, call_start = row[launched], work.start[launched], work.call_start[launched]
-    idle, once = work.launched_idle[launched], groups(row, work.call[launched])[1]
+def launch_samples(work: Operations, row: Ints) -> dict[str, Samples]:
+    launched, row = work[work.has_launch], row[work.has_launch]
+    idle, once = launched.column("launched_idle") == 1, groups(row, launched.call)[1]
+    delay = launched.start - launched.call_start
+    ready = np.maximum(launched.call_start, launched.column("stream_free_ns"))
     return {
-        "launch_latency": Samples.of(row[idle], (start - call_start)[idle]),
-        "launch_delay": Samples.of(row, start - call_start),
-        "ready_wait": Samples.of(row, np.maximum(start - np.maximum(call_start, work.stream_free[launched]), 0)),
-        "launch_call": Samples.of(row[once], (work.call_end[launched] - call_start)[once]),
+        "launch_latency": Samples.of(row[idle], delay[idle]),
+        "launch_delay": Samples.of(row, delay),
+        "ready_wait": Samples.of(row, np.maximum(launched.start - ready, 0)),
+        "launch_call": Samples.of(row[once], (launched.call_end - launched.call_start)[once]),
     }

@@ -1,15 +1,14 @@
 """A tally per range name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import Ints, expand, groups, ints, labels, totals
-from hipstream_trace.analysis.intervals import Intervals
 from hipstream_trace.analysis.metrics.measure import measure
 from hipstream_trace.analysis.metrics.tally import Tally, combine
-from hipstream_trace.analysis.metrics.work import Work
-from hipstream_trace.analysis.selection import View
+from hipstream_trace.analysis.model.columns import Ints, expand, groups, ints, labels, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
 
 # An operation counts once for each range around it, so deep nesting is measured a few names at a time.
 _OPERATIONS_AT_ONCE = 1_000_000
@@ -23,12 +22,13 @@ class RangeTally:
     tally: Tally
 
 
-def measure_ranges(view: View, work: Work) -> RangeTally:
+def measure_ranges(work: Operations) -> RangeTally:
+    view, issued = work.view, work.column("issued_ns")
     rows = view.recording.ranges
     code, words = labels(rows["name"])
     ranges = Intervals(code, ints(rows["start_ns"]), ints(rows["end_ns"]))
-    by_issue = np.argsort(work.issued, kind="stable") if len(ranges) else np.zeros(0, np.int64)
-    issued = work.issued[by_issue]
+    by_issue = np.argsort(issued, kind="stable") if len(ranges) else np.zeros(0, np.int64)
+    issued = issued[by_issue]
 
     def members(intervals: Intervals) -> tuple[Ints, Ints]:
         return np.searchsorted(issued, intervals.start), np.searchsorted(issued, intervals.end)
@@ -47,9 +47,9 @@ def measure_ranges(view: View, work: Work) -> RangeTally:
         batch = slice(*np.searchsorted(occurrences.group, [low, high]))
         member, occurrence = expand(first[batch], stop[batch])
         inside = work[by_issue[member]]
-        inside = replace(inside, cell=groups(occurrence, inside.cell)[0])
+        inside.cell = groups(occurrence, inside.cell)[0]
         row = occurrences.group[batch][occurrence] - low
-        parts.append((measure(inside, row, high - low, has_queues=view.process.has_queues), np.arange(low, high)))
+        parts.append((measure(inside, row, high - low), np.arange(low, high)))
     tally = parts[0][0] if len(parts) == 1 else combine(parts, len(sizes))
     return RangeTally([words[code] for code in ranges.group[appearances]], np.bincount(name), tally)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import Ints, groups, maxima, totals
+from hipstream_trace.analysis.model.columns import Ints, groups, maxima, totals
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,12 @@ def combine(parts: Sequence[tuple[Tally, Ints]], rows: int) -> Tally:
 
     return Tally(
         rows,
-        {name: totals(target, np.concatenate([each.sums[name] for each in tallies]), rows) for name in tallies[0].sums},
         {
-            name: maxima(target, np.concatenate([each.peaks[name] for each in tallies]), rows)
+            name: totals(target, np.concatenate([tally.sums[name] for tally in tallies]), rows)
+            for name in tallies[0].sums
+        },
+        {
+            name: maxima(target, np.concatenate([tally.peaks[name] for tally in tallies]), rows)
             for name in tallies[0].peaks
         },
         {name: pooled(name) for name in tallies[0].samples},

@@ -1,11 +1,11 @@
 """From what a reader found to tables that can be analysed: cleaned, linked, and with their faults counted."""
 
-from hipstream_trace.analysis.columns import groups, ints
+from hipstream_trace.analysis.model.columns import groups, ints
+from hipstream_trace.analysis.model.schema import Recording
 from hipstream_trace.analysis.prepare.audit import audit
 from hipstream_trace.analysis.prepare.clean import clean
 from hipstream_trace.analysis.prepare.link import link
 from hipstream_trace.analysis.prepare.order import add_stream_order
-from hipstream_trace.analysis.schema import Recording
 
 
 def prepare(recording: Recording) -> Recording:

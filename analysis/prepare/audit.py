@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, Ints, Mask, Table, coded, groups, ints, matches, take_ints
-from hipstream_trace.analysis.intervals import latest
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Table, coded, groups, ints, matches, take_ints
+from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, DIRECTIONS, H2H, Process, Recording
 from hipstream_trace.analysis.prepare.order import SKEW_NS
-from hipstream_trace.analysis.schema import CATEGORIES, COPY, DIRECTIONS, H2H, Process, Recording
 
 SPANNED_OPERATIONS = 5
 _TIMES_KEPT = 1_000
-_ALWAYS_TRACE_COPIES = ("kineto", "cupti", "sim")
 
 
 def audit(recording: Recording) -> None:
     process, operations, calls = recording.process, recording.operations, recording.calls
-    call = ints(operations["call_row"])
+    call = ints(operations["call_id"])
     if matches(calls["domain"], lambda domain: domain == "runtime").any():
         _calls_without_records(recording, call)
         _warn_at(process, "operation_without_call", ints(operations["issued_ns"])[call == NONE])
@@ -24,7 +23,7 @@ def audit(recording: Recording) -> None:
     elif len(operations):
         process.warn("calls_not_traced")
         copy_records = (coded(operations["category"], CATEGORIES) == COPY) & (ints(operations["blit"]) == 0)
-        if not copy_records.any() and process.format not in _ALWAYS_TRACE_COPIES:
+        if not copy_records.any() and not process.always_traces_copies:
             process.warn("copies_not_traced")
     process.warn("operation_spans_others", _spanning(operations))
 
@@ -42,9 +41,9 @@ def _calls_without_records(recording: Recording, call: Ints) -> None:
         return rows[~_capturing(calls, rows)]
 
     launches = unanswered(
-        matches(calls["name"], lambda name: vocabulary.KERNEL_LAUNCH.match(name) or vocabulary.GRAPH_LAUNCH.match(name))
+        matches(calls["name"], lambda name: api_names.KERNEL_LAUNCH.match(name) or api_names.GRAPH_LAUNCH.match(name))
     )
-    copies = unanswered(matches(calls["name"], vocabulary.COPY_CALL.match))
+    copies = unanswered(matches(calls["name"], api_names.COPY_CALL.match))
     needs_gpu = (take_ints(calls["bytes"], copies) != 0) & (coded(calls["direction"].take(copies), DIRECTIONS) != H2H)
     for code, rows in (("launch_without_record", launches), ("copy_without_record", copies[needs_gpu])):
         _warn_at(recording.process, code, take_ints(calls["start_ns"], rows))
@@ -58,8 +57,8 @@ def _warn_at(process: Process, code: str, times: Ints) -> None:
 
 def _capturing(calls: Table, rows: Ints) -> Mask:
     """Calls made while a graph is captured run nothing."""
-    begins = np.flatnonzero(matches(calls["name"], vocabulary.BEGIN_CAPTURE.match))
-    ends = np.flatnonzero(matches(calls["name"], vocabulary.END_CAPTURE.match))
+    begins = np.flatnonzero(matches(calls["name"], api_names.BEGIN_CAPTURE.match))
+    ends = np.flatnonzero(matches(calls["name"], api_names.END_CAPTURE.match))
     return np.asarray(np.searchsorted(begins, rows) > np.searchsorted(ends, rows))
 
 
@@ -70,7 +69,7 @@ def _spanning(operations: Table) -> int:
     if not (ints(operations["stream_free_ns"]) > start + SKEW_NS).any():
         return 0
     # A graph's branches may really run at once, so its nodes count as one.
-    call = ints(operations["call_row"])
+    call = ints(operations["call_id"])
     ordered = np.flatnonzero((stream != NONE) | (queue != NONE))
     lane, _ = groups(ints(operations["device"])[ordered], stream[ordered], queue[ordered])
     by_lane = np.argsort(lane, kind="stable")

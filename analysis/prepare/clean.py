@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hipstream_trace.analysis.columns import TEXT, Ints, Table, groups, ints, labels, whole
-from hipstream_trace.analysis.schema import Process, Recording, take, time_order
+from hipstream_trace.analysis.model.columns import TEXT, Ints, Table, groups, ints, labels, whole
+from hipstream_trace.analysis.model.schema import Process, Recording, take, time_order
 from hipstream_trace.errors import TraceError
 
 LONGEST_NAME = 1_000_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import (
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
     Table,
@@ -18,8 +18,8 @@ from hipstream_trace.analysis.columns import (
     text,
     whole,
 )
-from hipstream_trace.analysis.intervals import Intervals, latest
-from hipstream_trace.analysis.schema import CATEGORIES, COPY, D2D, DIRECTIONS, Recording, with_columns
+from hipstream_trace.analysis.model.intervals import Intervals, latest
+from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, D2D, DIRECTIONS, Recording, with_columns
 
 
 def link(recording: Recording) -> None:
@@ -34,7 +34,7 @@ def link(recording: Recording) -> None:
         issued = np.where(rows == NONE, issued, pick(ints(table["start_ns"]), rows)) if len(table) else issued
     operations = with_columns(
         operations,
-        call_row=call,
+        call_id=call,
         call_start_ns=pick(ints(calls["start_ns"]), call),
         call_end_ns=pick(ints(calls["end_ns"]), call),
         issued_ns=issued,
@@ -61,7 +61,7 @@ def _enclosing_runtime_call(calls: Table, rows: Ints) -> Ints:
 def _classified(operations: Table, calls: Table, call: Ints) -> Table:
     """Tell kernels by their names; give blit kernels their call's direction and size."""
     given = coded(operations["category"], CATEGORIES)
-    category = np.where(given == NONE, per_label(operations["name"], vocabulary.category_of_kernel), given)
+    category = np.where(given == NONE, per_label(operations["name"], api_names.category_of_kernel), given)
     is_copy = category == COPY
     blit = is_copy & (given == NONE)
 
@@ -69,10 +69,10 @@ def _classified(operations: Table, calls: Table, call: Ints) -> Table:
         return whole(calls[name]).take(nullable(call))
 
     asked = coded(of_call("direction"), DIRECTIONS)
-    asked = np.where(asked == NONE, per_label(of_call("name"), vocabulary.direction_in), asked)
+    asked = np.where(asked == NONE, per_label(of_call("name"), api_names.direction_in), asked)
     recorded = coded(operations["direction"], DIRECTIONS)
     # ROCm 7.0 records every rectangular copy as device to device.
-    doubtful = (recorded == D2D) & matches(of_call("name"), vocabulary.RECTANGULAR_COPY.match)
+    doubtful = (recorded == D2D) & matches(of_call("name"), api_names.RECTANGULAR_COPY.match)
     direction = np.where(is_copy & ((recorded == NONE) | doubtful), asked, recorded)
 
     # A call that was split in pieces does not say how large each was.

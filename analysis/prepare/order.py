@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.columns import NONE, Ints, coded, groups, ints, pick
-from hipstream_trace.analysis.intervals import Intervals
-from hipstream_trace.analysis.schema import CATEGORIES, COMM, Recording, with_columns
+from hipstream_trace.analysis.model.columns import NONE, Ints, coded, groups, ints, pick
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording, with_columns
 
 SKEW_NS = 1_000
 
@@ -31,7 +31,7 @@ def add_stream_order(recording: Recording) -> None:
     recording.process.has_queues = bool((queue != NONE).any())
     lane = stream if recording.process.has_streams else queue
     stream_free = np.where(lane == NONE, NONE, end_of_earlier(lane))
-    call, call_start = ints(operations["call_row"]), ints(operations["call_start_ns"])
+    call, call_start = ints(operations["call_id"]), ints(operations["call_start_ns"])
     launched = np.flatnonzero((coded(operations["category"], CATEGORIES) <= COMM) & (call != NONE))
     first_of_call = np.zeros(len(operations), np.bool_)
     first_of_call[launched[groups(call[launched])[1]]] = True

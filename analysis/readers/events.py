@@ -1,5 +1,6 @@
 """The file that our own CUPTI tracer and the simulation write."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,12 +8,14 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from hipstream_trace.analysis import schema
-from hipstream_trace.analysis.readers.files import blaming, blocks
-from hipstream_trace.analysis.schema import Gpu, Process, Recording
+from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.schema import Gpu, Process, Recording
+from hipstream_trace.analysis.readers.parsing.files import blaming, blocks
+from hipstream_trace.analysis.readers.reader import Reader, TraceFile
 from hipstream_trace.errors import TraceError
 
 VERSION = 1
+_KEY = b'"hipstream_events"'
 Numbers = list[int | None] | None
 
 
@@ -72,7 +75,14 @@ def read(file: Path) -> list[Recording]:
                 f"its format is version {version}, and this release reads {VERSION}. Upgrade hipstream-trace."
             )
         found = msgspec.json.decode(content, type=_Document)
-        process = Process(found.tracer, pid=found.pid, host=found.host, simulated=found.tracer == "sim")
+        process = Process(
+            format=found.tracer,
+            profiler="simulation" if found.tracer == "sim" else "CUPTI",
+            pid=found.pid,
+            host=found.host,
+            simulated=found.tracer == "sim",
+            always_traces_copies=True,
+        )
         process.gpus = [Gpu(0, **msgspec.structs.asdict(found.gpu))]
         operations = _columns(found.operations) | {"device": np.zeros(len(found.operations.name), np.int64)}
         parts = (
@@ -88,3 +98,13 @@ def _columns(rows: _Ranges) -> dict[str, Any]:
     if len({len(values) for values in columns.values()}) > 1:
         raise TraceError("the columns of a table differ in length")
     return columns
+
+
+CUPTI = Reader(name="cupti", label="CUPTI", sniff=lambda head: TraceFile() if _KEY in head.json else None, read=read)
+
+SIMULATION = Reader(
+    name="sim",
+    label="simulated",
+    sniff=lambda head: TraceFile() if _KEY in head.json and re.search(rb'"tracer":\s*"sim"', head.json) else None,
+    read=read,
+)

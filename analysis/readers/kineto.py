@@ -10,14 +10,15 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from hipstream_trace.analysis import schema, vocabulary
-from hipstream_trace.analysis.columns import NONE, Ints, lookup, matches, per_label, pick, text
+from hipstream_trace.analysis.model import api_names, schema
+from hipstream_trace.analysis.model.columns import NONE, Ints, lookup, matches, per_label, pick, text
+from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, DIRECTIONS, MEMSET, Gpu, Process, Recording
+from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
-from hipstream_trace.analysis.readers.files import blaming
-from hipstream_trace.analysis.readers.json_stream import RecordArray, skeleton
+from hipstream_trace.analysis.readers.parsing.files import blaming
+from hipstream_trace.analysis.readers.parsing.json_stream import RecordArray, skeleton
+from hipstream_trace.analysis.readers.reader import FileHead, Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
-from hipstream_trace.analysis.schema import CATEGORIES, COPY, DIRECTIONS, MEMSET, Gpu, Process, Recording
-from hipstream_trace.analysis.units import printable
 from hipstream_trace.errors import TraceError
 
 KERNEL, MEMCPY, FILL, CALL, OVERHEAD, RANGE = range(6)
@@ -34,6 +35,9 @@ _KINDS |= {"cuda_runtime": CALL, "cuda_driver": CALL, "Runtime": CALL, "overhead
 # Kineto files these under overhead too, but they happen without a profiler.
 _THE_PROGRAMS_OWN = re.compile(
     "Command Buffer Full|Lazy Function Loading|Runtime Triggered Module Loading|Driver Compiler"
+)
+_TELLING = re.compile(
+    rb'"deviceProperties"|"cat":\s*"(?:[kK]ernel|Runtime|cpu_op|cuda_runtime|gpu_memcpy|user_annotation)"'
 )
 _CUPTI_NULL_STREAM = 7
 _FIELDS = ["kind", "name", "pid", "thread", "start_ns", "end_ns", "correlation", "device", "stream"]
@@ -83,6 +87,11 @@ class _Document(Struct):
 _ARGUMENTS = msgspec.json.Decoder(_Arguments)
 
 
+def sniff(head: FileHead) -> TraceFile | None:
+    has_header = b'"schemaVersion"' in head.json and re.search(b'"(traceEvents|distributedInfo)"', head.json)
+    return TraceFile() if has_header or _TELLING.search(head.json) else None
+
+
 def read(file: Path) -> list[Recording]:
     names: dict[str, int] = defaultdict(lambda: len(names))
     not_used: Counter[str] = Counter()
@@ -102,8 +111,15 @@ def read(file: Path) -> list[Recording]:
     kind = rows["kind"]
     rows["name"] = text(rows["name"], list(names))
     pids = np.unique(rows["pid"][(kind == CALL) | (kind == RANGE)])
-    process = Process("kineto", pid=int(pids[-1]) if len(pids) and pids[-1] > 0 else None, host=document.host_name)
-    process.rank, process.records_not_used = document.distributed.rank, dict(not_used)
+    process = Process(
+        format=READER.name,
+        profiler="PyTorch",
+        pid=int(pids[-1]) if len(pids) and pids[-1] > 0 else None,
+        host=document.host_name,
+        rank=document.distributed.rank,
+        records_not_used=dict(not_used),
+        always_traces_copies=True,
+    )
     process.warn("mixed_processes", len(np.unique(rows["pid"][kind == CALL])) > 1)
     if any(name.startswith(("cudaLaunch", "cuLaunch", "cudaMemcpy", "cudaGraphLaunch")) for name in names):
         process.null_stream = _CUPTI_NULL_STREAM
@@ -120,19 +136,19 @@ def read(file: Path) -> list[Recording]:
 
 
 def _row(event: _Event, name: int) -> tuple[int, ...]:
+    """In the order of _FIELDS."""
     kind, args, start = _KINDS[event.cat], _ARGUMENTS.decode(event.args), _nanoseconds(event.ts)
     pid, thread = _number(event.pid), _number(event.tid)
     device, stream = pid if args.device is None else args.device, _number(args.stream)
     blocks, threads = prod(args.grid or [0]), prod(args.block or [0])
     if threads and kind == CALL and "ExtModuleLaunch" in event.name:  # its grid is in work-items
         blocks = -(-blocks // threads)
-    return (
-        *(kind, name, pid, thread, start, start + _nanoseconds(event.dur), args.correlation, device),
-        thread if kind <= FILL and args.stream is None else stream,
-        _number(args.size if args.bytes is None else args.bytes),
-        vocabulary.direction_in(str(args.kind)) if args.kind != "" else NONE,
-        *(blocks or NONE, threads or NONE),
-    )
+    end = start + _nanoseconds(event.dur)
+    stream = thread if kind <= FILL and args.stream is None else stream
+    size = _number(args.size if args.bytes is None else args.bytes)
+    direction = api_names.direction_in(str(args.kind)) if args.kind != "" else NONE
+    blocks, threads = blocks or NONE, threads or NONE
+    return kind, name, pid, thread, start, end, args.correlation, device, stream, size, direction, blocks, threads
 
 
 def _nanoseconds(microseconds: Raw) -> int:
@@ -168,7 +184,7 @@ def _calls(rows: Part) -> Part:
 
 def _operations(rows: Part, calls: Part) -> Part:
     is_copy, call = rows["kind"] == MEMCPY, lookup(calls["correlation"], rows["correlation"])
-    direction = per_label(rows["name"], vocabulary.direction_in)
+    direction = per_label(rows["name"], api_names.direction_in)
     direction = np.where(is_copy, np.where(direction == NONE, rows["direction"], direction), NONE)
     pinned = per_label(rows["name"], lambda name: 0 if "Pageable" in name else 1 if "Pinned" in name else NONE)
     # On AMD the launch's shape is often only on the call.
@@ -186,3 +202,8 @@ def _operations(rows: Part, calls: Part) -> Part:
             "pinned": np.where(is_copy, pinned, NONE),
         }
     )
+
+
+READER = Reader(
+    name="kineto", label="PyTorch profiler", sniff=sniff, read=read, suffix=".json", file_name=r"(.*\.pt\.trace\.json)"
+)

@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf import proto
-from google.protobuf.message import DecodeError
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket, TrackEvent
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, Column, Ints, relabelled, text
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Column, Ints, relabelled, text
+from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
-from hipstream_trace.analysis.readers.files import plain
+from hipstream_trace.analysis.readers.parsing.files import plain
+from hipstream_trace.analysis.readers.reader import FileHead, Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
-from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.errors import TraceError
 
 _DOMAINS = {"hip_api": "runtime", "hsa_api": "hsa", "rccl_api": "rccl", "marker_api": "range"}
@@ -27,8 +25,13 @@ _FIELDS |= {name: name for name in ("queue", "src_agent", "dst_agent", "grid_siz
 _INTERNED = ("event_categories", "event_names", "debug_annotation_names")
 
 
+def sniff(head: FileHead) -> TraceFile | None:
+    is_protobuf = head.start.startswith(b"\n") and b"\0" in head.start
+    return TraceFile() if is_protobuf and (b"begin_ns" in head.start or ".pftrace" in head.path.suffixes) else None
+
+
 def read(file: Path) -> list[Recording]:
-    process = Process("pftrace")
+    process = Process(READER.name, rocprof.PROFILER)
     names: dict[str, int] = defaultdict(lambda: len(names))
     rows: dict[str, list[list[int]]] = {category: [] for category in _CATEGORIES}
     with plain(file) as path:
@@ -45,7 +48,7 @@ def read(file: Path) -> list[Recording]:
 
     kernels, copies = parts["kernel_dispatch"], parts["memory_copy"]
     kernels |= rocprof.shape([kernels["grid_size"]], [kernels["workgroup_size"]])
-    kernels["name"] = relabelled(kernels["name"], vocabulary.without_descriptor_suffix)
+    kernels["name"] = relabelled(kernels["name"], api_names.without_descriptor_suffix)
     # Releases that write stream ids number the queues from 0 here, and from 1 in every other format.
     kernels["queue"] = kernels["queue"] + ((kernels["stream"] != NONE) & (kernels["queue"] != NONE))
     copies |= rocprof.copies(copies["name"], copies["src_agent"], copies["dst_agent"])
@@ -66,6 +69,8 @@ def _host(part: Part, domain: str) -> Part:
 
 
 def _slices(path: Path, process: Process) -> Iterator[tuple[str, str, dict[str, int]]]:
+    from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TrackEvent
+
     interned: dict[tuple[int, str, int], str] = {}
     types: Counter[int] = Counter()
     pids = set()
@@ -74,7 +79,7 @@ def _slices(path: Path, process: Process) -> Iterator[tuple[str, str, dict[str, 
         if packet.HasField("interned_data"):
             for kind in _INTERNED:
                 interned |= {
-                    (sequence, kind, each.iid): _words(each.name) for each in getattr(packet.interned_data, kind)
+                    (sequence, kind, entry.iid): _words(entry.name) for entry in getattr(packet.interned_data, kind)
                 }
         if packet.track_descriptor.HasField("process"):
             pids.add(packet.track_descriptor.process.pid)
@@ -84,11 +89,13 @@ def _slices(path: Path, process: Process) -> Iterator[tuple[str, str, dict[str, 
         if event.type not in (TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_INSTANT):
             continue
         try:
-            categories = [interned[sequence, "event_categories", each] for each in event.category_iids]
+            categories = [interned[sequence, "event_categories", iid] for iid in event.category_iids]
             name = interned[sequence, "event_names", event.name_iid] if event.name_iid else _words(event.name)
             values = {
-                (each.name or interned[sequence, "debug_annotation_names", each.name_iid]).lower(): _number(each)
-                for each in event.debug_annotations
+                (annotation.name or interned[sequence, "debug_annotation_names", annotation.name_iid]).lower(): _number(
+                    annotation
+                )
+                for annotation in event.debug_annotations
             }
         except KeyError:
             raise TraceError("the Perfetto trace is damaged: a slice refers to a name that is not in it") from None
@@ -99,6 +106,11 @@ def _slices(path: Path, process: Process) -> Iterator[tuple[str, str, dict[str, 
 
 
 def _packets(path: Path) -> Iterator[Any]:
+    # Every command imports this module to tell files apart, and these are slow to import.
+    from google.protobuf import proto
+    from google.protobuf.message import DecodeError
+    from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket
+
     with path.open("rb") as file:
         while tag := file.read(1):
             try:
@@ -119,3 +131,12 @@ def _number(annotation: Any) -> int:
         digits = re.fullmatch(r"(?:\w+[- ])?([0-9]{1,18})", _words(annotation.string_value))  # "Agent-9"
         return int(digits[1]) if digits else NONE
     return int(annotation.uint_value or annotation.int_value)
+
+
+READER = Reader(
+    name="pftrace",
+    label="rocprofv3 .pftrace",
+    sniff=sniff,
+    read=read,
+    file_name=r"(.*?)_?results\.pftrace|(.*\.pftrace)",
+)

@@ -7,17 +7,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import adbc_driver_manager
-import adbc_driver_sqlite
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import (
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import (
     NONE,
     Column,
     Ints,
+    Table,
     ints,
     labels,
     lookup,
@@ -27,11 +26,13 @@ from hipstream_trace.analysis.columns import (
     text,
     whole,
 )
+from hipstream_trace.analysis.model.schema import Process, Recording
+from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.parsing import sqlite_file
+from hipstream_trace.analysis.readers.parsing.sqlite_file import quoted, read_only_uri
+from hipstream_trace.analysis.readers.reader import Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
-from hipstream_trace.analysis.readers.sqlite_file import quoted, read_only_uri
-from hipstream_trace.analysis.schema import Process, Recording
-from hipstream_trace.analysis.units import printable
 from hipstream_trace.errors import TraceError
 
 SCHEMA_MAJOR = "3"
@@ -57,10 +58,7 @@ def read(file: Path) -> list[Recording]:
                 "it has no rocpd_string table: it is damaged, or of a schema that this release does not know"
             )
         databases = [_Database(uri, connection, tables, suffix) for suffix in sorted(suffixes)]
-        try:
-            return [recording for database in databases for recording in _recordings(database)]
-        except adbc_driver_manager.Error as error:
-            raise TraceError(f"the database is damaged ({printable(str(error))})") from None
+        return [recording for database in databases for recording in _recordings(database)]
 
 
 class _Database:
@@ -76,16 +74,8 @@ class _Database:
         """From a small table, which need not be there."""
         return self._connection.execute(self._select(columns, base, condition)).fetchall() if self.has(base) else []
 
-    def columns(self, columns: str, base: str, condition: str = "") -> Column:
-        """On a connection of its own, so that several tables can be read at once."""
-        with (
-            adbc_driver_sqlite.connect(self._uri) as database,
-            adbc_driver_manager.AdbcConnection(database) as connection,
-            adbc_driver_manager.AdbcStatement(connection) as statement,
-        ):
-            statement.set_options(**{"adbc.sqlite.query.batch_rows": str(1 << 16)})
-            statement.set_sql_query(self._select(columns, base, condition))
-            return pa.RecordBatchReader.from_stream(statement.execute_query()[0]).read_all()
+    def columns(self, columns: str, base: str, condition: str = "") -> Table:
+        return sqlite_file.query_columns(self._uri, self._select(columns, base, condition))
 
     def numbers(self, base: str, names: list[str]) -> dict[str, Ints]:
         rows = self.columns(", ".join(f"t.{quoted(name)}" for name in names), base)
@@ -126,8 +116,8 @@ def _recordings(database: _Database) -> list[Recording]:
 
     rows = tables["kernel_dispatch"]
     names = _named(rows["kernel_id"], database.rows("id, coalesce(display_name, kernel_name)", "info_kernel_symbol"))
-    kernels = common(rows) | rocprof.shape([rows[each] for each in _SHAPES[:3]], [rows[each] for each in _SHAPES[3:]])
-    kernels |= {"name": relabelled(names, vocabulary.without_descriptor_suffix), "device": device(rows["agent_id"])}
+    kernels = common(rows) | rocprof.shape([rows[axis] for axis in _SHAPES[:3]], [rows[axis] for axis in _SHAPES[3:]])
+    kernels |= {"name": relabelled(names, api_names.without_descriptor_suffix), "device": device(rows["agent_id"])}
     kernels |= {"stream": rows["stream_id"], "queue": rows["queue_id"]}
 
     rows = tables["memory_copy"]
@@ -137,8 +127,8 @@ def _recordings(database: _Database) -> list[Recording]:
 
     rows = _with_instants(tables["region"], database)
     category = _named(pick(events["category_id"], lookup(events["id"], rows["event_id"])), strings)
-    domain, names = relabelled(category, vocabulary.domain_of), _named(rows["name_id"], strings)
-    if matches(domain, lambda each: each == "range").any():
+    domain, names = relabelled(category, api_names.domain_of), _named(rows["name_id"], strings)
+    if matches(domain, lambda name: name == "range").any():
         names = _with_messages(names, rows["event_id"], database)
     values = {
         column: pick(value, lookup(event, rows["event_id"])) for column, (event, value) in arguments.result().items()
@@ -151,7 +141,9 @@ def _recordings(database: _Database) -> list[Recording]:
     recordings = []
     for pid in pids or list(processes)[:1] or [NONE]:
         mine = [rocprof.rows_of(part, part["pid"] == pid) for part in (kernels, copies, host)]
-        recordings.append(rocprof.recording(processes.get(pid, Process("rocpd")), mine[:2], mine[2:]))
+        recordings.append(
+            rocprof.recording(processes.get(pid, Process(READER.name, rocprof.PROFILER)), mine[:2], mine[2:])
+        )
     return recordings
 
 
@@ -202,9 +194,9 @@ def _arguments(database: _Database) -> dict[str, tuple[Ints, Ints]]:
     rows = database.columns("event_id, name, coalesce(value, '') || ''", "arg", f"WHERE name IN ({wanted})")
     event, (name, names), (value, values) = ints(rows[0]), labels(whole(rows[1])), labels(whole(rows[2]))
     result = {}
-    for column in {rocprof.ARGUMENTS[each] for each in names}:
-        mine = np.isin(name, [code for code, each in enumerate(names) if rocprof.ARGUMENTS[each] == column])
-        result[column] = event[mine], _numbers([rocprof.argument_value(column, each) for each in values])[value[mine]]
+    for column in {rocprof.ARGUMENTS[argument] for argument in names}:
+        mine = np.isin(name, [code for code, argument in enumerate(names) if rocprof.ARGUMENTS[argument] == column])
+        result[column] = event[mine], _numbers([rocprof.argument_value(column, spelt) for spelt in values])[value[mine]]
     return result
 
 
@@ -221,7 +213,9 @@ def _processes(database: _Database, agents: list[Any]) -> dict[int, Process]:
         variables = _json_object(environment)
         ranks = [int(text) for name in _RANK_VARIABLES if re.fullmatch("[0-9]{1,9}", text := str(variables.get(name)))]
         host = str(hosts[node]) if hosts.get(node) else None
-        process = Process("rocpd", pid=pid if isinstance(pid, int) else None, host=host, gpus=gpus)
+        process = Process(
+            READER.name, rocprof.PROFILER, pid=pid if isinstance(pid, int) else None, host=host, gpus=gpus
+        )
         process.rank = ranks[0] if ranks else None
         process.warn("counter_collection", bool(database.rows("1", "pmc_event", "LIMIT 1")))
         processes[key] = process
@@ -236,3 +230,13 @@ def _json_object(data: object) -> dict[str, Any]:
         return msgspec.json.decode(str(data), type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
         return {}
+
+
+READER = Reader(
+    name="rocpd",
+    label="rocprofv3 rocpd",
+    sniff=lambda head: TraceFile() if any(name.startswith("rocpd_") for name in head.tables) else None,
+    read=read,
+    suffix=".db",
+    file_name=r"(.*?)_?results\.db|(.*\.rocpd)",
+)

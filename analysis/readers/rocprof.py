@@ -9,17 +9,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from hipstream_trace.analysis import schema, vocabulary
-from hipstream_trace.analysis.columns import NONE, Column, Ints, Mask, matches, per_label, text
-from hipstream_trace.analysis.schema import CATEGORIES, COPY, D2D, D2H, DIRECTIONS, H2D, Gpu, Process, Recording
+from hipstream_trace.analysis.model import api_names, schema
+from hipstream_trace.analysis.model.columns import NONE, Column, Ints, Mask, matches, per_label, text
+from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, D2D, D2H, DIRECTIONS, H2D, Gpu, Process, Recording
 
 Part: TypeAlias = dict[str, Column]
+PROFILER = "rocprofv3"
 
 # The API arguments that matter to streams, and their columns. Pointers to results never match: see `arguments`.
 ARGUMENTS = {
-    **dict.fromkeys(("stream", "hStream"), "stream_handle"),
-    **dict.fromkeys(("sizeBytes", "ByteCount"), "bytes"),
-    **{"event": "event_handle", "flags": "flags", "kind": "direction"},
+    "stream": "stream_handle",
+    "hStream": "stream_handle",
+    "sizeBytes": "bytes",
+    "ByteCount": "bytes",
+    "event": "event_handle",
+    "flags": "flags",
+    "kind": "direction",
 }
 _RETURNS_A_HANDLE = re.compile("Create|__hipPopCallConfiguration")
 _COPY_NAMES = (*(f"copy {direction}" for direction in DIRECTIONS), "copy")
@@ -44,7 +49,7 @@ def shape(grid: list[Ints], workgroup: list[Ints]) -> Part:
 
 
 def copies(operation: Column, source: Ints, target: Ints) -> Part:
-    direction = per_label(operation, vocabulary.direction_in)
+    direction = per_label(operation, api_names.direction_in)
     return {
         "name": text(np.where(direction == NONE, len(DIRECTIONS), direction), _COPY_NAMES),
         "category": text(np.full(len(direction), COPY), CATEGORIES),
@@ -56,7 +61,7 @@ def copies(operation: Column, source: Ints, target: Ints) -> Part:
 @lru_cache(4096)
 def argument_value(column: str, value: str) -> int:
     if column == "direction":
-        return vocabulary.direction_in(value)
+        return api_names.direction_in(value)
     if value in ("nullptr", "(nil)", "(null)"):
         return 0
     if not re.fullmatch("0x[0-9a-fA-F]{1,15}|[0-9]{1,18}", value):
@@ -81,7 +86,9 @@ def rows_of(part: Part, chosen: Mask) -> Part:
     if chosen.all():
         return part
     mask = pa.array(chosen)
-    return {name: each[chosen] if isinstance(each, np.ndarray) else each.filter(mask) for name, each in part.items()}
+    return {
+        name: column[chosen] if isinstance(column, np.ndarray) else column.filter(mask) for name, column in part.items()
+    }
 
 
 def recording(process: Process, operations: list[Part], host: list[Part]) -> Recording:

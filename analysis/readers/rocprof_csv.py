@@ -2,21 +2,22 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, TEXT, Column, ints, labels, matches, per_label, relabelled
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, TEXT, Column, ints, labels, matches, per_label, relabelled
+from hipstream_trace.analysis.model.schema import Gpu, Process, Recording
+from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
-from hipstream_trace.analysis.readers.csv_table import read_columns
-from hipstream_trace.analysis.readers.files import plain
-from hipstream_trace.analysis.readers.identify import identify
+from hipstream_trace.analysis.readers.parsing.csv_table import CsvLayout, read_columns
+from hipstream_trace.analysis.readers.parsing.files import first_bytes, plain
+from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
-from hipstream_trace.analysis.schema import Gpu, Process, Recording
-from hipstream_trace.analysis.units import printable
 from hipstream_trace.errors import TraceError
 
 _INT = pa.int64()
@@ -40,21 +41,59 @@ _REQUIRED = {
     "calls": ["domain", *_TIMES],
     "agents": [],
 }
+_LAYOUT = CsvLayout(
+    telling={*_TIMES, "agent_type", "counter_name", "totaldurationns"},
+    free_text=("kernel_name", "function", "product_name"),
+    start=_TIMES[0],
+    end=_TIMES[1],
+)
+_ROLES = {
+    "kernels": TraceFile("main"),
+    "copies": TraceFile("part"),
+    "calls": TraceFile("part"),
+    "agents": TraceFile("aside", "a list of GPUs"),
+    "counters": TraceFile("aside", "hardware counters, which run kernels one at a time"),
+}
+_FILE_KINDS = r"(?:kernel|memory_copy|regions|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?)_trace|agent_info|counter_collection"
 _AGENT = re.compile(r"\s*(agent|gpu|cpu)?[ -]?(\d{1,18})\s*", re.I)
 
 
+def sniff(head: FileHead) -> TraceFile | NoTrace | None:
+    columns = head.csv_columns(_LAYOUT.telling)
+    if kind := _kind(columns):
+        return _ROLES[kind]
+    if "totaldurationns" in columns:
+        found = NoTrace("companion", "it is a statistics file, with no timestamps", "Give the kernel trace.")
+    elif columns.intersection(_TIMES):
+        found = NoTrace("companion", "it has no Kernel_Name, Direction or Function column: no kernels, copies or calls")
+    else:
+        return None
+    # Under a trace's name, it is a trace that has lost columns.
+    return found if READER.run_name(head.path) is None else replace(found, kind="unrecognised")
+
+
+def _kind(columns: set[str]) -> str:
+    telling = {"counter_name": "counters", "agent_type": "agents"}
+    if columns.intersection(_TIMES):
+        telling |= {"kernel_name": "kernels", "direction": "copies", "function": "calls"}
+    return next((kind for column, kind in telling.items() if column in columns), "")
+
+
 def read(*files: Path) -> list[Recording]:
-    notes = Process("csv")
+    notes = Process(READER.name, rocprof.PROFILER)
     by_process: dict[str, list[tuple[str, Part]]] = defaultdict(list)
     for file in files:
-        kind = identify(file).csv_kind
+        kind = _kind(FileHead(file, first_bytes(file)).csv_columns(_LAYOUT.telling))
         if kind == "counters":
             notes.warn("counter_collection")
             continue
         with plain(file) as path:
-            columns = read_columns(path, _COLUMNS[kind], _REQUIRED[kind], notes)
-            _check_agents(columns)
-        for guid, part in _by_guid(columns).items():
+            content = read_columns(path, _LAYOUT, _COLUMNS[kind], _REQUIRED[kind])
+            _check_agents(content.columns)
+        notes.records_read += content.cut_short
+        notes.warn("truncated_row", content.cut_short)
+        notes.warn("mixed_processes", content.repeated_headers)
+        for guid, part in _by_guid(content.columns).items():
             by_process[guid].append((kind, part))
     # `rocpd convert` may list the GPUs without saying for which process.
     shared = by_process.pop("") if len(by_process) > 1 and {kind for kind, _ in by_process[""]} <= {"agents"} else []
@@ -81,7 +120,9 @@ def _check_agents(columns: Part) -> None:
 
 
 def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
-    process = Process("csv", gpus=[gpu for kind, part in parts if kind == "agents" for gpu in _gpus(part)])
+    process = Process(
+        READER.name, rocprof.PROFILER, gpus=[gpu for kind, part in parts if kind == "agents" for gpu in _gpus(part)]
+    )
 
     def agents(column: Column) -> Column:
         def number(word: str) -> int:
@@ -98,15 +139,15 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
         names |= {"start_timestamp": "start_ns", "end_timestamp": "end_ns"}
         common = {ours: part[theirs] for theirs, ours in names.items() if theirs in part}
         if kind == "kernels":
-            name = relabelled(part["kernel_name"], vocabulary.without_descriptor_suffix)
-            sizes = [ints(part[each]) for each in _SHAPES if each in part]
+            name = relabelled(part["kernel_name"], api_names.without_descriptor_suffix)
+            sizes = [ints(part[axis]) for axis in _SHAPES if axis in part]
             shape = rocprof.shape(sizes[:3], sizes[3:]) if len(sizes) == len(_SHAPES) else {}
             operations.append(common | shape | {"name": name, "device": agents(part["agent_id"])})
         elif kind == "copies":
             ends = agents(part["source_agent_id"]), agents(part["destination_agent_id"])
             operations.append(common | rocprof.copies(part["direction"], *ends))
         elif kind == "calls":
-            host.append(common | {"name": part["function"], "domain": relabelled(part["domain"], vocabulary.domain_of)})
+            host.append(common | {"name": part["function"], "domain": relabelled(part["domain"], api_names.domain_of)})
             if "process_id" in part:
                 pids |= set(pc.unique(part["process_id"]).to_pylist())
         part.clear()
@@ -122,3 +163,14 @@ def _gpus(agents: Part) -> list[Gpu]:
         return []
     rows = pa.table(agents).take(np.flatnonzero(matches(agents["agent_type"], lambda kind: kind.upper() == "GPU")))
     return [rocprof.gpu(row["logical_node_id"], row) for row in rows.to_pylist() if row["logical_node_id"] is not None]
+
+
+READER = Reader(
+    name="csv",
+    label="rocprofv3 CSV",
+    sniff=sniff,
+    read=read,
+    suffix=".csv",
+    file_name=rf"(.*?)_?(?:{_FILE_KINDS})(?!_stats)(.*)\.csv",
+    several_files=True,
+)

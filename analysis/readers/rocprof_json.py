@@ -9,13 +9,14 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct, field
 
-from hipstream_trace.analysis import vocabulary
-from hipstream_trace.analysis.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
+from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
-from hipstream_trace.analysis.readers.files import blaming
-from hipstream_trace.analysis.readers.json_stream import Columns, NumberArray, RecordArray, column, skeleton
+from hipstream_trace.analysis.readers.parsing.files import blaming
+from hipstream_trace.analysis.readers.parsing.json_stream import Columns, NumberArray, RecordArray, column, skeleton
+from hipstream_trace.analysis.readers.reader import Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
-from hipstream_trace.analysis.schema import Process, Recording
 from hipstream_trace.errors import TraceError
 
 
@@ -176,7 +177,7 @@ def read(file: Path) -> list[Recording]:
 
 def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
     numbers = [agent.node_id if agent.logical_node_id == NONE else agent.logical_node_id for agent in found.agents]
-    process = Process("json", pid=found.metadata.pid, host=found.metadata.node.hostname or None)
+    process = Process(READER.name, rocprof.PROFILER, pid=found.metadata.pid, host=found.metadata.node.hostname or None)
     agents = zip(numbers, found.agents, strict=True)
     process.gpus = [
         rocprof.gpu(number, msgspec.structs.asdict(agent)) for number, agent in agents if agent.type == _GPU
@@ -204,7 +205,9 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
 
 
 def _kernel_names(ids: Ints, symbols: list[_Symbol]) -> Column:
-    names = [vocabulary.without_descriptor_suffix(each.formatted_kernel_name or each.kernel_name) for each in symbols]
+    names = [
+        api_names.without_descriptor_suffix(symbol.formatted_kernel_name or symbol.kernel_name) for symbol in symbols
+    ]
     rows = lookup(column(symbols, "kernel_id"), ids)
     if missing := int((rows == NONE).sum()):
         raise TraceError(f"{missing:,} kernel record(s) refer to a kernel that kernel_symbols does not list")
@@ -220,7 +223,7 @@ def _names(part: Part, strings: _Strings) -> tuple[Column, Column]:
             strings.buffer_records[kind].operations
         ):
             raise TraceError(f"a record has kind {kind} and operation {operation}, which strings.buffer_records lacks")
-        domains.append(vocabulary.domain_of(strings.buffer_records[kind].kind))
+        domains.append(api_names.domain_of(strings.buffer_records[kind].kind))
         operations.append(strings.buffer_records[kind].operations[operation])
     return text(pair, domains), text(pair, operations)
 
@@ -237,3 +240,13 @@ def _host(part: Part, strings: _Strings) -> Part:
     # On a call, stream 0 also means that it has no stream.
     stream = np.where(part["stream"] == 0, NONE, part["stream"])
     return part | rocprof.arguments(values, names) | {"name": names, "domain": domain, "stream": stream}
+
+
+READER = Reader(
+    name="json",
+    label="rocprofv3 JSON",
+    sniff=lambda head: TraceFile() if b'"rocprofiler-sdk-tool"' in head.json else None,
+    read=read,
+    suffix=".json",
+    file_name=r"(.*?)_?results\.json",
+)

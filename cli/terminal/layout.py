@@ -7,38 +7,31 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from hipstream_trace.analysis import answers
-from hipstream_trace.analysis.listings import Listing
-from hipstream_trace.analysis.summary import Document
-from hipstream_trace.analysis.units import printable
+from hipstream_trace.analysis.explain.results import Explanation
+from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.render import sentences
+from hipstream_trace.analysis.render.sentences import LABELS, Remark, Tone
+from hipstream_trace.analysis.render.tables import Listing
+from hipstream_trace.analysis.results import Analysis
 from hipstream_trace.cli.console import out, width
 
-_STYLES = {
-    "PASS": "bold green",
-    "FAIL": "bold red",
-    "CANNOT TELL": "bold yellow",
-    "warning": "yellow",
-    "Simulated": "yellow",
-}
+_LABEL_STYLES: dict[Tone, str] = {"pass": "bold green", "fail": "bold red", "cannot_tell": "bold yellow"}
+_CELL_STYLES = {LABELS[tone]: style for tone, style in _LABEL_STYLES.items()}
 
 
 def line(words: str, style: str = "") -> None:
     """Never wrapped, so that a path can be copied."""
-    out.print("\n".join(printable(each, 4000) for each in words.splitlines()), style=style, soft_wrap=True)
+    out.print("\n".join(printable(part, 4000) for part in words.splitlines()), style=style, soft_wrap=True)
 
 
 def paragraph(words: str, style: str = "", indent: int = 0, hanging: int = 0) -> None:
-    first, later = " " * indent, " " * (indent + hanging)
-    lines = wrap(
-        words, width(), initial_indent=first, subsequent_indent=later, break_on_hyphens=False, break_long_words=False
-    )
-    out.print(_highlighted("\n".join(lines), style), soft_wrap=True)
+    out.print(_wrapped(words, style, indent, hanging), soft_wrap=True)
 
 
-def title(document: Document) -> None:
-    paragraph(f"{answers.title(document)} {answers.scope(document)}", "bold")
-    if document["source"]["simulated"]:
-        paragraph(answers.SIMULATED)
+def title(result: Analysis | Explanation) -> None:
+    paragraph(f"{sentences.title(result)} {sentences.scope(result.selection)}", "bold")
+    if result.source.simulated:
+        paragraph(sentences.SIMULATED.text, "yellow")
 
 
 def heading(words: str) -> None:
@@ -46,12 +39,15 @@ def heading(words: str) -> None:
     paragraph(words, "bold")
 
 
-def remarks(lines: Iterable[str], *, spaced: bool = False) -> None:
-    for index, words in enumerate(lines):
+def remarks(lines: Iterable[Remark], *, spaced: bool = False) -> None:
+    for index, (words, tone) in enumerate(lines):
         if spaced and not index:
             out.print()
-        indent = len(words) - len(words.lstrip())
-        paragraph(words.lstrip(), indent=indent, hanging=0 if indent else 2)
+        style = "yellow" if tone in ("warning", "simulated") else ""
+        text = _wrapped(words, style, indent=6, hanging=0) if tone == "detail" else _wrapped(words, style, 0, hanging=2)
+        if tone in _LABEL_STYLES:
+            text.stylize(_LABEL_STYLES[tone], 0, len(LABELS[tone]))
+        out.print(text, soft_wrap=True)
 
 
 def pairs(rows: list[tuple[str, str]], style: str = "bold") -> None:
@@ -73,7 +69,7 @@ def table(listing: Listing) -> None:
     for head in listing.heads[1:]:
         grid.add_column(Text(head), justify="right", no_wrap=True)
     for row in listing.rows:
-        grid.add_row(*map(_highlighted, row))
+        grid.add_row(Text(row[0]), *(Text(cell, _CELL_STYLES.get(cell, "")) for cell in row[1:]))
     out.print()
     for cells in out.render_lines(grid, out.options.update_width(sum(widths) + 2 * len(widths)), pad=False):
         text = Text.assemble(*((cell.text, cell.style or "") for cell in cells))
@@ -83,9 +79,9 @@ def table(listing: Listing) -> None:
         paragraph(listing.note, "dim")
 
 
-def _highlighted(words: str, style: str = "") -> Text:
-    text = Text(words, style)
-    for opening, colour in _STYLES.items():
-        if words.startswith(opening):
-            text.stylize(colour, 0, len(opening))
-    return text
+def _wrapped(words: str, style: str, indent: int, hanging: int) -> Text:
+    first, later = " " * indent, " " * (indent + hanging)
+    lines = wrap(
+        words, width(), initial_indent=first, subsequent_indent=later, break_on_hyphens=False, break_long_words=False
+    )
+    return Text("\n".join(lines), style)

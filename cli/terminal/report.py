@@ -1,9 +1,9 @@
 """The report of `analyze`, `run` and `record`."""
 
-from hipstream_trace.analysis import answers, listings
-from hipstream_trace.analysis.explain import UNASKED_LIMIT
-from hipstream_trace.analysis.report import Report
-from hipstream_trace.analysis.summary import Document
+from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
+from hipstream_trace.analysis.render import sentences, tables
+from hipstream_trace.analysis.render.report import Report
+from hipstream_trace.analysis.results import Device
 from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import findings, layout, timeline
 
@@ -13,34 +13,34 @@ _FINDINGS = 3
 
 
 def show(report: Report) -> None:
-    document = report.document
-    layout.title(document)
-    if document["devices"]:
-        layout.paragraph(answers.totals(document))
+    analysis = report.analysis
+    layout.title(analysis)
+    if analysis.devices:
+        layout.paragraph(sentences.totals(analysis))
         out.print()
-        layout.pairs(answers.answers(document))
-    layout.remarks(answers.cautions(document), spaced=True)
-    layout.table(listings.repeats(document))
-    if document["devices"]:
-        _details(report, answers.slowest_first(document)[0])
-    layout.table(listings.timings(document))
-    layout.remarks(answers.run_notes(document), spaced=True)
+        layout.pairs(sentences.answers(analysis))
+    layout.remarks(sentences.cautions(analysis.warnings, analysis.source, analysis.run), spaced=True)
+    layout.table(tables.repeats(analysis))
+    if analysis.devices:
+        _details(report, sentences.slowest_first(analysis)[0])
+    layout.table(tables.timings(analysis))
+    layout.remarks(sentences.run_notes(analysis.run), spaced=True)
 
 
 def suggest(report: Report, trace: list[str]) -> None:
-    if report.document["devices"]:
+    if report.analysis.devices:
         next_commands(["explain", *trace], ["view", *trace])
 
 
-def _details(report: Report, device: Document) -> None:
-    document, several = report.document, len(report.document["devices"]) > 1
-    layout.table(listings.ranks(document, _RANKS))
-    layout.heading(f"Timeline of {answers.gpu_name(device)}, which has the longest span" if several else "Timeline")
-    timeline.show(report.sketches[timeline.size()][device["process"], device["device"]])
+def _details(report: Report, device: Device) -> None:
+    analysis, several = report.analysis, len(report.analysis.devices) > 1
+    layout.table(tables.ranks(analysis, _RANKS))
+    layout.heading(f"Timeline of {sentences.gpu_name(device)}, which has the longest span" if several else "Timeline")
+    timeline.show(report.thumbnails[timeline.size()][device.process, device.device])
     if report.explanation:
-        layout.heading(report.explanation["verdict"])
+        layout.heading(report.explanation.verdict)
         findings.notes(report.explanation, _FINDINGS)
     else:
         layout.heading(f"Over {UNASKED_LIMIT:,} operations: run `explain` for the reasons.")
-    for listing in (listings.launches(document), listings.streams(device, _ROWS), listings.ranges(document, _ROWS)):
+    for listing in (tables.launches(analysis), tables.streams(device, _ROWS), tables.ranges(analysis, _ROWS)):
         layout.table(listing)

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hipstream_trace.analysis.repeats import Group
+from hipstream_trace.analysis.store.group import Group
 from tests.support import writers
 from tests.support.scene import Scene, pipeline, serial
 
@@ -11,8 +11,8 @@ from tests.support.scene import Scene, pipeline, serial
     ("assertion", "status"),
     [
         *[
-            (each, 0)
-            for each in (
+            (assertion, 0)
+            for assertion in (
                 "copy_overlap >= 50%",
                 "copy_overlap==0.5",
                 "span == 130us",
@@ -21,14 +21,20 @@ from tests.support.scene import Scene, pipeline, serial
             )
         ],
         *[(f"launch_call_p99 < 4.001 {unit}", 0) for unit in ("us", "µs", "μs")],
-        *[(each, 1) for each in ("copy_overlap > 50 %", "span < 130000ns", "kernel_count == 4", "span > 1s")],
+        *[(assertion, 1) for assertion in ("copy_overlap > 50 %", "span < 130000ns", "kernel_count == 4", "span > 1s")],
         *[
-            (each, 2)
-            for each in ("copy_overlap >= 60", "span < 5", "span < 5%", "peak_streams > 2ms", "copy_overlap > 101%")
+            (assertion, 2)
+            for assertion in (
+                "copy_overlap >= 60",
+                "span < 5",
+                "span < 5%",
+                "peak_streams > 2ms",
+                "copy_overlap > 101%",
+            )
         ],
         *[
-            (each, 2)
-            for each in (
+            (assertion, 2)
+            for assertion in (
                 "copy_overlap",
                 "span = 1ms",
                 "span < nan ms",
@@ -73,7 +79,11 @@ def test_each_finds_the_rank_that_the_total_hides(cli, tmp_path):
         writers.rocpd(make(pid=pid), tmp_path / "job")
     assert cli("check", "job", "copy_overlap > 30%").status == 0
     results = cli("check", "job", "copy_overlap > 30%", "--each", "--json").json["results"]
-    assert [(each["process"], each["outcome"]) for each in results] == [("1", "pass"), ("2", "pass"), ("3", "fail")]
+    assert [(result["process"], result["outcome"]) for result in results] == [
+        ("1", "pass"),
+        ("2", "pass"),
+        ("3", "fail"),
+    ]
 
 
 def test_rules_in_files(cli, save, tmp_path):
@@ -82,7 +92,7 @@ def test_rules_in_files(cli, save, tmp_path):
         '[tool.hipstream-trace]\nrequire = ["kernel_count == 3"]\n'
         '[[tool.hipstream-trace.rules]]\nrange = "tail"\nrequire = "kernel_count == 1"\n'
     )
-    assert [each["outcome"] for each in cli("check", path, "--json").json["results"]] == ["pass", "pass"]
+    assert [result["outcome"] for result in cli("check", path, "--json").json["results"]] == ["pass", "pass"]
     (tmp_path / "rules.toml").write_text('requires = ["kernel_count == 9"]')
     done = cli("check", path, "--rules", "rules.toml")
     assert done.status == 2 and "requires" in done.err
@@ -178,7 +188,7 @@ def test_no_rule_is_dropped_or_overwritten(cli, save, tmp_path):
     (tmp_path / "b.toml").write_text('require = "span > 2ns"')
     check = ("check", save(pipeline()), "--rules", "a.toml", "--rules", "b.toml")
     assert cli(*check, "--markdown", "a.toml").status == 2
-    assert [each["outcome"] for each in cli(*check, "--json").json["results"]] == ["pass", "fail", "pass"]
+    assert [result["outcome"] for result in cli(*check, "--json").json["results"]] == ["pass", "fail", "pass"]
 
 
 def test_an_error_leaves_no_earlier_pass_behind(cli, save, tmp_path):

@@ -7,7 +7,7 @@ import time
 import pandas as pd
 import pytest
 
-from hipstream_trace.cli.launch import process, recorder
+from hipstream_trace.cli.recording import process, recorder
 from hipstream_trace.workloads.backends import hardware
 from tests.support import writers
 from tests.support.scene import pipeline
@@ -24,7 +24,7 @@ def test_run_stores_reports_and_says_simulated(cli, tmp_path):
     done = cli("run", "overlap", *SIM)
     (folder,) = (tmp_path / "runs").iterdir()
     assert done.status == 0 and folder.name.startswith("overlap-")
-    assert {each.name for each in folder.iterdir()} == {
+    assert {item.name for item in folder.iterdir()} == {
         "manifest.json",
         "raw",
         "kernels",
@@ -85,14 +85,14 @@ def test_run_all(cli, tmp_path):
         "--set",
         "steps=4",
     ).json["runs"]
-    assert {each["run"]["workload"]: each["metrics"]["kernel_count"] for each in runs} == {
+    assert {run["run"]["workload"]: run["metrics"]["kernel_count"] for run in runs} == {
         "overlap": 3,
         "cu-mask": 3,
         "launch": 220,
         "graph": 200,
         "transpose": 2,
     }
-    assert all(manifest(tmp_path / each["directory"])["complete"] for each in runs)
+    assert all(manifest(tmp_path / run["directory"])["complete"] for run in runs)
 
 
 def test_repeats_and_the_tracers_cost(cli):
@@ -200,7 +200,7 @@ def test_sweep_of_a_workload(cli, tmp_path):
 
 def test_sweep_of_a_program_goes_on_after_a_failure(cli, rocprofv3):
     done = cli("sweep", "--set", "code=3,0", "--json", "--", sys.executable, "-c", "exit({code})")
-    assert done.status == 4 and [each["metrics"]["span_ns"] for each in done.json["rows"]] == [None, 130_000]
+    assert done.status == 4 and [row["metrics"]["span_ns"] for row in done.json["rows"]] == [None, 130_000]
 
 
 def test_options_after_the_program_are_the_programs(cli, rocprofv3, tmp_path):

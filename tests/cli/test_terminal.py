@@ -34,13 +34,13 @@ def test_text_from_a_trace_is_no_markup(cli, save):
 
 def test_a_large_trace_gets_a_pointer_to_explain(cli, save, monkeypatch):
     assert "1. host_sync" in cli("analyze", path := save(serial())).out
-    monkeypatch.setattr("hipstream_trace.analysis.explain.UNASKED_LIMIT", 3)
+    monkeypatch.setattr("hipstream_trace.analysis.explain.explanation.UNASKED_LIMIT", 3)
     assert "run `explain`" in cli("analyze", path).out
     assert "run `hipstream-trace explain`" in cli("check", path, "span < 1ns").text
 
 
 def test_list_doctor_and_version(cli):
-    assert [each["name"] for each in cli("list", "--json").json["workloads"]] == list(WORKLOADS)
+    assert [workload["name"] for workload in cli("list", "--json").json["workloads"]] == list(WORKLOADS)
     assert "elements=100000000" in cli("list").out
     assert "rocprofv3" in cli("doctor").out
     assert cli("--version").out == f"hipstream-trace {__version__}\n"

@@ -45,7 +45,7 @@ def argument_sizes():
             return super().load(kernel)
 
         def prepare(self, launch):
-            sizes[kernels[launch.function]] = [ctypes.sizeof(each) for each in launch.arguments]
+            sizes[kernels[launch.function]] = [ctypes.sizeof(argument) for argument in launch.arguments]
             return super().prepare(launch)
 
     for name, workload in WORKLOADS.items():
@@ -63,10 +63,10 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(arch):
     for packed, (code, symbol) in zip(sizes.values(), compiled(sizes, arch), strict=True):
         (note,) = code.get_section_by_name(".note").iter_notes()
         metadata = msgspec.msgpack.decode(note["n_descdata"])
-        (kernel,) = (each for each in metadata["amdhsa.kernels"] if each[".name"] == symbol)
+        (kernel,) = (kernel for kernel in metadata["amdhsa.kernels"] if kernel[".name"] == symbol)
         assert metadata["amdhsa.target"].endswith(arch)
         assert [
-            each[".size"] for each in kernel.get(".args", ()) if not each[".value_kind"].startswith("hidden")
+            arg[".size"] for arg in kernel.get(".args", ()) if not arg[".value_kind"].startswith("hidden")
         ] == packed
 
 

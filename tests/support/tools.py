@@ -36,3 +36,7 @@ def rocm():
 
 def subset(found, expected):
     return {key: found[key] for key in expected}
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

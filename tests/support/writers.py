@@ -190,8 +190,8 @@ def rocpd(scene, folder, suffix="_a1", file=None):
             (*timed(r, r.domain, json.dumps({"message": r.name})).values(), string("roctxThreadRangeA"))
             for r in scene.ranges
         ],
-        "event id category_id stack_id correlation_id extdata": [tuple(each.values()) for each in events],
-        "arg event_id name value": [tuple(each.values()) for each in arguments],
+        "event id category_id stack_id correlation_id extdata": [tuple(event.values()) for event in events],
+        "arg event_id name value": [tuple(argument.values()) for argument in arguments],
         "string id string": [(number, words) for words, number in strings.items()],
     }
     folder.mkdir(parents=True, exist_ok=True)

@@ -62,7 +62,7 @@ def run(workload, environment, folder, **settings):
 def test_every_workload_validates(stand_in, binding, tmp_path, workload):
     result, calls = run(workload, stand_in | binding, tmp_path)
     assert result.get("validation") == ("nothing to check" if workload == "launch" else "passed"), result
-    assert {f"roctxRangePushA {each['range']}" for each in result["timings"]} <= set(calls)
+    assert {f"roctxRangePushA {timing['range']}" for timing in result["timings"]} <= set(calls)
     if workload == "cu-mask":
         assert "hipExtStreamCreateWithCUMask 2 88888888 88" in calls and "mask 1: 0x1111111111" in result["notes"]
 

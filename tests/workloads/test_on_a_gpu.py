@@ -12,20 +12,22 @@ KERNELS = {"overlap": 8, "cu-mask": 5, "launch": 110 * 14, "graph": 50_000, "tra
 SETTINGS = {"cu-mask": ["--set", "layout=contiguous"], "launch": ["--set", "streams=2,4,8"]}
 
 
-@pytest.mark.parametrize("name", [each.name for each in CLASSICS])
+@pytest.mark.parametrize("name", [classic.name for classic in CLASSICS])
 def test_a_workload_validates_and_is_traced_whole(cli, name):
     done = cli("run", name, "--json", "--timeout", "300", *SETTINGS.get(name, ()))
     assert done.status == 0, done.err
     document = done.json
     assert document["run"]["validation"] != "not run" and document["metrics"]["kernel_count"] == KERNELS[name]
-    assert {each["range"] for each in document["run"]["timings"]} <= {each["name"] for each in document["ranges"]}
-    assert "launch_without_record" not in [each["code"] for each in document["warnings"]]
+    assert {timing["range"] for timing in document["run"]["timings"]} <= {
+        marked["name"] for marked in document["ranges"]
+    }
+    assert "launch_without_record" not in [warning["code"] for warning in document["warnings"]]
 
 
 @pytest.mark.parametrize("cause", LESSONS)
 def test_a_planted_cause_comes_first_and_its_fix_removes_it(hipstream, cause):
     broken, fixed = (
-        hipstream.run("pitfalls", cause=cause, fixed=each, kernel_us=5000, timeout=300).explain()
-        for each in (False, True)
+        hipstream.run("pitfalls", cause=cause, fixed=mended, kernel_us=5000, timeout=300).explain()
+        for mended in (False, True)
     )
-    assert broken[0]["cause"] == cause and cause not in [each["cause"] for each in fixed]
+    assert broken[0]["cause"] == cause and cause not in [finding["cause"] for finding in fixed]

@@ -66,16 +66,16 @@ def test_a_graph_saves_launches(simulate):
 @pytest.mark.parametrize("streams", [2, 8])
 @pytest.mark.parametrize("cause", LESSONS)
 def test_each_pitfall_is_found_and_its_fix_is_clean(simulate, cause, streams):
-    broken, fixed = (simulate("pitfalls", cause=cause, fixed=each, streams=streams) for each in (False, True))
+    broken, fixed = (simulate("pitfalls", cause=cause, fixed=mended, streams=streams) for mended in (False, True))
     assert broken.explain()[0]["cause"] == cause
     assert (
-        not any(each["avoidable"] for each in fixed.explain())
+        not any(finding["avoidable"] for finding in fixed.explain())
         and fixed.metrics()["span_ns"] < broken.metrics()["span_ns"]
     )
 
 
 def test_small_kernels_that_queued_could_all_have_run_at_once(simulate):
-    broken, fixed = (simulate("pitfalls", cause="shared_queue", fixed=each, streams=8) for each in (False, True))
+    broken, fixed = (simulate("pitfalls", cause="shared_queue", fixed=mended, streams=8) for mended in (False, True))
     assert broken.explain()[0]["lost_ns"] == pytest.approx(
         broken.metrics()["span_ns"] - fixed.metrics()["span_ns"], rel=0.02
     )
@@ -111,5 +111,5 @@ def test_auto_goes_by_hardware(tmp_path):
 
 def test_a_short_wait_is_not_charged_for_the_long_work_that_follows_it(simulate):
     trace = simulate("graph")
-    lost = {each["cause"]: each["lost_ns"] for each in trace.explain()}
+    lost = {finding["cause"]: finding["lost_ns"] for finding in trace.explain()}
     assert lost.get("blocking_copy", 0) <= 2 * trace.metrics()["copy_ns"] and "host_sync" in lost

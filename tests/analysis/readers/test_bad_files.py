@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import hipstream_trace
-from hipstream_trace.analysis.readers import files
+from hipstream_trace.analysis.readers.parsing import files
 from tests.support import writers
 from tests.support.scene import pipeline
 from tests.support.tools import PROJECT
@@ -85,7 +85,9 @@ def test_seeded_mutations_give_a_result_or_our_error(cli, tmp_path, form):
 
 @pytest.mark.parametrize("form", [*writers.FORMATS, "events"])
 def test_a_file_cut_anywhere_is_never_silently_misread(tmp_path, form):
-    path = next(each for each in fixture_files(form, tmp_path) if form != "csv" or "kernel" in each.name)
+    path = next(
+        fixture_file for fixture_file in fixture_files(form, tmp_path) if form != "csv" or "kernel" in fixture_file.name
+    )
     original, expected = path.read_bytes(), hipstream_trace.load(tmp_path).metrics()
     for length in random.Random(form).sample(range(len(original)), 40):
         path.write_bytes(original[:length])

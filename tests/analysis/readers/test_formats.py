@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import hipstream_trace
-from hipstream_trace.analysis.readers import json_stream
+from hipstream_trace.analysis.readers.parsing import json_stream
 from tests.support import writers
 from tests.support.scene import PIPELINE_METRICS, pipeline, serial
 from tests.support.tools import subset
@@ -67,7 +67,7 @@ def test_a_merged_database_keeps_its_processes_apart(cli, tmp_path):
     file = writers.rocpd(pipeline(pid=1), tmp_path)
     writers.rocpd(serial(pid=2), tmp_path, "_b2", file)
     processes = cli("analyze", file, "--json").json["processes"]
-    assert [(each["pid"], each["metrics"]["copy_overlap"]) for each in processes] == [(1, 0.5), (2, 0)]
+    assert [(process["pid"], process["metrics"]["copy_overlap"]) for process in processes] == [(1, 0.5), (2, 0)]
 
 
 def test_rocpd_convert_csv_is_split_by_guid(cli, tmp_path):
@@ -86,7 +86,7 @@ def test_a_job_with_pids_that_repeat_and_a_run_in_several_formats(cli, tmp_path)
     (tmp_path / "job" / "slurm.out").write_text("done\n")
     (tmp_path / "job" / "a" / "100_kernel_stats.csv").write_text('"Name","Calls","TotalDurationNs"\n"work",2,80\n')
     document = cli("analyze", "job", "--json").json
-    assert [(each["process"], each["rank"]) for each in document["processes"]] == [("a:100", 0), ("b:100", 1)]
+    assert [(process["process"], process["rank"]) for process in document["processes"]] == [("a:100", 0), ("b:100", 1)]
     assert (document["source"]["format"], document["slowest_process"]) == ("rocpd", "b:100")
     assert subset(document["metrics"], ["kernel_count", "copy_overlap"]) == {"kernel_count": 5, "copy_overlap": 0.25}
     assert "Slowest: process b:100, rank 1" in cli("analyze", "job").text

@@ -4,8 +4,8 @@ import random
 import pytest
 
 import hipstream_trace
-from hipstream_trace.analysis.readers import json_stream
-from hipstream_trace.analysis.readers.json_numbers import number_table
+from hipstream_trace.analysis.readers.parsing import json_stream
+from hipstream_trace.analysis.readers.parsing.json_numbers import number_table
 from tests.support.scene import Scene
 
 RECORDS = [
@@ -16,7 +16,7 @@ RECORDS = [
 @pytest.mark.parametrize("layout", [{}, {"separators": (",", ":")}, {"indent": 2}])
 def test_records_of_numbers_are_a_table(layout):
     _, column = number_table(json.dumps(RECORDS, **layout)[1:-1].strip().encode())
-    assert column("id.b").tolist() == [each["id"]["b"] for each in RECORDS]
+    assert column("id.b").tolist() == [record["id"]["b"] for record in RECORDS]
     assert column("absent").tolist() == [-1] * 6
 
 
@@ -30,7 +30,7 @@ def test_a_damaged_table_is_refused_or_read_as_json_reads_it():
             + original[at + chance.randrange(2) :]
         )
         if found := number_table(changed.encode()):
-            expected = [each["last"]["c"] for each in json.loads(f"[{changed}]")]
+            expected = [record["last"]["c"] for record in json.loads(f"[{changed}]")]
             assert found[1]("last.c").tolist() == expected, changed
         refused += not found
     assert 1000 < refused < 1500
@@ -48,5 +48,5 @@ def test_a_long_array_is_taken_out_as_it_passes(save, monkeypatch):
     monkeypatch.setattr(
         "hipstream_trace.analysis.readers.rocprof_json.skeleton", lambda *a: kept.append(skeleton(*a)) or kept[0]
     )
-    assert hipstream_trace.load(path).kernels["end_ns"].tolist() == [each.end for each in scene.kernels]
+    assert hipstream_trace.load(path).kernels["end_ns"].tolist() == [kernel.end for kernel in scene.kernels]
     assert len(kept[0]) < path.stat().st_size / 10

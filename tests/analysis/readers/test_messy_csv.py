@@ -63,7 +63,7 @@ def test_a_last_row_cut_short_is_counted(cli, save, lost):
     folder = rewrite(save(pipeline(), "csv"), lambda text: text[:-lost], "*copy_trace.csv")
     document = cli("analyze", folder, "--json").json
     assert document["metrics"]["copy_count"] == 3 and document["records"]["excluded"] == 1
-    assert "truncated_row" in [each["code"] for each in document["warnings"]]
+    assert "truncated_row" in [warning["code"] for warning in document["warnings"]]
 
 
 def test_a_damaged_row_in_the_middle_is_refused(cli, save):

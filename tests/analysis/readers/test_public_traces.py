@@ -55,7 +55,9 @@ def test_blocking_copies_are_blamed_where_they_are(public_traces):
 
 def test_every_command_on_every_trace(cli, public_traces):
     for folder in sorted(public_traces.iterdir()):
-        if folder.is_dir() and folder.name != "other-tools":
+        if folder.name in ("nsys-2gpu", "rpd-graphs"):
+            assert "does not read" in cli("analyze", folder).err
+        elif folder.is_dir() and folder.name != "other-tools":
             assert cli("ingest", folder, "-o", folder.name).status == 0
             assert (
                 cli("analyze", folder.name, "--json").json["devices"]

@@ -1,0 +1,173 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from warnings import warn
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from hipstream_trace.analysis.explain.explanation import explain
+from hipstream_trace.analysis.gates.check import check
+from hipstream_trace.analysis.gates.results import Check, Outcome
+from hipstream_trace.analysis.gates.rules import make_rules
+from hipstream_trace.analysis.metrics import summary
+from hipstream_trace.analysis.metrics.repeats import representative
+from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.columns import Table, text
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.search import open_repeats
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.render import check_text
+from hipstream_trace.analysis.results import Analysis, Result
+from hipstream_trace.analysis.store.layout import LAYOUTS, public_table
+from hipstream_trace.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class CheckResult:
+    """True only if every assertion passed. Printed, it reads like the `check` command's output."""
+
+    def __init__(self, found: Check, location: str) -> None:
+        self.outcome: Outcome = found.outcome
+        self.results: list[dict[str, Any]] = _as_dicts(found.results)
+        remarks = check_text.as_remarks(found, in_python=True)
+        lines = [" " * 6 * (remark.tone == "detail") + remark.text for remark in remarks]
+        self._text = "\n".join([*lines, f"The trace is kept in {location}"])
+
+    def __bool__(self) -> bool:
+        return self.outcome == "pass"
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+class Trace:
+    """A trace, or a selected part of one. `load` makes it."""
+
+    def __init__(self, repeats: list[TraceSet], location: str) -> None:
+        self._repeats, self._location = repeats, location
+
+    def __repr__(self) -> str:
+        return f"<Trace {self._location}>"
+
+    def select(
+        self,
+        *,
+        range: str | None = None,
+        device: int | None = None,
+        process: str | int | None = None,
+        start: str | int | None = None,
+        end: str | int | None = None,
+        comm: Iterable[str] = (),
+    ) -> "Trace":
+        """`start` and `end` are `--from` and `--to`: text such as "1.5ms", or nanoseconds."""
+        selection = Selection().changed(range=range, device=device, process=process, start=start, end=end, comm=comm)
+        selection = selection.within(self._repeats[0].selection)
+        return Trace([replace(repeat, selection=selection) for repeat in self._repeats], self._location)
+
+    @cached_property
+    def kernels(self) -> "pd.DataFrame":
+        return self._frame("kernels")
+
+    @cached_property
+    def copies(self) -> "pd.DataFrame":
+        return self._frame("copies")
+
+    @cached_property
+    def calls(self) -> "pd.DataFrame":
+        return self._frame("calls")
+
+    @cached_property
+    def ranges(self) -> "pd.DataFrame":
+        return self._frame("ranges")
+
+    @property
+    def warnings(self) -> list[dict[str, Any]]:
+        """Read these before trusting the metrics."""
+        return _as_dicts(self._brief.warnings)
+
+    @property
+    def simulated(self) -> bool:
+        return self._brief.source.simulated
+
+    def metrics(self) -> dict[str, int | float | None]:
+        """By name. None is unknown."""
+        return dict(self._brief.metrics)
+
+    def check(
+        self, *assertions: str, each: bool = False, allow_simulated: bool = False, ignore_warnings: Iterable[str] = ()
+    ) -> CheckResult:
+        rules = make_rules(assertions, self._repeats[0].selection, each, ignore_warnings)
+        return CheckResult(check(self._repeats, rules, allow_simulated), self._location)
+
+    def require(
+        self, *assertions: str, each: bool = False, allow_simulated: bool = False, ignore_warnings: Iterable[str] = ()
+    ) -> None:
+        """Like `check`, but raises AssertionError on a failure and when it cannot tell."""
+        __tracebackhide__ = True
+        result = self.check(*assertions, each=each, allow_simulated=allow_simulated, ignore_warnings=ignore_warnings)
+        if not result:
+            raise AssertionError(f"\n{result}")
+
+    def explain(self) -> list[dict[str, Any]]:
+        """The findings, largest loss first."""
+        return _as_dicts(explain(self._trace_set).findings)
+
+    def export(self, path: str | os.PathLike[str], *, by: Literal["stream", "queue"] = "stream") -> None:
+        """Write the Perfetto timeline."""
+        from hipstream_trace.analysis.render.perfetto.timeline import export
+
+        if by not in ("stream", "queue"):
+            raise UsageError(f"by must be 'stream' or 'queue', not {by!r}")
+        self._trace_set.protect_inputs(Path(path))
+        export(self._trace_set, Path(path), by, partial(warn, stacklevel=4))
+
+    @cached_property
+    def _trace_set(self) -> TraceSet:
+        return representative(self._repeats)[0]
+
+    @cached_property
+    def _brief(self) -> Analysis:
+        return summary.summarise(self._trace_set, brief=True)
+
+    def _frame(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        parts = [(process.label, rows) for process, rows in self._trace_set.map(partial(_selected, name), whole=True)]
+        tables = [
+            rows.append_column("process", text(np.zeros(len(rows), np.int64), [label]))
+            for label, rows in parts or [("", LAYOUTS[name].empty_table())]
+        ]
+        # Nullable integers: as floats, timestamps would lose their last digits.
+        frame: pd.DataFrame = pa.concat_tables(tables).to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
+        )
+        return frame.astype({"id": "int64", "start_ns": "int64", "end_ns": "int64"})
+
+
+def _selected(name: str, view: View) -> Table:
+    recording = view.recording
+    if name in ("calls", "ranges"):
+        return public_table(recording, name, view.host_rows(getattr(recording, name)))
+    operations = schema.with_columns(recording.operations, category=text(view.categories, schema.CATEGORIES))
+    return public_table(replace(recording, operations=operations), name, view.rows)
+
+
+def _as_dicts(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """The API gives what `--json` prints."""
+    return msgspec.json.decode(msgspec.json.encode(results), type=list[dict[str, Any]])
+
+
+def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Trace:
+    """Open a run directory, a profiler's file, or a folder of them. Raw files are read at once and stay in memory."""
+    paths = [Path(given).expanduser() for given in (path, *more)]
+    return Trace([repeat.held() for repeat in open_repeats(paths)], ", ".join(map(str, paths)))

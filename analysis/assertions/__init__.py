@@ -1,1 +1,0 @@
-"""Gates for CI: assertions on one trace, and the comparison of two."""

@@ -1,0 +1,1 @@
+"""Judging runs: assertions on one, the comparison of two, and a sweep over many."""

@@ -1,0 +1,77 @@
+"""Assertions with their scope, from the command line or from a TOML file."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from hipstream_trace.analysis.gates.syntax import Assertion, parse
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.warnings import FAULTS
+from hipstream_trace.errors import UsageError, suggestion
+
+
+@dataclass(frozen=True)
+class Rule:
+    assertion: Assertion
+    selection: Selection
+    per_gpu: bool = False
+    ignored: frozenset[str] = frozenset()
+    """Codes of warnings that the user accepts."""
+
+
+def warning_codes(codes: Iterable[str]) -> frozenset[str]:
+    for code in (codes := frozenset([codes] if isinstance(codes, str) else codes)) - FAULTS.keys():
+        raise UsageError(f"there is no warning '{code}'. {suggestion(code, FAULTS, len(FAULTS))}")
+    return codes
+
+
+def make_rules(
+    texts: Iterable[str], selection: Selection, per_gpu: bool = False, ignored: Iterable[str] = ()
+) -> list[Rule]:
+    codes = warning_codes(ignored)
+    return [Rule(parse(text), selection, per_gpu, codes) for text in texts]
+
+
+class _Table(Struct, forbid_unknown_fields=True, rename="kebab"):
+    require: list[str] | str = []
+    range: str | None = None
+    device: int | None = None
+    process: str | int | None = None
+    start: str | None = field(name="from", default=None)
+    to: str | None = None
+    comm: list[str] = []
+    each: bool = False
+    ignore_warnings: list[str] = []
+    rules: list["_Table"] = []
+
+
+def read_rules(path: Path, selection: Selection, per_gpu: bool = False, ignored: Iterable[str] = ()) -> list[Rule]:
+    """A table's own settings win over those around it, and those over the command line's."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        tables = [msgspec.convert(document.pop("tool", {}), dict).get("hipstream-trace", {})]
+        tables += [] if path.name == "pyproject.toml" or document.keys() & {"project", "build-system"} else [document]
+        found = (_rules(msgspec.convert(table, _Table), selection, per_gpu, list(ignored)) for table in tables)
+        rules = [rule for of_table in found for rule in of_table]
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeError, UsageError) as error:
+        raise UsageError(f"{path}: {error}") from None
+    if not rules:
+        table = " under [tool.hipstream-trace]" if path.name == "pyproject.toml" else ""
+        raise UsageError(f"{path} has no rules. Add{table}: require = ['copy_overlap >= 60%']")
+    return rules
+
+
+def _rules(table: _Table, selection: Selection, per_gpu: bool, ignored: list[str]) -> list[Rule]:
+    selection = selection.changed(
+        range=table.range, device=table.device, process=table.process, start=table.start, end=table.to, comm=table.comm
+    )
+    per_gpu, ignored = per_gpu or table.each, ignored + table.ignore_warnings
+    texts = [table.require] if isinstance(table.require, str) else table.require
+    if not texts and not table.rules and table != _Table():
+        raise UsageError("a table has settings but no `require`")
+    nested = [rule for inner in table.rules for rule in _rules(inner, selection, per_gpu, ignored)]
+    return make_rules(texts, selection, per_gpu, ignored) + nested

@@ -1,0 +1,36 @@
+"""The median and the spread of repeated runs."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from hipstream_trace.analysis.metrics.summary import summarise
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.results import Repeats, Spread, Values, amount
+
+
+def spread_of(values: Sequence[float | None]) -> Spread | None:
+    """Unknown if any repeat's value is."""
+    known = sorted(value for value in values if value is not None)
+    if len(known) < len(values) or not known:
+        return None
+    middle, outer = median(known), len(known) // 10
+    is_whole = isinstance(known[0], int) and middle == int(middle)
+    return Spread(median=int(middle) if is_whole else middle, low=known[outer], high=known[-1 - outer])
+
+
+def spreads(repeats: Sequence[Values]) -> dict[str, Spread | None]:
+    return {name: spread_of([metrics[name] for metrics in repeats]) for name in repeats[0]}
+
+
+def typical(repeats: Sequence[Values]) -> int:
+    """The repeat with the median span."""
+    return sorted(range(len(repeats)), key=lambda index: amount(repeats[index], "span_ns"))[(len(repeats) - 1) // 2]
+
+
+def representative(repeats: list[TraceSet]) -> tuple[TraceSet, Repeats | None]:
+    """Of several repeats the one with the median span, and the spread of them all."""
+    if len(repeats) == 1:
+        return repeats[0], None
+    metrics = [summarise(repeat, brief=True).metrics for repeat in repeats]
+    shown = typical(metrics)
+    return repeats[shown], Repeats(count=len(repeats), shown=shown + 1, metrics=spreads(metrics))

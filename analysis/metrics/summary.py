@@ -1,0 +1,100 @@
+"""Measuring each process, and adding the processes up to the analysis that every output reads."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from hipstream_trace.analysis.metrics import catalog
+from hipstream_trace.analysis.metrics.device import with_details
+from hipstream_trace.analysis.metrics.measure import measure
+from hipstream_trace.analysis.metrics.ranges import RangeTally, combine_ranges, measure_ranges
+from hipstream_trace.analysis.metrics.tally import Tally, combine
+from hipstream_trace.analysis.model.columns import groups
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import Process, empty_recording
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.overview import records_of, source_of, warnings_of
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, Device, ProcessTotal, RangeTotal, amount
+
+
+@dataclass(frozen=True)
+class ProcessSummary:
+    total: Tally
+    devices: list[Device]
+    """They do not name their process yet: its label depends on all the others."""
+    ranges: RangeTally | None
+    warnings: dict[str, int]
+
+
+def summarise(trace_set: TraceSet, *, brief: bool = False) -> Analysis:
+    return assemble(trace_set, trace_set.map(partial(summarise_process, brief=brief)))
+
+
+def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
+    """`brief` leaves out all but the metrics of the process and its GPUs."""
+    work = Operations.selected(view)
+    row, first = groups(work.device)
+    gpus = [view.process.gpu(device) for device in work.device[first].tolist()]
+    tally = measure(work, row, len(gpus))
+    devices = [
+        Device(process="", device=gpu.id, name=gpu.name, arch=gpu.arch, metrics=metrics, null_reasons=reasons)
+        for gpu, metrics, reasons in zip(gpus, catalog.values(tally), catalog.null_reasons(tally), strict=True)
+    ]
+    if not brief:
+        devices = [with_details(device, work[work.device == device.device]) for device in devices]
+    return ProcessSummary(tally.pooled(), devices, None if brief else measure_ranges(work), view.warnings())
+
+
+def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Analysis:
+    processes = [process for process, _ in parts]
+    summaries = [summary for _, summary in parts] or [_nothing(trace_set.selection)]
+    total = summaries[0].total
+    if len(summaries) > 1:
+        total = combine([(summary.total, np.zeros(1, np.int64)) for summary in summaries], 1)
+    rows = [
+        ProcessTotal(
+            process=process.label,
+            pid=process.pid,
+            host=process.host,
+            rank=process.rank,
+            file=process.source,
+            metrics=catalog.values(summary.total)[0],
+        )
+        for process, summary in parts
+    ]
+    working = [row for row, (_, summary) in zip(rows, parts, strict=True) if summary.devices]
+    slowest = max(working, key=lambda row: amount(row.metrics, "span_ns")).process if len(working) > 1 else None
+    counts = [(process, summary.warnings) for process, summary in parts]
+    return Analysis(
+        schema_version=SCHEMA_VERSION,
+        source=source_of(trace_set, processes),
+        run=trace_set.run,
+        selection=trace_set.selection,
+        metrics=catalog.values(total)[0],
+        null_reasons=catalog.null_reasons(total)[0],
+        processes=rows,
+        slowest_process=slowest,
+        devices=[
+            msgspec.structs.replace(device, process=process.label)
+            for process, summary in parts
+            for device in summary.devices
+        ],
+        ranges=_ranges([summary.ranges for summary in summaries if summary.ranges]),
+        warnings=warnings_of(trace_set, counts, has_work=bool(working)),
+        records=records_of(processes),
+    )
+
+
+def _nothing(selection: Selection) -> ProcessSummary:
+    return summarise_process(View(empty_recording(Process("")), selection))
+
+
+def _ranges(parts: list[RangeTally]) -> list[RangeTotal]:
+    if not parts:
+        return []
+    ranges = combine_ranges(parts)
+    return list(map(RangeTotal, ranges.names, ranges.counts.tolist(), catalog.values(ranges.tally)))

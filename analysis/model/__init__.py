@@ -1,0 +1,1 @@
+"""The tables, and the words and arithmetic that every other layer shares."""

@@ -1,0 +1,63 @@
+"""What the names of kernels and runtime calls mean, for HIP and for CUDA."""
+
+import re
+
+from hipstream_trace.analysis.model.columns import NONE
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2D, D2H, H2D, H2H, MEMSET, OTHER
+
+Pattern = re.Pattern[str]
+
+_COMM = re.compile(r"(?<![A-Za-z_])(?:nccl|rccl|msccl)")
+_PREFIX = r"(?:hip|cuda|cu)(?:Ext|Drv|Hcc)?"
+
+KERNEL_LAUNCH = re.compile(_PREFIX + r"(?:Module)?Launch(?:\w*Kernel|ByPtr)")
+GRAPH_LAUNCH = re.compile(_PREFIX + "GraphLaunch")
+COPY_CALL = re.compile(_PREFIX + "Memcpy")
+RECTANGULAR_COPY = re.compile(_PREFIX + r"Memcpy\w*[23]D")
+BEGIN_CAPTURE = re.compile(_PREFIX + "StreamBeginCapture")
+END_CAPTURE = re.compile(_PREFIX + "StreamEndCapture")
+CREATE_STREAM = re.compile(_PREFIX + "(?:GreenCtx)?StreamCreate")
+TAKES_STREAM_FLAGS = re.compile("WithFlags|WithPriority|^cu(?:GreenCtx)?StreamCreate")
+RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
+WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
+SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")
+SYNCHRONIZES_IMPLICITLY = re.compile(
+    _PREFIX + r"(?!\w*Async)(?:Free|Malloc|MemFree|MemAlloc|(?:Mem)?Host(?:Free|Malloc|Alloc|Register|Unregister)"
+    r"|Memset|StreamDestroy|DeviceReset|ModuleUnload)"
+)
+
+_DIRECTION = re.compile(r"(host|device|array|[hda])_?to_?(host|device|array|[hda])", re.IGNORECASE)
+_BY_SIDES = {(True, False): H2D, (False, True): D2H, (False, False): D2D, (True, True): H2H}
+_MEMCPY_KINDS = {"0": H2H, "1": H2D, "2": D2H, "3": D2D}
+
+
+def category_of_kernel(name: str) -> int:
+    if name.startswith("__amd_rocclr_"):
+        return {"copy": COPY, "fill": MEMSET}.get(name.removeprefix("__amd_rocclr_")[:4], OTHER)
+    # Only the function's own name counts: any kernel may take an argument of an NCCL type.
+    function = re.split(r"[(<]", name.replace("(anonymous namespace)", ""), maxsplit=1)[0]
+    return COMM if _COMM.search(function) else COMPUTE
+
+
+def direction_in(words: str) -> int:
+    """The direction in `HOST_TO_DEVICE`, `DeviceToHost`, `hipMemcpyDtoH`, `Memcpy PtoP` or a hipMemcpyKind."""
+    if words in _MEMCPY_KINDS:
+        return _MEMCPY_KINDS[words]
+    if found := _DIRECTION.search(words):
+        return _BY_SIDES[found[1][0] in "hH", found[2][0] in "hH"]
+    return D2D if "PtoP" in words or "Peer" in words else NONE
+
+
+def is_async_copy(name: str) -> bool:
+    return bool(COPY_CALL.match(name)) and "Async" in name
+
+
+def domain_of(kind: str) -> str:
+    """Our domain for a rocprofv3 record kind, or `range` for a ROCTx range or mark."""
+    kind = kind.upper()
+    prefixes = {"HIP_RUNTIME": "runtime", "HSA": "hsa", "RCCL": "rccl", "MARKER_CORE": "range"}
+    return next((domain for prefix, domain in prefixes.items() if kind.startswith(prefix)), "other")
+
+
+def without_descriptor_suffix(kernel: str) -> str:
+    return kernel.removesuffix(" [clone .kd]").removesuffix(".kd")

@@ -1,0 +1,158 @@
+"""GPU operations as every analysis sees them: NumPy columns, with skew removed."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, labels, take_ints
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.schema import COMM, COPY, D2D, DIRECTIONS
+from hipstream_trace.analysis.model.selection import FOREVER
+from hipstream_trace.analysis.model.view import View
+
+CUS, UNKNOWN_LINK = NONE, len(DIRECTIONS)
+"""Beside the directions, the engines that an operation can occupy."""
+_SMALLEST_WAVE = 32
+
+
+class Operations:
+    """Some rows of a view's operations. A column is worked out when it is first used."""
+
+    def __init__(self, view: View, rows: Ints, window: tuple[int, int] | None = None) -> None:
+        self.view, self.rows, self._window = view, rows, window
+
+    @staticmethod
+    def selected(view: View) -> "Operations":
+        """Cut to the selection's time window."""
+        return Operations(view, view.rows, view.window)
+
+    @staticmethod
+    def on_gpu(view: View, device: int) -> "Operations":
+        """Selected or not, and in order of start: what is outside a selection can still hold up what is inside."""
+        everything = Operations(view, np.flatnonzero(view.column("device") == device))
+        return everything[np.argsort(everything.start, kind="stable")]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Ints | Mask) -> "Operations":
+        if chosen.dtype == np.bool_ and chosen.all():
+            return self
+        return Operations(self.view, self.rows[chosen], self._window)
+
+    def by_gpu(self) -> dict[int, "Operations"]:
+        return {device: self[self.device == device] for device in self.device[groups(self.device)[1]].tolist()}
+
+    def column(self, name: str) -> Ints:
+        """As recorded."""
+        return self._mine(self.view.column(name))
+
+    def _mine(self, values: Ints) -> Ints:
+        return values if self.rows is self.view.rows and len(self.rows) == len(values) else values[self.rows]
+
+    def _cut(self, time: Ints) -> Ints:
+        return time if self._window in (None, (0, FOREVER)) else time.clip(*self._window or ())
+
+    @cached_property
+    def start(self) -> Ints:
+        return self._cut(self.column("start_ns") + self.column("skew_ns"))
+
+    @cached_property
+    def end(self) -> Ints:
+        return self._cut(self.column("end_ns"))
+
+    @cached_property
+    def occurrence(self) -> Ints:
+        """Of the selected range; NONE for what the selection leaves out."""
+        return self._mine(self.view.occurrence)
+
+    @cached_property
+    def cell(self) -> Ints:
+        """Work in one cell never overlaps work in another. A cell is one GPU in one occurrence of a range."""
+        return groups(self.device, self.occurrence)[0]
+
+    @property
+    def intervals(self) -> Intervals:
+        return Intervals(self.cell, self.start, self.end)
+
+    def names(self) -> tuple[Ints, list[str]]:
+        """Each operation's code, and the name for each code."""
+        codes, names = labels(self.view.recording.operations["name"])
+        return self._mine(codes), names
+
+    @cached_property
+    def category(self) -> Ints:
+        return self._mine(self.view.categories)
+
+    @cached_property
+    def direction(self) -> Ints:
+        return self._mine(self.view.directions)
+
+    @cached_property
+    def engine(self) -> Ints:
+        """CUS, or the link that a copy occupies."""
+        link = np.where(self.direction == NONE, UNKNOWN_LINK, self.direction)
+        return np.where((self.category == COPY) & (self.direction != D2D), link, CUS)
+
+    @cached_property
+    def device(self) -> Ints:
+        return self.column("device")
+
+    @cached_property
+    def stream(self) -> Ints:
+        return self.column("stream")
+
+    @cached_property
+    def queue(self) -> Ints:
+        return self.column("queue")
+
+    @property
+    def lane(self) -> Ints:
+        """The stream or, where the trace has no stream ids, the queue."""
+        return self.stream if self.view.process.has_streams else self.queue
+
+    @cached_property
+    def workgroups(self) -> Ints:
+        return self.column("workgroups")
+
+    @cached_property
+    def load(self) -> NDArray[np.float64]:
+        """The share of its GPU's threads that a kernel asks for, at most 1; 0 where that is unknown."""
+        number, first = groups(self.device)
+        gpus = map(self.view.process.gpu, self.device[first].tolist())
+        room = np.array([(gpu.cu_count or 0) * (gpu.threads_per_cu or 0) for gpu in gpus], np.int64)[number]
+        threads = self.workgroups.clip(0).astype(np.float64) * np.maximum(self.column("workgroup_size"), _SMALLEST_WAVE)
+        return np.where((self.engine == CUS) & (room > 0), np.minimum(threads / room.clip(1), 1), 0)
+
+    @cached_property
+    def call(self) -> Ints:
+        return self.column("call_id")
+
+    @cached_property
+    def call_start(self) -> Ints:
+        return self.column("call_start_ns")
+
+    @cached_property
+    def call_end(self) -> Ints:
+        return self.column("call_end_ns")
+
+    @cached_property
+    def thread(self) -> Ints:
+        """Of the launching call."""
+        return take_ints(self.view.recording.calls["thread"], self.call)
+
+    @cached_property
+    def issued(self) -> Ints:
+        """When it was launched. Work launched before tracing began comes before all the rest."""
+        issued, correlation, has_call = self.column("issued_ns"), self.column("correlation"), self.call != NONE
+        if not has_call.any():
+            return issued
+        before_tracing = ~has_call & (correlation > 0) & (correlation < correlation[has_call].min())  # ids count up
+        return np.where(before_tracing, issued.min() - 1, issued)
+
+    @cached_property
+    def has_launch(self) -> Mask:
+        """The kernels that launch figures count: those with a call that start inside the window."""
+        start, (first, last) = self.column("start_ns") + self.column("skew_ns"), self.view.window
+        return np.asarray((self.category <= COMM) & (self.call != NONE) & (start >= first) & (start < last))

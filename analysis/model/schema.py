@@ -1,0 +1,162 @@
+"""The tables that every reader fills and every analysis reads. docs/formats.md describes each column."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from hipstream_trace.analysis.model.columns import TEXT, Column, Table, ints, nullable, whole
+
+CATEGORIES = ("compute", "comm", "copy", "memset", "other")
+COMPUTE, COMM, COPY, MEMSET, OTHER = range(len(CATEGORIES))
+DIRECTIONS = ("h2d", "d2h", "d2d", "h2h")
+H2D, D2H, D2D, H2H = range(len(DIRECTIONS))
+DOMAINS = ("runtime", "hsa", "rccl", "profiler", "other")
+
+_INT = pa.int64()
+_TIMED = {"thread": _INT, "correlation": _INT, "start_ns": _INT, "end_ns": _INT}
+
+OPERATIONS = pa.schema(
+    {"name": TEXT, "category": TEXT, "device": _INT, "stream": _INT, "queue": _INT}
+    | _TIMED
+    | {"workgroups": _INT, "workgroup_size": _INT}
+    | {"direction": TEXT, "bytes": _INT, "pinned": pa.bool_(), "blit": pa.bool_()}
+    # Derived when a trace is read, so that an analysis needs neither the calls nor the rows that it leaves out.
+    | {"call_id": _INT, "call_start_ns": _INT, "call_end_ns": _INT, "issued_ns": _INT}
+    | {"skew_ns": _INT, "stream_free_ns": _INT, "launched_idle": pa.bool_()}
+)
+CALLS = pa.schema(
+    {"name": TEXT, "domain": TEXT}
+    | _TIMED
+    | {"stream": _INT, "stream_handle": _INT, "event_handle": _INT, "flags": _INT, "direction": TEXT, "bytes": _INT}
+)
+RANGES = pa.schema({"name": TEXT} | _TIMED)
+
+
+@dataclass(frozen=True)
+class Gpu:
+    id: int
+    name: str | None = None
+    arch: str | None = None
+    cu_count: int | None = None
+    threads_per_cu: int | None = None
+
+
+@dataclass
+class Process:
+    """All that is known of one traced process beside its tables."""
+
+    format: str
+    profiler: str = ""
+    source: str = ""
+    shares_file: bool = False
+    """Its file holds other processes too."""
+    label: str = ""
+    pid: int | None = None
+    host: str | None = None
+    rank: int | None = None
+    simulated: bool = False
+    gpus: list[Gpu] = field(default_factory=list)
+    records_read: int = 0
+    records_stored: int = 0
+    records_not_used: dict[str, int] = field(default_factory=dict)
+    """By kind: records that say nothing about streams, such as allocations and CPU operators."""
+    warnings: dict[str, int] = field(default_factory=dict)
+    warning_times: dict[str, list[int]] = field(default_factory=dict)
+    """When the calls behind a warning began, so that a selection can leave them out."""
+    operation_count: int = 0
+    devices: list[int] = field(default_factory=list)
+    """The GPUs that ran something."""
+    null_stream: int = 0
+    has_streams: bool = True
+    has_queues: bool = True
+    always_traces_copies: bool = False
+    """Its profiler cannot be told to leave copies out, so a trace without copies had none."""
+    first_ns: int = 0
+    last_ns: int = 0
+
+    def warn(self, code: str, count: int = 1) -> None:
+        if count:
+            self.warnings[code] = self.warnings.get(code, 0) + int(count)
+
+    def gpu(self, device: int) -> Gpu:
+        return next((gpu for gpu in self.gpus if gpu.id == device), Gpu(device))
+
+    def names(self) -> dict[str, str]:
+        """What the process may be called, by scheme."""
+        pid = None if self.pid is None else str(self.pid)
+        rank = None if self.rank is None else f"rank{self.rank}"
+        names = {"pid": pid, "host": pid and self.host and f"{self.host}:{pid}", "rank": rank, "source": self.source}
+        return {scheme: name for scheme, name in names.items() if name}
+
+
+@dataclass
+class Recording:
+    """One process. Each table is in time order, and a row's number is its `id`."""
+
+    process: Process
+    operations: Table
+    calls: Table
+    ranges: Table
+
+
+def empty_recording(process: Process) -> Recording:
+    return Recording(process, *(table(layout, []) for layout in (OPERATIONS, CALLS, RANGES)))
+
+
+def table(schema: pa.Schema, parts: Sequence[Mapping[str, Column]]) -> Table:
+    """The parts, one below the other. A column may be a NumPy array with NONE, and is null where it is left out."""
+    parts = [part for part in parts if len(part["start_ns"])]
+    sizes = [len(part["start_ns"]) for part in parts]
+    nulls: dict[pa.DataType, Column] = {}
+
+    def column(name: str, kind: pa.DataType) -> Column:
+        if not any(name in part for part in parts):
+            if kind not in nulls:
+                nulls[kind] = pa.nulls(sum(sizes), kind)
+            return nulls[kind]
+        pieces = [
+            _typed(part[name], kind) if name in part else pa.nulls(size, kind)
+            for part, size in zip(parts, sizes, strict=True)
+        ]
+        return whole(pa.chunked_array(pieces, kind))
+
+    return pa.table([column(wanted.name, wanted.type) for wanted in schema], schema=schema)
+
+
+def with_columns(rows: Table, **columns: Column) -> Table:
+    for name, values in columns.items():
+        index = rows.schema.get_field_index(name)
+        rows = rows.set_column(index, name, _typed(values, rows.schema.field(index).type))
+    return rows
+
+
+def take(rows: Table, chosen: Column) -> Table:
+    """The chosen row numbers. Columns that are all null are not copied."""
+    columns = [
+        column.slice(0, len(chosen)) if column.null_count == len(column) >= len(chosen) else column.take(chosen)
+        for column in rows.columns
+    ]
+    return pa.table(columns, schema=rows.schema)
+
+
+def time_order(rows: Table) -> Column | None:
+    """The row numbers by start and then end, or None if the rows are in that order."""
+    start, end = ints(rows["start_ns"]), ints(rows["end_ns"])
+    if (start[1:] > start[:-1]).all():
+        return None
+    order = np.argsort(start, kind="stable")
+    ordered = start[order]
+    same = ordered[1:] == ordered[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.insert(same, 0, False))
+    order[tied] = order[tied][np.lexsort((end[order[tied]], ordered[tied]))]
+    return order
+
+
+def _typed(values: Column, kind: pa.DataType) -> Column:
+    if isinstance(values, np.ndarray):
+        values = nullable(values) if values.dtype == np.int64 else pa.array(values)
+    elif isinstance(values, list):
+        values = pa.array(values, pa.string() if kind == TEXT else kind)
+    return whole(values).cast(kind)

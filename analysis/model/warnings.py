@@ -1,0 +1,163 @@
+"""The warnings: what each means for the numbers, its remedy, and the metrics that it undermines."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+RECORD_COMMAND = (
+    "rocprofv3 --kernel-trace --memory-copy-trace --hip-runtime-trace --marker-trace "
+    "--output-format rocpd -o '%hostname%_%pid%' -- PROGRAM (json for rocpd before ROCm 7)"
+)
+
+_ALL = ".*"
+_COPIES = "copy_.*|h2d_.*|d2h_.*|overlap_efficiency|busy_ns|idle_ns|mean_streams"
+_LAUNCHES = "launch_.*|ready_wait_.*"
+_ALL_BUT_COPIES = "(?!copy_count|copy_ns|memset_count).*"
+_TIMES = "(?!.*_count).*"
+_AGAIN = "Record again, and let the program end normally."
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: str
+    message: str
+    remedy: str
+    undermines: str = ""
+    """A pattern for the metrics on which a check cannot tell."""
+    excludes_records: bool = False
+    harmless: bool = False
+
+
+_FAULTS = (
+    Fault("incomplete_run", "The program failed or was stopped: the figures cover only a part of it.", _AGAIN, _ALL),
+    Fault(
+        "no_gpu_work",
+        "There is no GPU work in the trace, or in the selection.",
+        "Widen the selection, if there is one. Check that the program reached the GPU, and record with --kernel-trace.",
+        _ALL,
+    ),
+    Fault(
+        "separate_runs",
+        "The folder holds {n} separate runs, whose figures are added up as if they were the ranks of one job.",
+        "Name one run, or check them all with --each.",
+        _ALL,
+    ),
+    Fault(
+        "rank_without_work",
+        "{n} rank(s) have no GPU work, so the totals say nothing about them.",
+        "Check that they ran and were traced. With --each, a check cannot pass without them.",
+    ),
+    Fault(
+        "counter_collection",
+        "Hardware counters were collected, which runs kernels one at a time: overlap and timing mean nothing.",
+        "Record again without --pmc or a counter input file.",
+        _TIMES,
+    ),
+    Fault(
+        "mixed_processes",
+        "One file holds several processes, whose GPU work cannot be told apart.",
+        "Keep each process in files of its own: put %pid% in rocprofv3's -o, and do not join the files.",
+        _ALL,
+    ),
+    Fault(
+        "truncated_row",
+        "{n} CSV file(s) end in the middle of a row. That row is left out, and later ones may be lost.",
+        "Copy the file again, or record again with free disk space.",
+        _ALL,
+        excludes_records=True,
+    ),
+    Fault(
+        "records_lost",
+        "The Perfetto trace overflowed its buffer or was cut short, so records are missing.",
+        "Record with --output-format rocpd, or json before ROCm 7.",
+        _ALL,
+    ),
+    Fault(
+        "launch_without_record",
+        "{n} launch call(s) have no GPU record: kernel counts, times and overlap leave that work out.",
+        "Record with --kernel-trace and no kernel filter, and synchronize before tracing stops.",
+        _ALL_BUT_COPIES,
+    ),
+    Fault(
+        "copy_without_record",
+        "{n} copy call(s) have no GPU record: copy time and overlap leave them out.",
+        "Record with --memory-copy-trace and --kernel-trace. Small copies that the CPU makes itself leave no record.",
+        _COPIES,
+    ),
+    Fault(
+        "copies_not_traced",
+        "There are no copy records, and no calls to show that none were made: only copies that ran as kernels count.",
+        "Record with --memory-copy-trace --hip-runtime-trace.",
+        _COPIES,
+    ),
+    Fault(
+        "calls_not_traced",
+        "There are no HIP calls, so launch figures are unknown and waits cannot be traced to the host.",
+        "Record with --hip-runtime-trace.",
+        _LAUNCHES,
+    ),
+    Fault(
+        "operation_without_call",
+        "{n} GPU operation(s) have no launching call. Launch figures leave them out, and they count in the range "
+        "during which they start, even if they were launched before it.",
+        "Synchronize before tracing starts, or select a later range. Of CSV, keep all of a run's files together.",
+        _LAUNCHES,
+    ),
+    Fault(
+        "start_before_call",
+        "{n} GPU operation(s) start before their call does: the clocks disagree, and launch figures are too low.",
+        "Check that the files come from one run. Otherwise update the profiler.",
+        "launch_(?!call).*|ready_wait_.*",
+    ),
+    Fault(
+        "stream_ids_missing",
+        "{n} GPU operation(s) have no stream id: launch figures and the stream table go by hardware queue.",
+        "Record with ROCm 7.0 or later.",
+    ),
+    Fault(
+        "stream_ids_all_zero",
+        "Every stream id is 0, across several queues: launch figures and the stream table go by hardware queue.",
+        "Record without --group-by-queue.",
+    ),
+    Fault(
+        "impossible_operation_time",
+        "{n} GPU record(s) have a zero time or end before they start. They are left out.",
+        "Record again; if it persists, update ROCm.",
+        _ALL,
+        excludes_records=True,
+    ),
+    Fault(
+        "impossible_host_record_time",
+        "{n} call(s) or range(s) have a zero time or end before they start. They are left out.",
+        _AGAIN,
+        _LAUNCHES,
+        excludes_records=True,
+    ),
+    Fault(
+        "operation_spans_others",
+        "{n} GPU operation(s) outlast many later ones on their own stream. A wrong end time inflates overlap.",
+        "Look at them in the timeline, and leave them out with --from and --to, or record again.",
+        _TIMES,
+    ),
+    Fault(
+        "duplicate_record",
+        "{n} record(s) repeat another exactly. Each counts once.",
+        "Check how the files were joined.",
+        excludes_records=True,
+    ),
+    Fault(
+        "timestamp_skew",
+        "{n} operation(s) start up to 1 µs before their stream's last one ends. That does not count as overlap.",
+        "None is needed: firmware reports such times.",
+        harmless=True,
+    ),
+)
+FAULTS = {fault.code: fault for fault in _FAULTS}
+
+
+def undermines(code: str, metric: str) -> bool:
+    return re.fullmatch(FAULTS[code].undermines, metric) is not None
+
+
+def excluded_records(counts: Mapping[str, int]) -> int:
+    return sum(counts.get(fault.code, 0) for fault in _FAULTS if fault.excludes_records)

@@ -1,0 +1,1 @@
+"""The processes of a trace: finding them, naming them, and running a task on each."""

@@ -1,0 +1,57 @@
+"""What is known of a trace set without its tables: where it came from, its warnings, and its records."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.warnings import FAULTS, excluded_records
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.results import SCHEMA_VERSION, Inventory, Records, Source, TraceWarning
+
+
+def source_of(trace_set: TraceSet, processes: Sequence[Process]) -> Source:
+    formats, run = {process.format for process in processes}, trace_set.run
+    return Source(
+        format="mixed" if len(formats) > 1 else next(iter(formats), None),
+        simulated=any(process.simulated for process in processes) or bool(run and run.backend == "sim"),
+        complete=trace_set.complete,
+        passed_over=list(trace_set.passed_over),
+    )
+
+
+def warnings_of(
+    trace_set: TraceSet, counts: Sequence[tuple[Process, Mapping[str, int]]], *, has_work: bool
+) -> list[TraceWarning]:
+    """Of these processes together."""
+    total = Counter(incomplete_run=int(not trace_set.complete), no_gpu_work=int(not has_work))
+    if len(counts) > 1 and has_work:
+        total["separate_runs"] = trace_set.separate_runs
+        working = {process.rank for process, _ in counts if process.devices}
+        total["rank_without_work"] = len({process.rank for process, _ in counts} - {None} - working)
+    for _, own in counts:
+        total.update(own)
+    return [TraceWarning.of(fault, total[code]) for code, fault in FAULTS.items() if total[code]]
+
+
+def records_of(processes: Sequence[Process]) -> Records:
+    not_used = sum((Counter(process.records_not_used) for process in processes), Counter[str]())
+    return Records(
+        read=sum(process.records_read for process in processes),
+        stored=sum(process.records_stored for process in processes),
+        excluded=sum(excluded_records(process.warnings) for process in processes),
+        not_used=dict(sorted(not_used.items())),
+    )
+
+
+def inventory(trace_set: TraceSet, processes: Sequence[Process], directory: Path) -> Inventory:
+    has_work = any(process.operation_count for process in processes)
+    return Inventory(
+        schema_version=SCHEMA_VERSION,
+        source=source_of(trace_set, processes),
+        run=trace_set.run,
+        selection=trace_set.selection,
+        warnings=warnings_of(trace_set, [(process, process.warnings) for process in processes], has_work=has_work),
+        records=records_of(processes),
+        directory=str(directory),
+    )

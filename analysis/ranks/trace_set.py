@@ -1,0 +1,140 @@
+"""All the processes of a trace, and the one way to run something on each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from hipstream_trace.analysis.model.columns import labels
+from hipstream_trace.analysis.model.schema import Process, Recording
+from hipstream_trace.analysis.model.selection import NothingSelectedError, Selection
+from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
+from hipstream_trace.analysis.ranks.pool import Pool
+from hipstream_trace.analysis.results import PassedOver, Run
+from hipstream_trace.analysis.store.atomic import protect
+from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.errors import suggestion
+
+T = TypeVar("T")
+_NAMES_OFFERED = 200
+
+
+class RecordingSource(Protocol):
+    @property
+    def container(self) -> str: ...
+    def size(self) -> int: ...
+    def read(self, only: Selection | None = None) -> list[Recording]: ...
+
+
+@dataclass(frozen=True)
+class HeldSource:
+    """A source that has been read, and stays in memory."""
+
+    container: str
+    recordings: list[Recording]
+
+    def size(self) -> int:
+        return 0
+
+    def read(self, only: Selection | None = None) -> list[Recording]:
+        return self.recordings
+
+
+@dataclass(frozen=True)
+class _Visit(Generic[T]):
+    result: list[T]
+    """Empty if the selection does not want this process."""
+    has_range: bool = False
+    range_names: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TraceSet:
+    sources: Sequence[RecordingSource]
+    root: Path = Path()
+    passed_over: list[PassedOver] = field(default_factory=list)
+    inputs: Sequence[Path] = ()
+    run: Run | None = None
+    complete: bool = True
+    separate_runs: int = 0
+    """How many were started apart by `run` or `record`, if several."""
+    selection: Selection = field(default_factory=Selection)
+    pool: Pool = field(default_factory=Pool)
+
+    def size(self) -> int:
+        return sum(source.size() for source in self.sources)
+
+    def largest_stored_process(self) -> int:
+        """In operations. A raw file does not tell until it is read."""
+        return max(
+            (source.process.operation_count for source in self.sources if isinstance(source, StoredSource)), default=0
+        )
+
+    def protect_inputs(self, output: Path) -> None:
+        protect(self.inputs, output)
+
+    def held(self) -> "TraceSet":
+        """The same set with its raw files read, for one who will ask more than once."""
+        return replace(self, sources=replace(self.pool, jobs=1, scheduler=None).map(_held, self.sources, self.size()))
+
+    def held_if_single(self) -> "TraceSet":
+        """Several are not held, so that memory follows the largest rank and not the job."""
+        return self.held() if len(self.sources) == 1 and not self.pool.scheduler else self
+
+    def map(self, task: Callable[[View], T], *, whole: bool = False) -> list[tuple[Process, T]]:
+        """Run the task on each selected process. Unless `whole`, it sees only what the selection's metrics need."""
+        visit = partial(_visit, task, self.selection, whole)
+        found = [item for of_source in self.pool.map(visit, self.sources, self.size()) for item in of_source]
+        visits = distinct_and_labelled(found, self.passed_over)
+        self._require_a_match(visits)
+        return [(process, result) for process, visited in visits for result in visited.result]
+
+    def views(self, processes: list[Process]) -> Iterator[View]:
+        """These processes of an earlier `map`, whole, and one at a time."""
+        labels_by_source = {process.source: process.label for process in processes}
+        for source in self.sources:
+            for recording in source.read():
+                if recording.process.source in labels_by_source:
+                    recording.process.label = labels_by_source.pop(recording.process.source)
+                    yield View(recording, self.selection)
+
+    def _require_a_match(self, visits: list[tuple[Process, _Visit[T]]]) -> None:
+        wanted = self.selection
+        chosen = [(process, visit) for process, visit in visits if visit.result]
+        if wanted.process is not None and not chosen:
+            known = [printable(process.label) for process, _ in visits]
+            raise NothingSelectedError(f"no process is called '{wanted.process}'. {suggestion(wanted.process, known)}")
+        devices = sorted({device for process, _ in chosen for device in process.devices})
+        if wanted.device is not None and wanted.device not in devices:
+            known = [str(device) for device in devices]
+            raise NothingSelectedError(f"no work ran on GPU {wanted.device}. {suggestion('', known)}")
+        if wanted.range is not None and not any(visit.has_range for _, visit in chosen):
+            known = list(dict.fromkeys(printable(name, 60) for _, visit in chosen for name in visit.range_names))
+            hint = suggestion(wanted.range, known) if known else "The trace has no ranges: record with --marker-trace."
+            raise NothingSelectedError(f"no range is called '{wanted.range}'. {hint}")
+
+
+def _held(source: RecordingSource) -> RecordingSource:
+    return source if isinstance(source, StoredSource) else HeldSource(source.container, source.read())
+
+
+def _visit(
+    task: Callable[[View], T], selection: Selection, whole: bool, source: RecordingSource
+) -> list[tuple[Process, str, _Visit[T]]]:
+    visits = []
+    for recording in source.read(None if whole else selection):
+        visit = _Visit[T]([])
+        if selection.wants(recording.process):
+            view = View(recording, selection)
+            missed = selection.range is not None and not view.occurrences
+            visit = _Visit([task(view)], bool(view.occurrences), _range_names(recording) if missed else [])
+        visits.append((recording.process, source.container, visit))
+    return visits
+
+
+def _range_names(recording: Recording) -> list[str]:
+    codes, names = labels(recording.ranges["name"])
+    return [names[code] for code in dict.fromkeys(codes[: 50 * _NAMES_OFFERED].tolist())][:_NAMES_OFFERED]

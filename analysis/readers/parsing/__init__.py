@@ -1,0 +1,1 @@
+"""Bytes to values, for any profiler: gzip, CSV, JSON and SQLite."""

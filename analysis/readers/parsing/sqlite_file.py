@@ -1,0 +1,72 @@
+"""Opening an SQLite file without ever writing to it or beside it."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+
+from hipstream_trace.analysis.model.columns import Table
+from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.readers.parsing.files import plain
+from hipstream_trace.errors import TraceError
+
+MAGIC = b"SQLite format 3\0"
+
+
+@contextmanager
+def read_only_uri(file: Path) -> Iterator[str]:
+    with plain(file) as path:
+        journals = [each for ending in ("-wal", "-journal") if _has_content(each := Path(f"{path}{ending}"))]
+        if not journals:
+            _require_whole(path)
+            yield f"{path.absolute().as_uri()}?immutable=1"
+            return
+        # A journal holds part of the data, and SQLite can apply it only by writing.
+        with TemporaryDirectory(prefix="hipstream-") as folder:
+            for source in (path, *journals):
+                shutil.copyfile(source, Path(folder, source.name))
+            yield Path(folder, path.name).as_uri()
+
+
+def table_names(file: Path) -> list[str]:
+    with read_only_uri(file) as uri, closing(sqlite3.connect(uri, uri=True)) as database:
+        return [str(name) for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+
+def query_columns(uri: str, query: str) -> Table:
+    """On a connection of its own, so that several queries can run at once."""
+    import adbc_driver_manager
+    import adbc_driver_sqlite
+
+    try:
+        with (
+            adbc_driver_sqlite.connect(uri) as database,
+            adbc_driver_manager.AdbcConnection(database) as connection,
+            adbc_driver_manager.AdbcStatement(connection) as statement,
+        ):
+            statement.set_options(**{"adbc.sqlite.query.batch_rows": str(1 << 16)})
+            statement.set_sql_query(query)
+            return pa.RecordBatchReader.from_stream(statement.execute_query()[0]).read_all()
+    except adbc_driver_manager.Error as error:
+        raise TraceError(f"the database is damaged ({printable(str(error))})") from None
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _require_whole(path: Path) -> None:
+    with path.open("rb") as file:
+        header = file.read(100)
+    page_size, pages = int.from_bytes(header[16:18]), int.from_bytes(header[28:32])
+    expected = max(pages * (65_536 if page_size == 1 else page_size), 100)
+    if (size := path.stat().st_size) < expected:
+        raise TraceError(f"the database is cut short: it has {size:,} of its {expected:,} bytes")

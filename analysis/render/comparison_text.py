@@ -1,0 +1,83 @@
+"""A comparison as tables and sentences."""
+
+from collections.abc import Callable
+
+from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, MovedTime
+from hipstream_trace.analysis.metrics.catalog import METRICS
+from hipstream_trace.analysis.model.units import duration, printable, short_name, shown
+from hipstream_trace.analysis.render import markdown
+from hipstream_trace.analysis.render.sentences import LABELS, Remark
+from hipstream_trace.analysis.render.tables import Listing
+from hipstream_trace.analysis.results import Spread
+
+
+def listings(comparison: Comparison, *, every_metric: bool = False) -> list[Listing]:
+    rows = [
+        (
+            row.name.removesuffix("_ns"),
+            _value(row.name, row.base, row.base_spread),
+            _value(row.name, row.new, row.new_spread),
+            _change(row),
+            LABELS.get(row.outcome, ""),
+        )
+        for row in comparison.metrics
+        if (row.base or row.new or row.outcome) and (every_metric or not _is_detail(row.name))
+    ]
+    return [
+        Listing(("Metric", "BASE", "NEW", "change", ""), rows),
+        _movers("Kernels", comparison.kernels, short_name),
+        _movers("Ranges", comparison.ranges, printable),
+    ]
+
+
+def remarks(comparison: Comparison) -> list[Remark]:
+    warnings = [f"warning: the runs may not be comparable. {difference}." for difference in comparison.differences]
+    warnings += [
+        f"warning {warning.code}, in {name}: {warning.message}"
+        for name, side in (("BASE", comparison.base), ("NEW", comparison.new))
+        for warning in (side.warnings if side else ())
+        if warning.severity != "note"
+    ]
+    reasons = [Remark(f"{row.name.removesuffix('_ns')}: {row.reason}") for row in comparison.metrics if row.reason]
+    return [Remark(words, "warning") for words in warnings] + reasons
+
+
+def verdict(comparison: Comparison) -> Remark:
+    words = {"pass": "NEW is no worse than BASE, within the limits.", "fail": "NEW is worse than BASE."}
+    reason = printable(comparison.reason or words.get(comparison.outcome, "A figure that is judged is in doubt."), 1000)
+    simulated = " (simulated)" if comparison.simulated else ""
+    return Remark(f"{LABELS[comparison.outcome]}  {reason}{simulated}", comparison.outcome)
+
+
+def as_markdown(comparison: Comparison) -> str:
+    lines = ["### hipstream-trace compare", "", markdown.escaped(verdict(comparison).text), ""]
+    for listing in listings(comparison):
+        lines += [*markdown.table(listing), ""] if listing.rows else []
+    lines += [f"- {markdown.escaped(remark.text)}" for remark in remarks(comparison)]
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _movers(title: str, moved: list[MovedTime], spell: Callable[[str], str]) -> Listing:
+    rows = [(spell(row.name), duration(row.base_ns), duration(row.new_ns), _signed(row.change_ns)) for row in moved]
+    return Listing((f"{title} that moved most", "BASE", "NEW", "change"), rows)
+
+
+def _is_detail(name: str) -> bool:
+    return name.startswith(("launch", "ready")) and not name.endswith(("p50_ns", "call_p99_ns"))
+
+
+def _value(metric: str, value: float | None, spread: Spread | None) -> str:
+    unit, noise = METRICS[metric].unit, spread.high - spread.low if spread else 0
+    return shown(value, unit) + (f" ±{shown(noise / 2, unit)}" if noise else "")
+
+
+def _change(row: ComparedMetric) -> str:
+    if row.base is None or row.new is None or row.base == row.new:
+        return ""
+    if METRICS[row.name].unit == "ratio":
+        return f"{100 * (row.new - row.base):+.1f} pt"
+    return f"{row.new / row.base - 1:+,.1%}" if row.base else "from 0"
+
+
+def _signed(ns: int) -> str:
+    return ("+" if ns > 0 else "") + duration(ns)

@@ -1,0 +1,148 @@
+"""The Perfetto timeline: which tracks it has, and what is on them."""
+
+import gzip
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO, Literal, cast
+
+import numpy as np
+
+from hipstream_trace.analysis.explain.causes import Cause
+from hipstream_trace.analysis.explain.device import DeviceExplanation, explain_devices
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups, ints, labels, lookup
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, take
+from hipstream_trace.analysis.model.units import moment
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.render.perfetto.writer import Slices, Writer
+from hipstream_trace.analysis.store.atomic import new_file
+
+Layout = Literal["stream", "queue"]
+UI_LIMIT = 5_000_000
+"""Slices. The Perfetto UI holds a trace in the browser tab's memory, of which it gets about 2 GB."""
+_CAUSES = [cause.label for cause in Cause]
+
+
+def export(
+    trace_set: TraceSet, path: Path, by: Layout = "stream", notify: Callable[[str], None] = lambda _: None
+) -> None:
+    sizes = trace_set.map(_size, whole=True)
+    if (slices := sum(size for _, size in sizes)) > UI_LIMIT:
+        longest = max(process.last_ns - process.first_ns for process, _ in sizes)
+        notify(
+            f"The timeline will have {slices:,} slices, and the Perfetto UI opens about {UI_LIMIT:,}. Export a part: "
+            f"--range NAME, --process NAME, or a window such as --to {moment(longest * UI_LIMIT // slices // 2)}."
+        )
+    with (
+        trace_set.pool.progress("Writing the timeline", len(sizes)) as advance,
+        new_file(path) as staging,
+        gzip.open(staging, "wb", 3) if path.suffix == ".gz" else staging.open("wb") as file,
+    ):
+        writer, flows = Writer(cast(BinaryIO, file)), 1
+        for view in trace_set.views([process for process, _ in sizes]):
+            _write_process(writer, view, by, flows)
+            flows += len(view.rows)
+            advance()
+        writer.flush()
+
+
+def _size(view: View) -> int:
+    return len(view.rows) + len(view.host_rows(view.recording.calls)) + len(view.host_rows(view.recording.ranges))
+
+
+def _write_process(writer: Writer, view: View, by: Layout, first_flow: int) -> None:
+    process = view.process
+    whose = f"process {process.label}" + ("" if process.rank is None else f", rank {process.rank}")
+    whose += " (simulated)" if process.simulated else ""
+    work = Operations.selected(view)
+    # Perfetto cannot draw an arrow back in time.
+    has_arrow = (work.call != NONE) & (work.call_start <= work.column("start_ns"))
+    flow = np.where(has_arrow, first_flow + np.arange(len(work)), NONE)
+    _write_host(writer, view, writer.track(f"Host, {whose}"), work.call[has_arrow], flow[has_arrow])
+    for explanation in explain_devices(view):
+        gpu = explanation.gpu
+        parent = writer.track(f"GPU {gpu.id}{f' ({gpu.name})' if gpu.name else ''}, {whose}")
+        mine = np.flatnonzero(work.device == gpu.id)
+        _write_operations(writer, view, parent, view.rows[mine], flow[mine], by if process.has_streams else "queue")
+        _write_explanation(writer, explanation, parent)
+
+
+def _write_host(writer: Writer, view: View, parent: int, call: Ints, flow: Ints) -> None:
+    recording = view.recording
+    threads = np.union1d(*(ints(table["thread"].unique()) for table in (recording.calls, recording.ranges)))
+    for order, (what, table) in enumerate((("ranges", recording.ranges), ("calls", recording.calls))):
+        rows = view.host_rows(table)
+        start, end = ints(table["start_ns"])[rows], ints(table["end_ns"])[rows]
+        if (start[1:] == start[:-1]).any():
+            rows = rows[np.lexsort((-end, start))]  # the outer one first, so that it gets the upper lane
+        table = table if len(rows) == len(table) and (np.diff(rows) > 0).all() else take(table, rows)
+        intervals = Intervals(
+            np.searchsorted(threads, ints(table["thread"])), ints(table["start_ns"]), ints(table["end_ns"])
+        )
+        slices = Slices("range", intervals, labels(table["name"]))
+        if what == "calls":
+            row = lookup(rows, call)
+            by_row = np.argsort(row, kind="stable")
+            numbers = {name: ints(table[name]) for name in ("stream", "bytes") if table[name].null_count < len(table)}
+            slices = replace(
+                slices,
+                category="call",
+                numbers=numbers,
+                correlation=ints(table["correlation"]),
+                flows=(row[by_row], flow[by_row]),
+            )
+
+        def describe(index: int, what: str = what, order: int = order) -> tuple[str, int]:
+            return ("Other" if threads[index] == NONE else f"Thread {threads[index]}") + f" {what}", 2 * index + order
+
+        writer.slices(slices, parent, describe)
+
+
+def _write_operations(writer: Writer, view: View, parent: int, rows: Ints, flow: Ints, by: Layout) -> None:
+    table, category = take(view.recording.operations, rows), view.categories[rows]
+    lane = ints(table[by])
+    number, first = groups(lane)
+    start, end = ints(table["start_ns"]), ints(table["end_ns"])
+    slices = Slices(
+        category="gpu",
+        intervals=Intervals(number, start, end),
+        name=labels(table["name"]),
+        numbers={name: ints(table[name]) for name in ("stream", "queue", "workgroups", "workgroup_size", "bytes")},
+        words={"class": (category, list(CATEGORIES)), "direction": labels(table["direction"])},
+        correlation=ints(table["correlation"]),
+        flows=(np.flatnonzero(flow != NONE), flow[flow != NONE]),
+        flows_end_here=True,
+    )
+    names = [f"No {by}" if lane_id == NONE else f"{by.title()} {lane_id}" for lane_id in lane[first].tolist()]
+    writer.slices(slices, parent, lambda index: (names[index], index))
+    running = Intervals.ungrouped(start + ints(table["skew_ns"]), end)
+    for rank, (name, chosen) in enumerate(
+        (("Kernels in flight", category <= COMM), ("Copies in flight", category == COPY))
+    ):
+        if chosen.any():
+            writer.counter(writer.track(name, parent, rank - 4, counter=True), *running[chosen].changes())
+
+
+def _write_explanation(writer: Writer, explanation: DeviceExplanation, parent: int) -> None:
+    path, ops = explanation.path, explanation.ops
+    start = np.column_stack([path.gap_start, path.start]).ravel()
+    end = np.column_stack([path.start, path.stop]).ravel()
+    name = np.column_stack(
+        [explanation.charges.gap.argmax(0), len(Cause) + kinds_of(ops.category, ops.engine)[path.op]]
+    ).ravel()
+    names = [*_CAUSES, *KINDS.values()]
+    shown = np.flatnonzero(end > start)
+    shown = shown[np.argsort(start[shown], kind="stable")]
+    steps = Slices("critical_path", Intervals.ungrouped(start[shown], end[shown]), (name[shown], names))
+    writer.slices(steps, parent, lambda _: ("Critical path", -2))
+    waits = explanation.waits()
+    waits = waits[np.argsort(waits.start, kind="stable")]
+    writer.slices(
+        Slices("wait", Intervals.ungrouped(waits.start, waits.end), (waits.group, _CAUSES)),
+        parent,
+        lambda _: ("Waits", -1),
+    )

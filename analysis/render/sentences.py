@@ -1,0 +1,165 @@
+"""The headline and the three answers, in the words that the terminal and the HTML report share."""
+
+from collections import Counter
+from functools import partial
+from typing import Literal, NamedTuple, TypeAlias
+
+from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding
+from hipstream_trace.analysis.gates.results import Place
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable
+from hipstream_trace.analysis.readers import READERS_BY_NAME
+from hipstream_trace.analysis.results import Analysis, Device, Run, Source, TraceWarning, Values, amount
+
+Tone: TypeAlias = Literal["plain", "detail", "warning", "simulated", "pass", "fail", "cannot_tell"]
+LABELS: dict[Tone | None, str] = {"pass": "PASS", "fail": "FAIL", "cannot_tell": "CANNOT TELL"}
+LAUNCH_LABELS = {
+    "launch_latency": "latency, into an idle stream",
+    "launch_delay": "delay, with backlog",
+    "ready_wait": "wait once ready",
+    "launch_call": "the call itself",
+}
+
+
+class Remark(NamedTuple):
+    """A line of prose. Each output shows its tone in its own way. A detail belongs to the line before it."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+SIMULATED = Remark("Simulated: these times come from a model, and no GPU ran.", "simulated")
+
+
+def title(result: Analysis | Explanation) -> str:
+    run, count = result.run, len(result.devices)
+    subject = (run.workload or " ".join(run.command)) if run else "Trace"
+    names = {device.name or device.arch for device in result.devices}
+    name = next(iter(names)) if len(names) == 1 else None
+    gpus = (name or "one GPU") if count == 1 else f"{count} × {name}" if name else f"{count} GPUs"
+    reader = READERS_BY_NAME.get(result.source.format or "")
+    origin = reader.label if reader else "several formats" if result.source.format else "nothing recorded"
+    return printable(f"{printable(subject, 60)}{f' on {gpus}' if count else ''} ({origin})")
+
+
+def scope(selection: Selection) -> str:
+    """The selection, in the options that make it."""
+    given = {
+        "range": selection.range,
+        "process": selection.process,
+        "device": selection.device,
+        "from": None if selection.from_ns is None else moment(selection.from_ns),
+        "to": None if selection.to_ns is None else moment(selection.to_ns),
+    }
+    return " ".join(f"--{name} {printable(str(value))}" for name, value in given.items() if value is not None)
+
+
+def totals(analysis: Analysis) -> str:
+    metrics, number = analysis.metrics, partial(amount, analysis.metrics)
+    work = f"{counted(number('kernel_count'), 'kernel')} and {counted(number('copy_count'), 'copy', 'copies')}"
+    lane = "queue" if metrics["stream_count"] is None else "stream"
+    busy = f", GPU busy {percent(number('busy_ns') / number('span_ns'))}" if metrics["span_ns"] else ""
+    summed = f" summed over {len(analysis.devices)} GPUs" if len(analysis.devices) > 1 else ""
+    return f"{work} on {counted(number(f'{lane}_count'), lane)}; span {duration(metrics['span_ns'])}{summed}{busy}"
+
+
+def answers(analysis: Analysis) -> list[tuple[str, str]]:
+    metrics = analysis.metrics
+    rows = [("Concurrency", _concurrency(metrics)), ("Copy overlap", _copies(analysis))]
+    if metrics["comm_overlap"] is not None:
+        rows.append(("Comm overlap", _hidden(metrics, "comm")))
+    return [*rows, ("Launch latency", _launch(analysis))]
+
+
+def _concurrency(metrics: Values) -> str:
+    kernels = counted(amount(metrics, "peak_kernels"), "kernel")
+    if metrics["mean_streams"] is None:
+        return f"at most {kernels} at once; streams unknown: the trace has no stream ids"
+    streams = counted(amount(metrics, "peak_streams"), "stream")
+    return f"at most {streams} and {kernels} at once; {metrics['mean_streams']:.2f} streams on average"
+
+
+def _hidden(metrics: Values, what: str) -> str:
+    return f"{percent(metrics[f'{what}_overlap'])} of {duration(metrics[f'{what}_ns'])} hidden behind compute"
+
+
+def _copies(analysis: Analysis) -> str:
+    metrics = analysis.metrics
+    if metrics["copy_overlap"] is None:
+        return f"n/a: {analysis.null_reasons['copy_overlap']}"
+    ways = [f"{way} {percent(share)}" for way in ("h2d", "d2h") if (share := metrics[f"{way}_overlap"]) is not None]
+    return _hidden(metrics, "copy") + (f" ({', '.join(ways)})" if ways else "")
+
+
+def _launch(analysis: Analysis) -> str:
+    metrics = analysis.metrics
+    by_queue = " (by queue)" if metrics["stream_count"] is None else ""
+    if metrics["launch_latency_count"]:
+        median, p99 = duration(metrics["launch_latency_p50_ns"]), duration(metrics["launch_latency_p99_ns"])
+        return f"{median} median from call to GPU start, p99 {p99}{by_queue}"
+    if metrics["launch_call_count"]:
+        return (
+            f"every kernel queued behind earlier work{by_queue}; "
+            f"the median call took {duration(metrics['launch_call_p50_ns'])}, "
+            f"and the median wait once ready {duration(metrics['ready_wait_p50_ns'])}"
+        )
+    return f"n/a: {analysis.null_reasons['launch_delay_p50_ns']}"
+
+
+def whether_overlap_paid(contention: Contention) -> str:
+    if contention.slowdown < 1.02:
+        return "Overlap paid: kernels ran no slower beside other work than alone."
+    return (
+        f"Overlap {'paid' if contention.paid else 'did not pay'}: "
+        f"kernels took {contention.slowdown:.2f} times as long beside other work as alone, "
+        f"which cost {duration(contention.extra_ns)} against {duration(contention.overlapped_ns)} overlapped."
+    )
+
+
+def by_cause(findings: list[Finding]) -> list[tuple[Finding, int]]:
+    """The largest finding of each cause, with the number of GPUs that have it: ranks mostly share their faults."""
+    gpus = Counter(finding.cause for finding in findings)
+    largest = {finding.cause: finding for finding in reversed(findings)}
+    return [(largest[cause], count) for cause, count in gpus.items()]
+
+
+def finding_heading(finding: Finding, gpus: int, *, name_the_gpu: bool) -> str:
+    heading = f"{finding.cause}: {duration(finding.lost_ns)}, {percent(finding.share_of_span)} of the span"
+    if finding.cause != "unknown":
+        heading += f" ({'avoidable' if finding.avoidable else 'not avoidable'}, {finding.confidence})"
+    heading += f" on {gpu_name(finding)}" if name_the_gpu else ""
+    return heading + (f", the worst of {gpus:,} GPUs" if gpus > 1 else "")
+
+
+def gpu_name(on: Device | ExplainedDevice | Finding | Place) -> str:
+    return f"GPU {on.device} of process {printable(on.process, 60)}"
+
+
+def slowest_first(analysis: Analysis) -> list[Device]:
+    return sorted(analysis.devices, key=lambda device: -amount(device.metrics, "span_ns"))
+
+
+def run_notes(run: Run | None) -> list[Remark]:
+    """What the workload said, and the settings that it ran under."""
+    if not run:
+        return []
+    notes = [f"validation: {run.validation}"] if run.validation else []
+    return [Remark(printable(note, 500)) for note in (*notes, *run.notes, *map("=".join, run.environment.items()))]
+
+
+def cautions(warnings: list[TraceWarning], source: Source, run: Run | None) -> list[Remark]:
+    """All that the reader must know before trusting the numbers."""
+    remarks = [
+        Remark(f"note {warning.code}: {warning.message}")
+        if warning.severity == "note"
+        else Remark(f"warning {warning.code}: {warning.message} {warning.remedy}", "warning")
+        for warning in warnings
+    ]
+    said = [run.failure, *run.cautions] if run else []
+    remarks += [Remark(f"warning: {printable(words, 1000)}", "warning") for words in said if words]
+    if passed := source.passed_over:
+        first = f"{', such as' if passed[1:] else ':'} {printable(passed[0].file, 80)}"
+        remarks.append(
+            Remark(f"note: passed over {counted(len(passed), 'file')}{first}: {printable(passed[0].cause, 120)}.")
+        )
+    return remarks

@@ -1,0 +1,211 @@
+"""What `analyze` and `ingest` find, and the parts that every command's result shares. The fields are the JSON keys."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.warnings import Fault
+
+SCHEMA_VERSION = 1
+Values: TypeAlias = dict[str, int | float | None]
+"""Metrics, by their names in the catalog. None is unknown."""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The base of every result."""
+
+
+class Timing(Result, frozen=True):
+    """A time that a workload measured itself, and the range that covers the same work."""
+
+    label: str
+    ns: int
+    range: str
+    untraced_ns: int | None = None
+
+
+class Run(Result, frozen=True):
+    """What `run` or `record` started."""
+
+    backend: str
+    workload: str | None = None
+    parameters: dict[str, str] = {}
+    command: list[str] = []
+    environment: dict[str, str] = {}
+    validation: str | None = None
+    timings: list[Timing] = []
+    notes: list[str] = []
+    cautions: list[str] = []
+    failure: str | None = None
+
+
+class PassedOver(Result, frozen=True):
+    file: str
+    reason: str
+    """The cause, and the remedy if there is one."""
+    cause: str
+
+    @staticmethod
+    def of(file: str, cause: str, remedy: str = "") -> "PassedOver":
+        return PassedOver(file=file, reason=f"{cause}. {remedy}" if remedy else cause, cause=cause)
+
+
+class Source(Result, frozen=True):
+    format: str | None
+    simulated: bool
+    complete: bool
+    passed_over: list[PassedOver]
+
+
+class TraceWarning(Result, frozen=True):
+    code: str
+    count: int
+    severity: Literal["note", "warning"]
+    message: str
+    remedy: str
+
+    @staticmethod
+    def of(fault: Fault, count: int) -> "TraceWarning":
+        return TraceWarning(
+            code=fault.code,
+            count=count,
+            severity="note" if fault.harmless else "warning",
+            message=fault.message.format(n=f"{count:,}"),
+            remedy=fault.remedy,
+        )
+
+
+class Records(Result, frozen=True):
+    read: int
+    stored: int
+    excluded: int
+    not_used: dict[str, int]
+
+
+class Spread(Result, frozen=True):
+    """Of one figure over repeats."""
+
+    median: float
+    low: float
+    high: float
+    """The least and the largest value; from ten repeats on, without the outer tenth at each end."""
+
+
+class Repeats(Result, frozen=True):
+    count: int
+    shown: int
+    metrics: dict[str, Spread | None]
+
+
+class StreamUse(Result, frozen=True, kw_only=True):
+    stream: int | None
+    queue: int | msgspec.UnsetType | None = msgspec.UNSET
+    """Only where queues stand for streams."""
+    operations: int
+    busy_ns: int
+    utilisation: float | None
+    queues: list[int]
+    concurrent_share: float | None
+    metrics: Values
+
+
+class QueueUse(Result, frozen=True):
+    queue: int
+    operations: int
+    busy_ns: int
+    utilisation: float | None
+    streams: list[int]
+
+
+class StreamPair(Result, frozen=True):
+    streams: list[int | None]
+    overlap_ns: int
+
+
+class QueuePair(Result, frozen=True):
+    queues: list[int | None]
+    overlap_ns: int
+
+
+class CopyTotal(Result, frozen=True):
+    direction: str | None
+    count: int
+    busy_ns: int
+    hidden_ns: int
+    bytes: int | None
+    bytes_per_second: int | None
+
+
+class KernelTotal(Result, frozen=True):
+    name: str
+    count: int
+    total_ns: int
+
+
+class Device(Result, frozen=True):
+    """One GPU of one process. A brief analysis stops at `null_reasons`."""
+
+    process: str
+    device: int
+    name: str | None
+    arch: str | None
+    metrics: Values
+    null_reasons: dict[str, str]
+    grouped_by: Literal["stream", "queue"] = "stream"
+    streams: list[StreamUse] = []
+    time_at_streams_ns: list[int] | None = None
+    pairs: list[StreamPair | QueuePair] = []
+    queues: list[QueueUse] = []
+    time_at_kernels_ns: list[int] = []
+    """Item i is the time with exactly i kernels running."""
+    copies: list[CopyTotal] = []
+    top_kernels: list[KernelTotal] = []
+
+
+class ProcessTotal(Result, frozen=True):
+    process: str
+    pid: int | None
+    host: str | None
+    rank: int | None
+    file: str
+    metrics: Values
+
+
+class RangeTotal(Result, frozen=True):
+    name: str
+    count: int
+    metrics: Values
+
+
+class About(Result, frozen=True):
+    """What a result about one trace says first."""
+
+    schema_version: int
+    source: Source
+    run: Run | None
+    selection: Selection
+
+
+class Inventory(About, frozen=True):
+    warnings: list[TraceWarning]
+    records: Records
+    directory: str
+
+
+class Analysis(About, frozen=True):
+    metrics: Values
+    null_reasons: dict[str, str]
+    processes: list[ProcessTotal]
+    slowest_process: str | None
+    devices: list[Device]
+    ranges: list[RangeTotal]
+    warnings: list[TraceWarning]
+    records: Records
+    repeats: Repeats | None = None
+
+
+def amount(metrics: Values, name: str) -> int:
+    """A count or a time, for sorting and for prose. An unknown one is 0."""
+    return int(metrics[name] or 0)

@@ -1,0 +1,1 @@
+"""Run directories: their tables, their manifest, and the migrations from earlier versions."""

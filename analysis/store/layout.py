@@ -1,0 +1,69 @@
+"""The four public tables: their columns, and their files in a run directory."""
+
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.columns import Ints, Table, matches
+from hipstream_trace.analysis.model.schema import Recording
+
+ROW_GROUP = 1 << 17
+_ID = pa.field("id", pa.int64())
+_LONGEST_FOLDER_NAME = 240
+_ASCENDING = {"id", "correlation", "call_id", "call_row", "start_ns", "end_ns"}
+_ASCENDING |= {"call_start_ns", "call_end_ns", "issued_ns", "stream_free_ns"}
+
+
+def _operations_without(*names: str) -> pa.Schema:
+    # `call_row` is the first release's name for `call_id`.
+    columns = [column.with_name("call_row") if column.name == "call_id" else column for column in schema.OPERATIONS]
+    kept = [column for column in columns if column.name not in names]
+    return pa.schema([*kept, _ID, schema.OPERATIONS.field("call_id")])
+
+
+LAYOUTS = {
+    "kernels": _operations_without("direction", "bytes", "pinned", "blit"),
+    "copies": _operations_without("launched_idle"),
+    "calls": schema.CALLS.append(_ID),
+    "ranges": schema.RANGES.append(_ID),
+}
+
+
+def public_table(recording: Recording, name: str, rows: Ints | None = None) -> Table:
+    """All of it, or these rows of the recording's operations, calls or ranges."""
+    if name in ("calls", "ranges"):
+        table = getattr(recording, name)
+        table = table if rows is None else schema.take(table, rows)
+        return table.append_column(_ID, pa.array(np.arange(len(table)) if rows is None else rows))
+    belongs = matches(recording.operations["category"], lambda category: (category == "copy") == (name == "copies"))
+    rows = np.flatnonzero(belongs) if rows is None else rows[belongs[rows]]
+    table = schema.take(recording.operations, rows)
+    table = table.append_column(_ID, pa.array(rows)).append_column("call_row", table["call_id"])
+    return table.select(LAYOUTS[name].names)
+
+
+def partition(directory: Path, table: str, label: str) -> Path:
+    name = quote(label, safe="")
+    if len(name) > _LONGEST_FOLDER_NAME:
+        name = sha256(label.encode()).hexdigest()
+    return directory / table / f"process={name}" / "data.parquet"
+
+
+def write_table(rows: Table, path: Path) -> None:
+    deltas = [name for name in rows.column_names if name in _ASCENDING]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        pq.write_table(
+            rows,
+            file,
+            row_group_size=ROW_GROUP,
+            compression="zstd",
+            use_dictionary=[name for name in rows.column_names if name not in deltas],
+            column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
+            write_page_checksum=True,
+        )

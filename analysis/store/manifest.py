@@ -1,0 +1,62 @@
+"""manifest.json: what a run directory holds, and how it came to be."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from hipstream_trace import __version__
+from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.warnings import FAULTS
+from hipstream_trace.analysis.results import PassedOver, Run
+from hipstream_trace.analysis.store import migrations
+from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
+from hipstream_trace.errors import TraceError
+
+MANIFEST_NAME = "manifest.json"
+
+
+@dataclass
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    tool: str = f"hipstream-trace {__version__}"
+    complete: bool = True
+    simulated: bool = False
+    run: Run | None = None
+    processes: list[Process] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+
+    def write(self, directory: Path) -> None:
+        (directory / MANIFEST_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+
+@dataclass
+class _Version:
+    format_version: Annotated[int, msgspec.Meta(ge=1)]
+
+
+def is_run_directory(folder: Path) -> bool:
+    manifest = folder / MANIFEST_NAME
+    return manifest.is_file() and ((folder / "kernels").is_dir() or b'"hipstream-trace ' in manifest.read_bytes())
+
+
+def read_manifest(directory: Path) -> Manifest:
+    """In today's layout. `format_version` stays that of the tables on disk."""
+    path = directory / MANIFEST_NAME
+    try:
+        content = path.read_text("utf-8-sig")
+        if (version := msgspec.json.decode(content, type=_Version).format_version) > FORMAT_VERSION:
+            raise TraceError(
+                f"{directory}: the run directory has format version {version}, which is newer than this release's "
+                f"{FORMAT_VERSION}. Upgrade hipstream-trace, or give it the raw/ folder."
+            )
+        document = msgspec.json.decode(content)
+        for migration in migrations.since(version):
+            document = migration.manifest(document)
+        manifest = msgspec.convert(document, Manifest)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError, TypeError, AttributeError) as error:
+        raise TraceError(f"{path}: the manifest is damaged ({error}). Ingest the raw/ folder again.") from None
+    if unknown := {code for process in manifest.processes for code in process.warnings} - FAULTS.keys():
+        raise TraceError(f"{path}: this release does not know the warning {min(unknown)!r}. Upgrade hipstream-trace.")
+    return manifest

@@ -1,0 +1,72 @@
+"""Reading a run directory of an earlier format version as one of the current version. Nothing on disk changes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.columns import Table
+
+ReadTable: TypeAlias = Callable[[str], Table]
+"""Gives one whole table of one process, by the table's name."""
+Json: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Migration:
+    """From one version to the next. It spells out what it knows, since the code around it will change."""
+
+    manifest: Callable[[Json], Json]
+    tables: Callable[[ReadTable], ReadTable]
+
+
+def _manifest_from_1(manifest: Json) -> Json:
+    other_profilers = {"kineto": "PyTorch", "cupti": "CUPTI", "sim": "simulation"}
+    for process in manifest.get("processes", ()):
+        process["profiler"] = other_profilers.get(process["format"], "rocprofv3")
+        process["always_traces_copies"] = process["format"] in other_profilers
+        process["shares_file"] = process["source"].rpartition("#")[2].isdigit()
+    manifest["passed_over"] = [
+        {"file": file, "reason": reason, "cause": reason.partition(". ")[0]}
+        for file, reason in manifest.get("passed_over", {}).items()
+    ]
+    return manifest
+
+
+def _tables_from_1(read: ReadTable) -> ReadTable:
+    """Version 2 adds `id` and `call_id`."""
+
+    @cache
+    def operations() -> dict[str, Table]:
+        kernels, copies = read("kernels"), read("copies")
+        times = pa.concat_tables(rows.select(["start_ns", "end_ns"]) for rows in (kernels, copies))
+        order = schema.time_order(times)
+        ids = np.arange(len(times)) if order is None else np.argsort(order)
+        return {
+            name: rows.append_column("id", pa.array(own_ids)).append_column("call_id", rows["call_row"])
+            for name, rows, own_ids in (
+                ("kernels", kernels, ids[: len(kernels)]),
+                ("copies", copies, ids[len(kernels) :]),
+            )
+        }
+
+    def with_keys(name: str) -> Table:
+        if name in ("kernels", "copies"):
+            return operations()[name]
+        rows = read(name)
+        return rows.append_column("id", pa.array(np.arange(len(rows))))
+
+    return with_keys
+
+
+MIGRATIONS = {1: Migration(_manifest_from_1, _tables_from_1)}
+"""By the version that each starts from."""
+FORMAT_VERSION = max(MIGRATIONS) + 1
+
+
+def since(version: int) -> list[Migration]:
+    return [MIGRATIONS[earlier] for earlier in range(version, FORMAT_VERSION)]

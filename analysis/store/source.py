@@ -1,0 +1,113 @@
+"""Reading one process back from a run directory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.columns import Table, ints, whole
+from hipstream_trace.analysis.model.schema import Process, Recording
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.store import migrations
+from hipstream_trace.analysis.store.layout import LAYOUTS, partition
+from hipstream_trace.analysis.store.migrations import FORMAT_VERSION, ReadTable
+from hipstream_trace.errors import TraceError
+
+_NOT_FOR_METRICS = ("thread", "workgroups", "workgroup_size", "pinned", "blit", "correlation")
+
+_Bounds: TypeAlias = dict[str, tuple[int, int]]
+"""By column, the least and the largest value that a selected row can have."""
+
+
+@dataclass(frozen=True)
+class StoredSource:
+    """One process of a run directory."""
+
+    directory: Path
+    format_version: int
+    partition: str
+    process: Process
+    container: str = "run"
+
+    def size(self) -> int:
+        return 100 * self.process.records_stored  # about what a profiler's file takes
+
+    def read(self, only: Selection | None = None) -> list[Recording]:
+        """With `only`: just the columns and row groups that its metrics need."""
+        recording = schema.empty_recording(replace(self.process))
+        if only and not only.wants(self.process):
+            return [recording]
+        migrated: ReadTable = self._stored
+        for migration in migrations.since(self.format_version):
+            migrated = migration.tables(migrated)
+
+        def table(name: str, columns: list[str], bounds: _Bounds) -> Table:
+            with self._blaming(name):
+                # A migration gets whole tables.
+                rows = self._stored(name, columns, bounds) if self.format_version == FORMAT_VERSION else migrated(name)
+                return pa.table({key: whole(rows[key]).cast(LAYOUTS[name].field(key).type) for key in columns})
+
+        recording.ranges = table("ranges", schema.RANGES.names, {})
+        bounds, unread = _bounds(only, recording) if only else {}, ("call_row", *(_NOT_FOR_METRICS if only else ()))
+        parts = [
+            table(name, [key for key in LAYOUTS[name].names if key not in unread], bounds)
+            for name in ("kernels", "copies")
+        ]
+        recording.operations = _joined(parts)
+        if not bounds and len(recording.operations) != self.process.operation_count:
+            raise TraceError(f"{self.directory}: the tables do not hold the operations that the manifest counts")
+        if not only:
+            recording.calls = table("calls", schema.CALLS.names, {})
+        return [recording]
+
+    def _stored(self, name: str, columns: list[str] | None = None, bounds: _Bounds | None = None) -> Table:
+        path = partition(self.directory, name, self.partition)
+        with self._blaming(name), path.open("rb") as file:
+            parquet = pq.ParquetFile(file, page_checksum_verification=True)
+            wanted = [at for at in range(parquet.num_row_groups) if _may_hold(parquet.metadata.row_group(at), bounds)]
+            return parquet.read_row_groups(wanted, columns)
+
+    @contextmanager
+    def _blaming(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowException, KeyError) as error:
+            raise TraceError(
+                f"{partition(self.directory, name, self.partition)}: the table is missing or damaged ({error}). "
+                "Ingest the raw/ folder again."
+            ) from None
+
+
+def _joined(parts: list[Table]) -> Table:
+    """Kernels and copies as one table, in order of id."""
+    ids = np.concatenate([ints(part["id"]) for part in parts])
+    columns = [dict(zip(part.column_names, part.columns, strict=True)) for part in parts]
+    operations = schema.table(schema.OPERATIONS, columns)
+    return operations if (ids[1:] > ids[:-1]).all() else schema.take(operations, np.argsort(ids, kind="stable"))
+
+
+def _bounds(selection: Selection, recording: Recording) -> _Bounds:
+    bounds = {}
+    if selection.device is not None:
+        bounds["device"] = (selection.device, selection.device)
+    if selection.from_ns is not None or selection.to_ns is not None:
+        first, last = selection.window(recording.process)
+        bounds |= {"start_ns": (0, last), "end_ns": (first, 2**63)}
+    if (occurrences := selection.occurrences(recording)) is not None:
+        bounds["issued_ns"] = (int(occurrences.start.min(initial=2**62)), int(occurrences.end.max(initial=-1)))
+    return bounds
+
+
+def _may_hold(row_group: Any, bounds: _Bounds | None) -> bool:
+    for column in map(row_group.column, range(row_group.num_columns)):
+        if bounds and column.path_in_schema in bounds and column.is_stats_set and column.statistics.has_min_max:
+            least, largest = bounds[column.path_in_schema]
+            if column.statistics.max < least or column.statistics.min > largest:
+                return False
+    return True

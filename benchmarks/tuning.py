@@ -1,0 +1,41 @@
+"""What each process setting and thread pool saves: the time of `analyze` without it, over the time with it."""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import median
+
+from benchmarks.common import print_table
+from benchmarks.speed import measure
+
+START = "import hipstream_trace.__main__ as entry; {}; entry.start()"
+ONE_THREAD = (
+    "import concurrent.futures as futures; Threads = futures.ThreadPoolExecutor; "
+    "futures.ThreadPoolExecutor = lambda *_: Threads(1)"
+)
+REMOVALS = [
+    ("pandas is not imported", "kineto", "entry._WithoutPandas.find_spec = lambda *_: None"),
+    ("one heap for NumPy and Arrow", "1m_results.json", "entry.platform.libc_ver = lambda: ('', '')"),
+    ("threads in the JSON reader", "1m_results.json", ONE_THREAD),
+    ("threads in the rocpd reader", "1m.db", ONE_THREAD),
+]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="what inputs.py wrote")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+
+    def seconds(code, path):
+        return measure([sys.executable, "-c", START.format(code), "analyze", options.folder / path, "--json"])[0]
+
+    rows = [
+        (name, path, f"{median(seconds(code, path) / seconds('pass', path) for _ in range(options.rounds)):.2f}")
+        for name, path, code in REMOVALS
+    ]
+    print_table(["Setting", "Input", "Time without it"], rows)
+
+
+if __name__ == "__main__":
+    main()

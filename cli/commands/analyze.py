@@ -1,0 +1,19 @@
+"""The `analyze` command."""
+
+from hipstream_trace.cli.options import Json, Scope, Traces, Workers
+
+
+def analyze(traces: Traces, scope: Scope, workers: Workers, json: Json = False) -> None:
+    """Concurrency, copy overlap and launch latency of a trace."""
+    from hipstream_trace.analysis.render.report import gather
+    from hipstream_trace.cli.console import print_json
+
+    repeats = scope.open(traces, workers)
+    if json:
+        print_json(gather(repeats).analysis)
+        return
+    from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
+    from hipstream_trace.cli.terminal import report, timeline
+
+    report.show(found := gather(repeats, (timeline.size(),), UNASKED_LIMIT))
+    report.suggest(found, [*map(str, traces), *scope.words()])

@@ -1,0 +1,62 @@
+"""The `compare` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from hipstream_trace.cli.options import STATUS, Ignored, Json, Markdown, Scope, Workers
+from hipstream_trace.errors import UsageError
+
+
+def compare(
+    base: Annotated[Path, Argument(help="The trace to compare against.")],
+    new: Annotated[Path, Argument(help="The trace to judge.")],
+    scope: Scope,
+    workers: Workers,
+    max_span_growth: Annotated[str, Option(metavar="PERCENT", help="Fail if the span grows by more.")] = "5%",
+    max_overlap_drop: Annotated[str, Option(metavar="POINTS", help="Fail if an overlap ratio drops by more.")] = "5",
+    ignored: Ignored = None,
+    json: Json = False,
+    markdown: Markdown = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as a page.")] = None,
+) -> None:
+    """Two traces side by side: exit 1 if NEW is worse."""
+    from hipstream_trace.analysis.gates.compare import Limits, compare
+    from hipstream_trace.analysis.gates.rules import warning_codes
+    from hipstream_trace.analysis.render import comparison_text
+    from hipstream_trace.analysis.render.html.pages import comparison_page
+    from hipstream_trace.cli import console
+    from hipstream_trace.cli.terminal import layout
+
+    console.empty_earlier_results(markdown)
+    growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
+    limits = Limits(growth, drop, warning_codes(ignored or ()))
+    sides = [scope.open([path], workers) for path in (base, new)]
+    files = [(path, form) for path, form in ((markdown, comparison_text.as_markdown), (html, comparison_page)) if path]
+    for path, _ in files:
+        for repeat in sides[0] + sides[1]:
+            repeat.protect_inputs(path)
+    comparison = compare(sides[0], sides[1], limits)
+    for path, form in files:
+        console.write_file(path, form(comparison))
+    if json:
+        console.print_json(comparison)
+    else:
+        layout.line(f"BASE {base}\nNEW  {new}")
+        for listing in comparison_text.listings(comparison):
+            layout.table(listing)
+        layout.remarks([*comparison_text.remarks(comparison), comparison_text.verdict(comparison)], spaced=True)
+    raise Exit(STATUS[comparison.outcome])
+
+
+def _share(option: str, percentage: str) -> float:
+    try:
+        number = float(percentage.strip().removesuffix("%"))
+    except ValueError:
+        number = -1
+    if not 0 <= number < float("inf"):
+        raise UsageError(f"{option} takes a percentage such as 5%, not '{percentage}'")
+    if 0 < number < 1 and "%" not in percentage:
+        raise UsageError(f"{option} {percentage} is ambiguous: write {number:g}% or {100 * number:g}%")
+    return number / 100

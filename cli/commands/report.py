@@ -1,0 +1,27 @@
+"""The `report` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hipstream_trace.cli.options import Scope, Traces, Workers
+
+
+def report(
+    traces: Traces,
+    scope: Scope,
+    workers: Workers,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page to write.")] = Path("report.html"),
+) -> None:
+    """Write one HTML file that works offline."""
+    from hipstream_trace.analysis.render.html import pages
+    from hipstream_trace.analysis.render.report import gather
+    from hipstream_trace.cli.console import notice, write_file
+
+    repeats = scope.open(traces, workers)
+    for repeat in repeats:
+        repeat.protect_inputs(output)
+    found = gather(repeats, (pages.THUMBNAIL,), pages.EXPLAINED_OPERATIONS)
+    write_file(output, pages.report_page(found))
+    notice(f"Wrote {output}{' (simulated)' if found.analysis.source.simulated else ''}")

@@ -1,1 +1,0 @@
-"""Starting workloads and programs under a tracer, and storing what they leave."""

@@ -1,0 +1,1 @@
+"""Starting workloads and programs under a tracer, and storing what they leave. Nothing here prints."""

@@ -1,0 +1,139 @@
+"""From a plan to a run directory."""
+
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hipstream_trace.analysis.ranks.ingest import write_run
+from hipstream_trace.analysis.ranks.pool import Pool
+from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.readers.discover import relative
+from hipstream_trace.analysis.readers.parsing.files import FileError
+from hipstream_trace.analysis.render.perfetto.timeline import export
+from hipstream_trace.analysis.results import Timing
+from hipstream_trace.analysis.store.atomic import new_directory
+from hipstream_trace.analysis.store.group import Group
+from hipstream_trace.cli.recording import rocprof
+from hipstream_trace.cli.recording.plan import Plan
+from hipstream_trace.cli.recording.process import Failure, Notify, supervise
+from hipstream_trace.errors import RunError, UsageError
+from hipstream_trace.workloads.child import Request
+
+
+class _ChildResult(Struct, frozen=True):
+    """What a workload's process leaves in its result file."""
+
+    validation: str | None = None
+    timings: list[Timing] = []
+    notes: list[str] = []
+    cautions: list[str] = []
+    error: str | None = None
+    usage: bool = False
+
+
+def default_directory(name: str) -> Path:
+    stem = f"{name.lstrip('.')}-{time.strftime('%Y%m%d-%H%M%S')}"
+    paths = (Path("runs", f"{stem}-{number}" if number > 1 else stem) for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+@contextmanager
+def new_run_directory(path: Path, force: bool, notify: Notify) -> Iterator[Path]:
+    """If storing fails, the tracer's files are kept beside it: the run may have taken hours."""
+    with new_directory(path, force) as directory:
+        try:
+            yield directory
+        except BaseException:
+            rescue = path.resolve().with_name(f"{path.resolve().name}-raw-{uuid.uuid4().hex[:6]}")
+            for raw in [folder for folder in directory.rglob("raw") if folder.is_dir() and any(folder.iterdir())]:
+                (target := rescue / raw.parent.relative_to(directory)).parent.mkdir(parents=True, exist_ok=True)
+                raw.rename(target)
+            if rescue.exists():
+                notify(f"The tracer's files are kept in {rescue}")
+            raise
+
+
+def record(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure | None:
+    """Fill the directory, which stays empty if nothing was recorded."""
+    directory.mkdir(exist_ok=True)
+    if plan.repeats == 1:
+        return _record_once(plan, directory, pool, notify)
+    names, failure = [], None
+    for number in range(1, plan.repeats + 1):
+        notify(f"Repeat {number} of {plan.repeats}")
+        (repeat := directory / f"repeat-{number}").mkdir()
+        failure = _record_once(plan, repeat, pool, notify)
+        names += kept_name(repeat)
+        if failure:
+            break
+    if names:
+        Group("repeats", names, complete=not failure).write(directory)
+    return failure
+
+
+def kept_name(directory: Path) -> list[str]:
+    """Its name if it holds a run; otherwise it is removed."""
+    if any(directory.iterdir()):
+        return [directory.name]
+    directory.rmdir()
+    return []
+
+
+def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure | None:
+    (raw := directory / "raw").mkdir()
+    failure, result = _launch(plan, raw, notify, traced=True)
+    timings = list(result.timings)
+    if plan.untraced and not failure:
+        failure, untraced = _launch(plan, raw, notify, traced=False)
+        for index, timing in enumerate(untraced.timings[: len(timings)]):
+            timings[index] = replace(timings[index], untraced_ns=timing.ns)
+    if not any(file.is_file() for file in raw.rglob("*")):
+        shutil.rmtree(raw)
+        return failure or Failure(
+            f"{plan.name} ended normally, but rocprofv3 wrote no trace. Did it reach the GPU, or end in _exit?"
+        )
+    run = replace(
+        plan.describe(), validation=result.validation, timings=timings, notes=result.notes, cautions=result.cautions
+    )
+    try:
+        write_run(open_trace_set([raw], pool=pool), directory, replace(run, failure=failure and failure.message))
+    except FileError as error:
+        cause = f"its trace cannot be read: {relative(error.path, directory.resolve())}: {error.cause}"
+        message = f"{failure.message}; {cause}" if failure else f"{plan.name} ran, but {cause}"
+        failure = Failure(message, interrupted=bool(failure and failure.interrupted))
+        write_run(TraceSet([]), directory, replace(run, failure=message))
+    export(open_trace_set([directory], pool=pool), directory / "timeline.pftrace", notify=notify)
+    return failure
+
+
+def _launch(plan: Plan, raw: Path, notify: Notify, *, traced: bool) -> tuple[Failure | None, _ChildResult]:
+    # Beside the trace and not in /tmp, which may be too small for rocprofv3's spool.
+    with TemporaryDirectory(prefix=".scratch-", dir=raw.parent, ignore_cleanup_errors=True) as scratch:
+        result_file, command, environment = Path(scratch, "result.json"), plan.program, plan.environment()
+        if plan.workload:
+            events = str(raw / f"{plan.backend}_events.json") if traced else None
+            command = Request(plan.workload, plan.settings, plan.backend, str(result_file), events).command()
+        if traced and plan.backend == "hip":
+            command = rocprof.find(environment).command(raw, command)
+            environment.setdefault("ROCPROF_TMPDIR", scratch)
+        failure = supervise(plan, command, environment, raw, notify)
+        written = result_file.read_bytes() if result_file.exists() else b""
+    result = msgspec.json.decode(written or b"{}", type=_ChildResult)
+    if result.usage:
+        shutil.rmtree(raw)
+        raise UsageError(result.error)
+    if result.error:
+        return Failure(f"{plan.name}: {result.error}"), result
+    if plan.workload and not failure and not written:
+        raise RunError(f"rocprofv3 ended without running {plan.name}")
+    return failure, result

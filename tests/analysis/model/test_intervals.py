@@ -1,0 +1,88 @@
+"""The interval code against sets of nanoseconds."""
+
+from collections import Counter
+from itertools import combinations, pairwise
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hipstream_trace.analysis.model.intervals import Intervals, latest
+
+GROUPS = 3
+rows = st.lists(st.tuples(st.integers(0, GROUPS - 1), st.integers(0, 30), st.integers(0, 12)), max_size=14)
+origins = st.sampled_from([0, 2**53 + 1])
+
+
+def make(rows, origin=0):
+    group, start, length = np.array(rows, np.int64).reshape(-1, 3).T
+    return Intervals(group, origin + start, origin + start + length)
+
+
+def items(intervals):
+    return list(zip(intervals.group.tolist(), intervals.start.tolist(), intervals.end.tolist(), strict=True))
+
+
+def depth(intervals):
+    return Counter((group, time) for group, start, end in items(intervals) for time in range(start, end))
+
+
+@given(rows, origins)
+def test_merged_covers_the_same_time_once(rows, origin):
+    merged = make(rows, origin).merged()
+    assert depth(merged) == dict.fromkeys(depth(make(rows, origin)), 1)
+    assert all((a[0], a[2]) < (b[0], b[1]) for a, b in pairwise(items(merged)))
+
+
+@given(rows, origins)
+def test_levels_and_peaks(rows, origin):
+    intervals = make(rows, origin)
+    stretches, level = intervals.levels()
+    found = {(group, time): n for (group, a, b), n in zip(items(stretches), level, strict=True) for time in range(a, b)}
+    assert found == depth(intervals)
+    assert intervals.peaks(GROUPS).tolist() == [
+        max((n for (g, _), n in found.items() if g == group), default=0) for group in range(GROUPS)
+    ]
+
+
+@given(rows, rows, origins)
+def test_cover_and_without(some, others, origin):
+    a, b = make(some, origin).merged(), make(others, origin)
+    assert a.cover(b).tolist() == [
+        sum((group, time) in depth(a) for time in range(start, end)) for group, start, end in items(b)
+    ]
+    assert depth(a.without(b.merged())) == dict.fromkeys(depth(a).keys() - depth(b).keys(), 1)
+
+
+@given(rows, origins)
+def test_spans_and_sums_between_edges(rows, origin):
+    intervals = make(rows, origin)
+    by_group = [[interval for interval in items(intervals) if interval[0] == group] for group in range(GROUPS)]
+    assert intervals.spans(GROUPS).tolist() == [
+        max(r[2] for r in mine) - min(r[1] for r in mine) if mine else 0 for mine in by_group
+    ]
+    edges = origin + np.array([0, 7, 8, 25, 50])
+    expected = [sum(n for (_, time), n in depth(intervals).items() if a <= time < b) for a, b in pairwise(edges)]
+    assert intervals.summed_between(edges).tolist() == expected
+
+
+@given(rows)
+def test_no_lane_holds_two_at_once(rows):
+    intervals = make(sorted(rows, key=lambda row: row[1]))
+    for (a, lane_a), (b, lane_b) in combinations(zip(items(intervals), intervals.lanes(), strict=True), 2):
+        assert a[0] != b[0] or lane_a != lane_b or a[2] <= b[1]
+
+
+@given(rows, rows)
+def test_latest(some, asked):
+    known, asked = make(some), make(asked)
+    for row, (group, time, _) in zip(
+        latest(known.group, known.start, asked.group, asked.start), items(asked), strict=True
+    ):
+        earlier = [start for g, start, _ in items(known) if g == group and start <= time]
+        assert (known.start[row], known.group[row]) == (max(earlier), group) if earlier else row == -1
+
+
+def test_groups_far_apart_in_time_do_not_overflow():
+    intervals = make([(0, 0, 10), (0, 5, 10), (2, 2**62 - 20, 10), (1, 2**61, 3)])
+    assert intervals.merged().lengths(GROUPS).tolist() == [15, 3, 10]

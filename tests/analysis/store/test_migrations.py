@@ -1,0 +1,42 @@
+import json
+
+import pandas as pd
+import pytest
+
+import hipstream_trace
+from tests.support.scene import pipeline
+from tests.support.tools import FIXTURES, contents
+
+TABLES = ("kernels", "copies", "calls", "ranges")
+
+
+def test_a_version_1_directory_opens_whole_and_stays_as_it_is():
+    """A real recording from an NVIDIA H100. Never write this fixture again."""
+    before = contents(FIXTURES / "run-v1")
+    stored, raw = (hipstream_trace.load(FIXTURES / path) for path in ("run-v1", "run-v1/raw"))
+    assert stored.metrics() == raw.metrics()
+    assert round(stored.metrics()["copy_overlap"], 3) == 0.822
+    assert [len(table) for table in (stored.kernels, stored.copies, stored.ranges)] == [8, 17, 7]
+    for name in TABLES:
+        assert getattr(stored, name).to_csv() == getattr(raw, name).to_csv()
+    assert stored.explain() == raw.explain()
+    assert contents(FIXTURES / "run-v1") == before
+
+
+def test_ingest_turns_version_1_into_version_2(cli, tmp_path):
+    assert cli("ingest", FIXTURES / "run-v1", "-o", "run").status == 0
+    assert json.loads((tmp_path / "run/manifest.json").read_text())["format_version"] == 2
+    assert cli("analyze", "run", "--json").json == cli("analyze", FIXTURES / "run-v1", "--json").json
+    assert pd.read_parquet(tmp_path / "run/ranges")["id"].tolist() == list(range(7))
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_keys_survive_a_selection(cli, save, tmp_path, stored):
+    path = save(pipeline())
+    cli("ingest", path, "-o", "run")
+    whole = hipstream_trace.load(tmp_path / "run" if stored else path)
+    assert (whole.kernels["id"].tolist(), whole.copies["id"].tolist()) == ([2, 3, 6], [0, 1, 4, 5])
+    tail = whole.select(range="tail")
+    joined = tail.kernels.merge(tail.calls, left_on="call_id", right_on="id", suffixes=("", "_of_call"))
+    assert joined[["id", "call_id", "call_row", "name_of_call"]].values.tolist() == [[6, 7, 7, "hipLaunchKernel"]]
+    assert tail.ranges["id"].tolist() == [1]
