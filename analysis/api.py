@@ -62,7 +62,9 @@ class Trace:
     def select(
         self,
         *,
-        range: str | None = None,
+        range: str | Iterable[str] | None = None,
+        steps: str | None = None,
+        skip: int | None = None,
         device: int | None = None,
         process: str | int | None = None,
         start: str | int | None = None,
@@ -70,7 +72,9 @@ class Trace:
         comm: Iterable[str] = (),
     ) -> "Trace":
         """`start` and `end` are `--from` and `--to`: text such as "1.5ms", or nanoseconds."""
-        selection = Selection().changed(range=range, device=device, process=process, start=start, end=end, comm=comm)
+        selection = Selection().changed(
+            range=range, steps=steps, skip=skip, device=device, process=process, start=start, end=end, comm=comm
+        )
         selection = selection.within(self._repeats[0].selection)
         return Trace([replace(repeat, selection=selection) for repeat in self._repeats], self._location)
 

@@ -39,6 +39,8 @@ class Run(Result, frozen=True):
     notes: list[str] = []
     cautions: list[str] = []
     failure: str | None = None
+    headline: str | None = None
+    """What the workload set out to show, with its own figures."""
 
 
 class PassedOver(Result, frozen=True):
@@ -46,10 +48,13 @@ class PassedOver(Result, frozen=True):
     reason: str
     """The cause, and the remedy if there is one."""
     cause: str
+    likely_trace: bool = False
+    """It is named like the traces beside it, so a part of the job may be missing."""
 
     @staticmethod
-    def of(file: str, cause: str, remedy: str = "") -> "PassedOver":
-        return PassedOver(file=file, reason=f"{cause}. {remedy}" if remedy else cause, cause=cause)
+    def of(file: str, cause: str, remedy: str = "", *, likely_trace: bool = False) -> "PassedOver":
+        reason = f"{cause}. {remedy}" if remedy else cause
+        return PassedOver(file=file, reason=reason, cause=cause, likely_trace=likely_trace)
 
 
 class Source(Result, frozen=True):
@@ -67,12 +72,12 @@ class TraceWarning(Result, frozen=True):
     remedy: str
 
     @staticmethod
-    def of(fault: Fault, count: int) -> "TraceWarning":
+    def of(fault: Fault, count: int, which: str = "") -> "TraceWarning":
         return TraceWarning(
             code=fault.code,
             count=count,
             severity="note" if fault.harmless else "warning",
-            message=fault.message.format(n=f"{count:,}"),
+            message=fault.message.format(n=f"{count:,}", which=which),
             remedy=fault.remedy,
         )
 
@@ -179,6 +184,21 @@ class RangeTotal(Result, frozen=True):
     metrics: Values
 
 
+class Step(Result, frozen=True):
+    """On the GPU where it took longest."""
+
+    name: str
+    time_ns: int
+    start_ns: int
+    end_ns: int
+    at_ns: int
+    """Its start, from the process's first GPU operation."""
+    process: str
+    device: int
+    inferred: bool
+    stands_out: Literal["warm_up", "stall"] | None
+
+
 class About(Result, frozen=True):
     """What a result about one trace says first."""
 
@@ -201,6 +221,7 @@ class Analysis(About, frozen=True):
     slowest_process: str | None
     devices: list[Device]
     ranges: list[RangeTotal]
+    steps: list[Step]
     warnings: list[TraceWarning]
     records: Records
     repeats: Repeats | None = None

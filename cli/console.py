@@ -19,7 +19,7 @@ WIDEST = 110
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         # `| head` must not change the exit status, which is a verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 out, _errors = (_Console(stderr=stderr, markup=False, highlight=False, emoji=False) for stderr in (False, True))
@@ -42,8 +42,9 @@ def print_json(result: msgspec.Struct) -> None:
 
 
 def write_file(path: Path, content: str) -> None:
-    with new_file(path) as staging:
-        staging.write_text(content, encoding="utf-8")
+    # Appending: /dev/stdout may be a file that already holds the shell's output.
+    with new_file(path) as staging, staging.open("a", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(content)
 
 
 def next_commands(*commands: list[str]) -> None:
@@ -71,7 +72,7 @@ def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
 
 def empty_earlier_results(*paths: Path | None) -> None:
     """Or an error would leave the last run's pass for CI to show."""
-    for path in (path for path in paths if path and path.is_file()):
+    for path in (path for path in paths if path and os.path.isfile(path) and path.parent != Path("/dev")):  # noqa: PTH113
         with path.open("rb") as file:
             ours = file.read(100).startswith(
                 (b'<testsuites>\n  <testsuite name="hipstream-trace', b"### hipstream-trace ")

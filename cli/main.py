@@ -1,14 +1,18 @@
 """The commands, and the one place where errors become exit statuses."""
 
+import errno
 import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from hipstream_trace import __version__
+from hipstream_trace.analysis.store.leftovers import leftovers
 from hipstream_trace.cli.commands import (
     analyze,
     check,
@@ -52,9 +56,19 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_workloads.list_workloads,
     "doctor": doctor.doctor,
 }
+
+
+def _name_leftovers(paths: list[Path]) -> None:
+    for sentence in leftovers([Path(), Path("runs"), *(path.parent for path in paths)]):
+        from hipstream_trace.cli.console import notice
+
+        notice(f"note: {sentence}")
+
+
 for _name, _command in COMMANDS.items():
     # After `record PROGRAM`, options are the program's.
-    app.command(_name, context_settings={"allow_interspersed_args": _name != "record"})(with_option_groups(_command))
+    _settings = {"allow_interspersed_args": _name != "record"}
+    app.command(_name, context_settings=_settings)(with_option_groups(_command, before=_name_leftovers))
 
 
 def _print_version(wanted: bool) -> None:
@@ -81,11 +95,15 @@ def main() -> None:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         app(prog_name="hipstream-trace")
+    except SystemExit as stop:
+        # Typer's own status for `--help | true` is 1, which here means a failed assertion.
+        sys.exit(0 if isinstance(stop.__context__, BrokenPipeError) else stop.code)
     except HipstreamError as error:
         _fail(str(error), 4 if isinstance(error, RunError) else 2)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error)
-        _fail(f"{error.filename}: {cause}" if error.filename else cause, 2)
+        file = error.filename or ("standard output" if error.errno == errno.ENOSPC else None)
+        _fail(f"{file}: {cause}" if file else cause, 2)
     except MemoryError:
         _fail("out of memory. Try --jobs 1, or a machine with more.", 2)
 
@@ -93,5 +111,6 @@ def main() -> None:
 def _fail(message: str, status: int) -> NoReturn:
     from hipstream_trace.cli.console import notice
 
-    notice(f"error: {message}")
+    with suppress(OSError):
+        notice(f"error: {message}")
     sys.exit(status)

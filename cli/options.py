@@ -65,8 +65,16 @@ class Workers:
 @dataclass(frozen=True)
 class Scope:
     range: Annotated[
-        str | None, Option(metavar="NAME", help="Only work launched in this range; * matches any text.")
+        list[str] | None,
+        Option(metavar="NAME", help="Only work launched in this range; * matches any text. Repeat it for several."),
     ] = None
+    steps: Annotated[
+        str | None,
+        Option(
+            metavar="PATTERN", help="The ranges that are iterations, or auto to infer them. Default: ProfilerStep#*"
+        ),
+    ] = None
+    skip: Annotated[int | None, Option(metavar="N", min=0, help="Only the steps after the first N.")] = None
     device: Annotated[int | None, Option(metavar="ID", min=0, help="Only this GPU, as the report numbers it.")] = None
     process: Annotated[str | None, Option(metavar="NAME", help="Only this pid, host:pid, host or rankN.")] = None
     start: Annotated[
@@ -79,7 +87,9 @@ class Scope:
         from hipstream_trace.analysis.model.selection import Selection
 
         return Selection().changed(
-            range=self.range,
+            range=self.range or None,
+            steps=self.steps,
+            skip=self.skip,
             device=self.device,
             process=self.process,
             start=self.start,
@@ -96,13 +106,18 @@ class Scope:
     def words(self) -> list[str]:
         """The options as typed, for the next command."""
         given = {
-            "range": self.range,
+            "steps": self.steps,
+            "skip": self.skip,
             "device": self.device,
             "process": self.process,
             "from": self.start,
             "to": self.end,
         }
-        pairs = [*given.items(), *(("comm", pattern) for pattern in self.comm or ())]
+        pairs = [
+            *(("range", name) for name in self.range or ()),
+            *given.items(),
+            *(("comm", pattern) for pattern in self.comm or ()),
+        ]
         return [word for name, value in pairs if value is not None for word in (f"--{name}", str(value))]
 
 
@@ -143,13 +158,18 @@ def assignments(option: str, pairs: list[str] | None) -> dict[str, str]:
     return found
 
 
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no shared options, so each parameter that is a dataclass is spread into its fields."""
+def with_option_groups(command: Callable[..., None], before: Callable[[list[Path]], None]) -> Callable[..., None]:
+    """Typer has no shared options, so each parameter that is a dataclass is spread into its fields.
+
+    `before` gets the paths among the arguments.
+    """
     own = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {option.name: option.annotation for option in own if is_dataclass(option.annotation)}
 
     @wraps(command)
     def gathered(**values: Any) -> None:
+        given = [item for value in values.values() for item in (value if isinstance(value, list) else [value])]
+        before([item for item in given if isinstance(item, Path)])
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in group.__dataclass_fields__})
         command(**values)

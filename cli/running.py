@@ -7,6 +7,7 @@ from hipstream_trace.analysis.gates.check import check
 from hipstream_trace.analysis.gates.results import RecordedRun, RecordedRuns, worst
 from hipstream_trace.analysis.gates.rules import make_rules
 from hipstream_trace.analysis.model.selection import NothingSelectedError
+from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.render.report import Report, gather
 from hipstream_trace.analysis.results import SCHEMA_VERSION
@@ -42,7 +43,9 @@ def record_and_report(
         except NothingSelectedError as error:
             unmatched = error  # the whole run is shown instead
         verdict = check(repeats, rules, gate.allow_simulated) if rules else None
-        runs.append(RecordedRun(**msgspec.structs.asdict(found.analysis), directory=str(directory), check=verdict))
+        runs.append(
+            RecordedRun(**msgspec.structs.asdict(found.analysis), directory=path_text(directory), check=verdict)
+        )
         if not json:
             _show(found, runs[-1], [] if unmatched else scope.words(), last=len(runs) == len(reports))
     if json:
@@ -55,7 +58,7 @@ def record_and_report(
 
 
 def _show(found: Report, run: RecordedRun, options: list[str], *, last: bool) -> None:
-    report.show(found)
+    report.show(found, [run.directory])
     console.out.print()
     layout.line(f"Stored in {run.directory}, with report.html")
     if last:

@@ -21,7 +21,7 @@ TABLES = {
     ],
     "warnings": [
         ("Code", "Meaning", "`check` cannot tell"),
-        *((f"`{code}`", fault.message.format(n="N"), undermined(code)) for code, fault in FAULTS.items()),
+        *((f"`{code}`", fault.message.format(n="N", which="…"), undermined(code)) for code, fault in FAULTS.items()),
     ],
     "pitfalls": [("Cause", "Broken", "Fixed"), *((f"`{cause}`", *versions) for cause, versions in LESSONS.items())],
 }

@@ -18,6 +18,7 @@ class _WithoutPandas:
 
 
 def start() -> None:
+    _reopen_closed_streams()
     sys.meta_path.insert(0, _WithoutPandas)
     if platform.libc_ver()[0] == "glibc":
         # One heap for NumPy and Arrow, which reuses freed columns: faulting in new pages is a third of the time.
@@ -25,9 +26,35 @@ def start() -> None:
         os.putenv("ARROW_DEFAULT_MEMORY_POOL", os.environ.get("ARROW_DEFAULT_MEMORY_POOL", "system"))
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(option, size)
-    from hipstream_trace.cli.main import main
+    try:
+        from hipstream_trace.cli.main import main
 
-    main()
+        main()
+    except Exception:
+        # Python's own status for this is 1, which CI would read as a failed assertion.
+        sys.excepthook(*sys.exc_info())
+        sys.stderr.write("error: hipstream-trace has a bug. Please report the lines above.\n")
+        sys.exit(2)
+    finally:
+        _flush_or_drop()
+
+
+def _reopen_closed_streams() -> None:
+    """Otherwise the first file that is opened takes a closed stream's number, and gets what is printed."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+
+
+def _flush_or_drop() -> None:
+    """If Python's last flush fails, it replaces the exit status with 120."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 if __name__ == "__main__":

@@ -65,5 +65,10 @@ def run(device: Device, p: Parameters) -> Outcome:
 
     digits = -(-device.info.cu_count // 4)
     notes = [f"mask {index + 1}: 0x{mask:0{digits}x}" for index, mask in enumerate(masks)]
-    notes.append(f"speed-up per stream: {timings[0].ns * p.streams / timings[1].ns:.2f}")
-    return Outcome(validation_on(device), timings, notes)
+    one, together = (timing.ns for timing in timings)
+    headline = (
+        f"{p.streams} masked streams ran a kernel each in {together / 1e6:.3f} ms, "
+        f"and one alone took {one / 1e6:.3f} ms: "
+        f"{one * p.streams / together:.2f} times the throughput"
+    )
+    return Outcome(validation_on(device), timings, notes, headline)

@@ -49,7 +49,13 @@ def run(device: Device, p: Parameters) -> Outcome:
         device.destroy_graph(graph)
     timings.append(Timing("graph, with instantiation", ended - began, "with graph"))
     timings.append(Timing("graph, without instantiation", ended - instantiated, "replay"))
-    return Outcome(validation_on(device), timings)
+    launches, _, replays = (timing.ns for timing in timings)
+    headline = (
+        f"the graph's replays took {replays / 1e6:.3f} ms, "
+        f"and the same kernels launched one by one {launches / 1e6:.3f} ms: "
+        f"{launches / replays:.2f} times the speed"
+    )
+    return Outcome(validation_on(device), timings, headline=headline)
 
 
 @contextmanager

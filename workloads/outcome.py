@@ -24,6 +24,8 @@ class Outcome:
     validation: Literal["passed", "not run", "nothing to check"]
     timings: list[Timing]
     notes: list[str] = field(default_factory=list)
+    headline: str | None = None
+    """What the program set out to show, with its own figures."""
 
 
 def validation_on(device: Device) -> Literal["passed", "not run"]:

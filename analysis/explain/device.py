@@ -11,6 +11,7 @@ from hipstream_trace.analysis.explain.ordering import event_calls_between
 from hipstream_trace.analysis.explain.path import critical_path
 from hipstream_trace.analysis.explain.releasers import find_releasers
 from hipstream_trace.analysis.explain.results import Evidence, ExplainedDevice, Finding, Limit
+from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Table, matches, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
@@ -53,6 +54,7 @@ class DeviceExplanation:
     def findings(self) -> list[Finding]:
         cuda = bool(matches(self._view.recording.calls["name"], lambda name: name.startswith("cu")).any())
         has_calls = bool((self.ops.call != NONE).any())
+        has_graphs = bool(matches(self._view.recording.calls["name"], api_names.GRAPH_LAUNCH.match).any())
         findings = []
         for cause in self._causes:
             lost = self.charges.lost[cause]
@@ -68,7 +70,9 @@ class DeviceExplanation:
                     device=self.gpu.id,
                     summary=wording.summary(cause, count, evidence),
                     evidence=evidence,
-                    remedy=wording.remedy(cause, evidence, int(lost.sum()), cuda=cuda, has_calls=has_calls),
+                    remedy=wording.remedy(
+                        cause, evidence, int(lost.sum()), cuda=cuda, has_calls=has_calls, has_graphs=has_graphs
+                    ),
                 )
             )
         return findings

@@ -36,6 +36,7 @@ def explain_process(view: View) -> ProcessExplanation:
 
 
 def explain(trace_set: TraceSet) -> Explanation:
+    trace_set = trace_set.of_measured_phases()
     return assemble(trace_set, trace_set.map(explain_process, whole=True))
 
 

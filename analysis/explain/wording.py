@@ -54,7 +54,9 @@ def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
     return f"{_WAITED_FOR[cause]}, {'once:' if count == 1 else counted(count, 'time') + '. The worst:'} {worst}."
 
 
-def remedy(cause: Cause, evidence: list[Evidence], lost_ns: int, *, cuda: bool, has_calls: bool) -> str:
+def remedy(
+    cause: Cause, evidence: list[Evidence], lost_ns: int, *, cuda: bool, has_calls: bool, has_graphs: bool
+) -> str:
     roles = {item.role: item for item in evidence}
     call = printable(roles["blocked_in"].name, 60) if "blocked_in" in roles else "call"
     words = _REMEDIES[cause]
@@ -62,6 +64,8 @@ def remedy(cause: Cause, evidence: list[Evidence], lost_ns: int, *, cuda: bool, 
         words = "Record with --hip-runtime-trace, which shows when the host issued each operation."
     elif cause == Cause.HOST_LATE and 2 * _slow_launch_ns(roles) > lost_ns:
         words = "A launch that slow usually loads the kernel's code. Warm up first, or leave it out with --range."
+    elif cause == Cause.HOST_LATE and has_graphs:
+        words = "Stay ahead of the GPU: move host work out of the loop, or fuse short kernels."
     elif cause == Cause.BLOCKING_COPY and api_names.is_async_copy(call):
         words = "An async copy blocks when its host buffer is pageable. Pin it with {pin} or {api}HostRegister."
     return words.format(call=call, **(_CUDA if cuda else _HIP))

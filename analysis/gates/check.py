@@ -17,7 +17,8 @@ from hipstream_trace.analysis.metrics.repeats import spread_of, typical
 from hipstream_trace.analysis.model.selection import NothingSelectedError, Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
-from hipstream_trace.analysis.ranks.overview import warnings_of
+from hipstream_trace.analysis.ranks.completeness import job_warnings
+from hipstream_trace.analysis.ranks.overview import in_order
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, TraceWarning, Values
 from hipstream_trace.errors import UsageError
@@ -81,14 +82,15 @@ def check(repeats: list[TraceSet], rules: list[Rule], allow_simulated: bool = Fa
 def _measure(trace_set: TraceSet) -> _Measured:
     parts = trace_set.map(partial(summary.summarise_process, brief=True))
     analysis, gpus = summary.assemble(trace_set, parts), []
+    of_job = job_warnings(trace_set, [process for process, _ in parts])
     for process, part in parts:
-        warnings = warnings_of(trace_set, [(process, part.warnings)], has_work=True)
+        warnings = in_order(trace_set, part.warnings, of_job)
         ran: dict[int | None, tuple[Values, dict[str, str]]] = {
             gpu.device: (gpu.metrics, gpu.null_reasons) for gpu in part.devices
         }
-        # A rank that should have worked and shows nothing must not be overlooked.
+        # A process whose records were lost must not be overlooked. One that merely idled is no unit.
         expected: list[int | None] = [gpu for gpu in process.devices if trace_set.selection.device in (None, gpu)]
-        for device in expected or ([None] if not process.devices and (warnings or process.rank is not None) else []):
+        for device in expected or ([None] if not process.devices and part.warnings else []):
             metrics, null_reasons = ran.get(device, ({}, {}))
             gpus.append(_Unit(process.label, device, metrics, null_reasons, warnings))
     return _Measured(analysis, _Unit(None, None, analysis.metrics, analysis.null_reasons, analysis.warnings), gpus)

@@ -1,6 +1,6 @@
 """Two traces side by side, and whether the new one is worse."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +12,17 @@ from hipstream_trace.analysis.metrics.device import kernel_totals
 from hipstream_trace.analysis.metrics.repeats import spread_of, spreads, typical
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.selection import NothingSelectedError
-from hipstream_trace.analysis.model.units import percent, printable
+from hipstream_trace.analysis.model.units import counted, percent, printable
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, Run, amount
 
 _MOVERS = 5
+_SIMULATED_AND_REAL = "One run is simulated and the other is real, so a difference means nothing."
 _DEVIATIONS = 3  # median deviations: about two standard ones
-_GATED = ["span_ns", *(name for name, metric in METRICS.items() if metric.unit == "ratio")]
+_TIMES = ("wall_ns", "step_time_p50_ns")
+_OVERLAPS = [name for name in METRICS if "overlap" in name]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,26 @@ class _Side:
         self.ranges = [{row.name: amount(row.metrics, "span_ns") for row in repeat.ranges} for repeat in self.repeats]
         self.metrics = spreads([repeat.metrics for repeat in self.repeats])
         self.typical = self.repeats[typical([repeat.metrics for repeat in self.repeats])]
+
+    def ranks(self) -> Counter[int | None]:
+        """How many GPUs worked, by rank."""
+        rank = {total.process: total.rank for total in self.typical.processes}
+        return Counter(rank[device.process] for device in self.typical.devices)
+
+    def values(self, name: str) -> list[float | None]:
+        return [repeat.metrics[name] for repeat in self.repeats]
+
+    def by_gpu(self, name: str, *, ranked: bool) -> dict[str, list[float | None]]:
+        """Each GPU's values over the repeats. Without ranks, nothing matches two runs' GPUs but their standing."""
+        found: dict[str, list[float | None]] = defaultdict(list)
+        for repeat in self.repeats:
+            rank, seen = {total.process: total.rank for total in repeat.processes}, Counter[int | None]()
+            by_value = sorted(repeat.devices, key=lambda device: -(device.metrics[name] or 0))
+            for place, device in enumerate(repeat.devices if ranked else by_value, 1):
+                seen[own := rank[device.process]] += 1
+                label = f"rank {own}" + (f"'s GPU number {seen[own]}" if seen[own] > 1 else "")
+                found[label if ranked else f"the GPU in place {place}"].append(device.metrics[name])
+        return found
 
     def doubts(self, metric: str, ignored: frozenset[str]) -> dict[str, str]:
         return {
@@ -83,10 +105,12 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
     base, new = sides
     mixed = base.typical.source.simulated != new.typical.source.simulated
     rows = [_row(name, base, new, limits, judged=not mixed) for name in METRICS]
+    doubt = _SIMULATED_AND_REAL if mixed else _mismatch(base, new)
+    outcome = worst([*(row.outcome for row in rows), "cannot_tell" if doubt else None])
     return Comparison(
         schema_version=SCHEMA_VERSION,
-        outcome="cannot_tell" if mixed else worst(row.outcome for row in rows),
-        reason="One run is simulated and the other is real, so a difference means nothing." if mixed else None,
+        outcome=outcome,
+        reason=doubt if outcome == "cannot_tell" else None,
         simulated=base.typical.source.simulated or mixed,
         selection=selection,
         base=base.describe(),
@@ -110,7 +134,9 @@ def _differences(base: _Side, new: _Side) -> list[str]:
 
 def _row(name: str, base: _Side, new: _Side, limits: Limits, judged: bool) -> ComparedMetric:
     before, after = base.metrics[name], new.metrics[name]
-    outcome, reason = _judge(name, base, new, limits) if judged and name in _GATED else (None, None)
+    outcome, reason = _judge(name, base, new, limits) if judged and name in (*_TIMES, *_OVERLAPS) else (None, None)
+    if judged and name == "span_ns" and base.ranks().total() == new.ranks().total() == 1:
+        outcome = _judge("wall_ns", base, new, limits)[0]  # the same time, under the name that scripts know
     return ComparedMetric(
         name=name,
         base=before.median if before else None,
@@ -123,40 +149,53 @@ def _row(name: str, base: _Side, new: _Side, limits: Limits, judged: bool) -> Co
 
 
 def _judge(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[Outcome | None, str | None]:
-    before, after, is_span = base.metrics[name], new.metrics[name], name == "span_ns"
-    if not is_span and not before:
-        return None, None  # a ratio that was never known cannot have dropped
+    before, after, is_time = base.metrics[name], new.metrics[name], name in _TIMES
+    steps = [side.metrics["step_count"] for side in (base, new)]
+    if name == "wall_ns" and steps[0] and steps[1] and steps[0].median != steps[1].median:
+        return None, f"Not judged: BASE has {steps[0].median:,} steps, and NEW has {steps[1].median:,}."
+    if (name != "wall_ns" and not before) or (name == "step_time_p50_ns" and not after):
+        return None, None  # what was never known cannot have become worse
     outcome: Outcome = "cannot_tell"
     reason = f"It is unknown in NEW: {new.typical.null_reasons.get(name, 'a repeat lacks it')}."
-    if before and after and (before.median or not is_span):
-        outcome, reason = _judge_change(name, base, new, limits)
+    if before and after and (before.median or not is_time):
+        outcome, reason = _judge_change(base.values(name), new.values(name), limits, is_time=is_time)
+        if outcome == "pass" and not is_time and base.ranks().total() > 1:
+            outcome, reason = _judge_each_gpu(name, base, new, limits) or (outcome, reason)
     doubts_before = base.doubts(name, limits.ignored)
     if doubts := doubts_before | new.doubts(name, limits.ignored):
         code, message = next(iter(doubts.items()))
-        # A fault that BASE shares, and no sign of a drop, must not keep the span from being judged.
-        if outcome == "pass" and doubts_before and not is_span:
+        # A fault that BASE shares, and no sign of a drop, must not keep the time from being judged.
+        if outcome == "pass" and doubts_before and not is_time:
             return None, f"Not judged. {message}"
         return "cannot_tell", f"{reason} {message} To accept that: --ignore-warning {code}".strip()
     return outcome, reason or None
 
 
-def _judge_change(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[Outcome, str]:
-    sides = [np.array([repeat.metrics[name] for repeat in side.repeats]) for side in (base, new)]
-    before, after = (float(np.median(values)) for values in sides)
-    if name == "span_ns":
-        worse, change, limit = after - before, after / before - 1, limits.span_growth
-        words = f"It grew by {percent(change)}; the limit is {percent(limit)}."
-    else:
-        worse, change, limit = before - after, before - after, limits.overlap_drop
-        words = f"It dropped by {100 * change:.1f} points; the limit is {100 * limit:.1f}."
-    if round(change, 12) <= limit:
+def _judge_change(
+    base: list[float | None], new: list[float | None], limits: Limits, *, is_time: bool
+) -> tuple[Outcome, str]:
+    # Signed so that more is worse.
+    before, after = (np.array(values, np.float64) * (1 if is_time else -1) for values in (base, new))
+    limit = limits.span_growth if is_time else limits.overlap_drop
+
+    def change(earlier: float, later: float) -> float:
+        return round(later / max(earlier, 1) - 1 if is_time else later - earlier, 12)
+
+    middle = float(np.median(before))
+    typical_change, worse = change(middle, float(np.median(after))), float(np.median(after)) - middle
+    if typical_change <= limit:
         return "pass", ""
-    if all(worse > spread.high - spread.low for side in (base, new) if (spread := side.metrics[name])):
+    words = f"It grew by {percent(typical_change)}; the limit is {percent(limit)}."
+    if not is_time:
+        words = f"It dropped by {100 * typical_change:.1f} points; the limit is {100 * limit:.1f}."
+    # NEW's own noise excuses nothing: a program that has become erratic has become worse.
+    noise = spread_of(base)
+    if change(before.max(), after.min()) > limit or not noise or worse > noise.high - noise.low:
         return "fail", words
     # One outlier widens the spread, but not the median deviation.
-    if any(worse <= _DEVIATIONS * np.median(abs(values - np.median(values))) for values in sides):
-        return "pass", f"{words} That is within the noise of the repeats."
-    return "cannot_tell", f"{words} Only an outlier among the repeats could excuse that: use more repeats."
+    if worse <= _DEVIATIONS * np.median(abs(before - middle)):
+        return "pass", f"{words} That is within the noise of BASE's repeats."
+    return "cannot_tell", f"{words} Only an outlier among BASE's repeats could excuse that: use more repeats."
 
 
 def _movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[MovedTime]:
@@ -172,3 +211,32 @@ def _movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[Moved
         if change := (after or 0) - (before or 0):
             moved.append(MovedTime(name, base_ns=before, new_ns=after, change_ns=change))
     return sorted(moved, key=lambda row: -abs(row.change_ns))[:_MOVERS]
+
+
+def _judge_each_gpu(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[Outcome, str] | None:
+    """The worst GPU's verdict, unless all pass: a job's total can hide one rank's loss."""
+    ranked = None not in base.ranks() and None not in new.ranks()
+    before, after = (side.by_gpu(name, ranked=ranked) for side in (base, new))
+    verdicts: dict[Outcome, str] = {}
+    for gpu in (gpu for gpu in before if gpu in after and None not in before[gpu]):
+        outcome: Outcome = "cannot_tell"
+        words = "It is unknown in NEW."
+        if None not in after[gpu]:
+            outcome, words = _judge_change(before[gpu], after[gpu], limits, is_time=False)
+        verdicts.setdefault(outcome, f"On {gpu}: {words}")
+    return None if (outcome := worst(verdicts)) == "pass" else (outcome, verdicts[outcome])
+
+
+def _mismatch(base: _Side, new: _Side) -> str | None:
+    """Why the two are not runs of the same job."""
+    before, after = base.ranks(), new.ranks()
+    if before.total() != after.total():
+        return (
+            f"BASE ran on {counted(before.total(), 'GPU')} and NEW on {after.total():,}, so they are not the same job."
+        )
+    if None not in before and None not in after and before != after:
+        odd = min(rank or 0 for rank in (before - after) + (after - before))
+        return f"The sides have different ranks, such as rank {odd}."
+    if bool(base.metrics["step_count"]) != bool(new.metrics["step_count"]):
+        return "Only one side has steps, so they may not have done the same amount of work."
+    return None

@@ -5,6 +5,7 @@ import numpy as np
 from hipstream_trace.analysis.gates.results import Place
 from hipstream_trace.analysis.gates.syntax import Assertion
 from hipstream_trace.analysis.metrics.measure import merged_per
+from hipstream_trace.analysis.model.columns import NONE
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2H, H2D
@@ -32,8 +33,12 @@ def _stretches(work: Operations, metric: str, wants_less: bool) -> tuple[str, In
     classes |= {"h2d": work.direction == H2D, "d2h": work.direction == D2H}
     if metric.endswith("_count"):
         return "", intervals[np.zeros(0, np.int64)]
-    if family in classes and ("overlap" in metric or "hidden" in metric) and not wants_less:
-        exposed = intervals[classes[family]].merged().without(intervals[work.category == COMPUTE].merged())
+    if (
+        family in classes
+        and ("overlap" in metric or "hidden" in metric or "exposed" in metric)
+        and wants_less == ("exposed" in metric)
+    ):
+        exposed = intervals.regrouped(work.device)[classes[family]].merged().without(work.view.compute)
         return f"the longest {'communication' if family == 'comm' else 'copy'} time with no kernel beside it", exposed
     if family in ("peak", "mean"):
         lanes = intervals[work.category <= COMM] if metric.endswith("kernels") else merged_per(work, work.stream)
@@ -44,8 +49,10 @@ def _stretches(work: Operations, metric: str, wants_less: bool) -> tuple[str, In
         chosen = work.has_launch & ((work.column("launched_idle") == 1) | ("latency" not in metric))
         first = np.maximum(work.call_start, work.column("stream_free_ns")) if family == "ready" else work.call_start
         return "the slowest one", Intervals(work.cell, first, work.call_end if "call" in metric else work.start)[chosen]
-    if family in ("span", "idle"):
-        busy = intervals.merged()
+    if family == "step":
+        return "the slowest step", work.view.steps.times[np.unique(work.turn[work.turn != NONE])]
+    if family in ("span", "wall", "idle") or metric == "busy_share":
+        busy = intervals.regrouped(work.occurrence).merged()
         gaps = Intervals(busy.group[1:], busy.end[:-1], busy.start[1:])
         return "the longest idle time", gaps[busy.group[1:] == busy.group[:-1]]
     return "the longest such operation", intervals[classes.get(family, work.category == COMPUTE)]

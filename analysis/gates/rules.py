@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,8 @@ from hipstream_trace.analysis.gates.syntax import Assertion, parse
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.errors import UsageError, suggestion
+
+_TABLE = "hipstream-trace"
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ def make_rules(
 
 class _Table(Struct, forbid_unknown_fields=True, rename="kebab"):
     require: list[str] | str = []
-    range: str | None = None
+    range: list[str] | str | None = None
+    steps: str | None = None
+    skip: int | None = None
     device: int | None = None
     process: str | int | None = None
     start: str | None = field(name="from", default=None)
@@ -53,7 +58,9 @@ def read_rules(path: Path, selection: Selection, per_gpu: bool = False, ignored:
     """A table's own settings win over those around it, and those over the command line's."""
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
-        tables = [msgspec.convert(document.pop("tool", {}), dict).get("hipstream-trace", {})]
+        tools = msgspec.convert(document.pop("tool", {}), dict)
+        _refuse_misspelt(tools, document)
+        tables = [tools.get(_TABLE, {})]
         tables += [] if path.name == "pyproject.toml" or document.keys() & {"project", "build-system"} else [document]
         found = (_rules(msgspec.convert(table, _Table), selection, per_gpu, list(ignored)) for table in tables)
         rules = [rule for of_table in found for rule in of_table]
@@ -67,7 +74,14 @@ def read_rules(path: Path, selection: Selection, per_gpu: bool = False, ignored:
 
 def _rules(table: _Table, selection: Selection, per_gpu: bool, ignored: list[str]) -> list[Rule]:
     selection = selection.changed(
-        range=table.range, device=table.device, process=table.process, start=table.start, end=table.to, comm=table.comm
+        range=table.range,
+        steps=table.steps,
+        skip=table.skip,
+        device=table.device,
+        process=table.process,
+        start=table.start,
+        end=table.to,
+        comm=table.comm,
     )
     per_gpu, ignored = per_gpu or table.each, ignored + table.ignore_warnings
     texts = [table.require] if isinstance(table.require, str) else table.require
@@ -75,3 +89,17 @@ def _rules(table: _Table, selection: Selection, per_gpu: bool, ignored: list[str
         raise UsageError("a table has settings but no `require`")
     nested = [rule for inner in table.rules for rule in _rules(inner, selection, per_gpu, ignored)]
     return make_rules(texts, selection, per_gpu, ignored) + nested
+
+
+def _refuse_misspelt(tools: dict[str, object], document: dict[str, object]) -> None:
+    """Rules in a table of almost our name would be ignored, and the gate would pass without them."""
+    places = [("tool.", name) for name in tools if name != _TABLE] + [("", name) for name in document]
+    for outer, table in document.items():
+        places += (
+            [(f"{outer}.", name) for name in table]
+            if outer.lower() in ("tool", "tools") and isinstance(table, dict)
+            else []
+        )
+    for prefix, name in places:
+        if get_close_matches(name.lower(), [_TABLE], cutoff=0.75):
+            raise UsageError(f"[{prefix}{name}] is not read. Did you mean [tool.{_TABLE}]?")

@@ -1,7 +1,7 @@
 """The one table of metrics: name, unit, meaning, formula, and when each is unknown."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -37,18 +37,29 @@ def _quotient(name: str, unit: Unit, meaning: str, *, part: str, of: str, gaps: 
     return Metric(name, unit, meaning, lambda tally: tally.sums[part] / np.maximum(tally.sums[of], 1), gaps)
 
 
-def _distribution(family: str, meaning: str, reason: str) -> list[Metric]:
+def _difference(name: str, meaning: str, *, whole: str, part: str) -> Metric:
+    return Metric(name, "ns", meaning, lambda tally: tally.sums[whole] - tally.sums[part])
+
+
+def _distribution(family: str, meaning: str, reason: str, *, none_is_unknown: bool = False) -> list[Metric]:
+    empty: Gap = (lambda tally: tally.distribution(family).counts(tally.rows) == 0, reason)
+
     def percentile(label: str, percent: int) -> Metric:
-        empty: Gap = (lambda tally: tally.samples[family].counts(tally.rows) == 0, reason)
         return Metric(
             f"{family}_{label}_ns",
             "ns",
             meaning,
-            lambda tally: tally.samples[family].percentile(percent, tally.rows),
+            lambda tally: tally.distribution(family).percentile(percent, tally.rows),
             (empty,),
         )
 
-    count = Metric(f"{family}_count", "count", meaning, lambda tally: tally.samples[family].counts(tally.rows))
+    count = Metric(
+        f"{family}_count",
+        "count",
+        meaning,
+        lambda tally: tally.distribution(family).counts(tally.rows),
+        (empty,) if none_is_unknown else (),
+    )
     return [percentile("p50", 50), percentile("p95", 95), percentile("p99", 99), percentile("max", 100), count]
 
 
@@ -86,6 +97,12 @@ LAUNCH_METRICS = [
         family, meaning, "no recorded call launched into an idle stream" if family == "launch_latency" else _NO_CALLS
     )
 ]
+_STEP_METRICS = _distribution(
+    "step_time",
+    "from the end of one step's GPU work to the end of the next one's, on the slowest GPU",
+    "the trace has no steps: name their ranges with --steps, or try --steps auto",
+    none_is_unknown=True,
+)
 _OTHER_METRICS = [
     _sum("kernel_count", "compute and communication kernels"),
     _sum("copy_count", "copy records and blit kernels"),
@@ -93,13 +110,28 @@ _OTHER_METRICS = [
     _sum("stream_count", "streams that ran an operation", _NO_STREAMS),
     _sum("queue_count", "hardware queues that ran an operation", _NO_QUEUES),
     _sum("span_ns", "first GPU start to last GPU end"),
+    Metric("wall_ns", "ns", "the longest span of any GPU", lambda tally: tally.peaks["wall_ns"]),
     _sum("busy_ns", "time when any operation runs"),
-    Metric("idle_ns", "ns", "the span less the busy time", lambda tally: tally.sums["span_ns"] - tally.sums["busy_ns"]),
+    _difference("idle_ns", "the span less the busy time", whole="span_ns", part="busy_ns"),
+    _quotient(
+        "busy_share",
+        "ratio",
+        "the busy time as a share of the span",
+        part="busy_ns",
+        of="span_ns",
+        gaps=(_none("span_ns", "no GPU work was recorded"),),
+    ),
     _sum("compute_ns", "time when a compute kernel runs"),
     _sum("copy_ns", "time when a copy runs"),
     _sum("comm_ns", "time when a communication kernel runs"),
     _sum("copy_hidden_ns", "time when a copy and a compute kernel both run"),
     _sum("comm_hidden_ns", "time when a communication and a compute kernel both run"),
+    _difference(
+        "copy_exposed_ns", "copy time with no compute kernel beside it", whole="copy_ns", part="copy_hidden_ns"
+    ),
+    _difference(
+        "comm_exposed_ns", "communication time with no compute kernel beside it", whole="comm_ns", part="comm_hidden_ns"
+    ),
     _quotient(
         "copy_overlap",
         "ratio",
@@ -123,9 +155,9 @@ _OTHER_METRICS = [
         "ratio",
         "hidden copy time as a share of what could be hidden",
         formula=lambda tally: (
-            tally.sums["copy_hidden_ns"] / np.minimum(tally.sums["copy_ns"], tally.sums["compute_ns"]).clip(1)
+            tally.sums["copy_hidden_ns"] / np.minimum(tally.sums["copy_ns"], tally.sums["compute_in_span_ns"]).clip(1)
         ),
-        gaps=(_NO_COPIES, _none("compute_ns", "no compute kernels were recorded")),
+        gaps=(_NO_COPIES, _none("compute_in_span_ns", "no compute kernels were recorded")),
     ),
     Metric("peak_kernels", "count", "the most kernels running at once", lambda tally: tally.peaks["peak_kernels"]),
     _quotient(
@@ -152,7 +184,8 @@ _OTHER_METRICS = [
         gaps=(_NO_STREAMS, _none("busy_ns", "no GPU work was recorded")),
     ),
 ]
-METRICS = {metric.name: metric for metric in _OTHER_METRICS + LAUNCH_METRICS}
+_STEP_COUNT = replace(_STEP_METRICS[-1], name="step_count", meaning="steps that launched GPU work")
+METRICS = {metric.name: metric for metric in (*_OTHER_METRICS, _STEP_COUNT, *_STEP_METRICS, *LAUNCH_METRICS)}
 
 
 def values(tally: Tally, metrics: Iterable[Metric] = METRICS.values()) -> list[Values]:

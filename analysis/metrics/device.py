@@ -1,5 +1,8 @@
 """The details of one GPU, beside its metrics."""
 
+from collections.abc import Callable
+from functools import partial
+
 import msgspec
 import numpy as np
 
@@ -7,7 +10,7 @@ from hipstream_trace.analysis.metrics.lanes import Lanes
 from hipstream_trace.analysis.model.columns import NONE, Ints, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
-from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, DIRECTIONS
+from hipstream_trace.analysis.model.schema import COMM, COPY, DIRECTIONS
 from hipstream_trace.analysis.results import (
     CopyTotal,
     Device,
@@ -16,20 +19,20 @@ from hipstream_trace.analysis.results import (
     QueueUse,
     StreamPair,
     StreamUse,
-    amount,
 )
 
 TOP_KERNELS = 10
 
 
-def with_details(device: Device, work: Operations) -> Device:
-    """`work` is this GPU's."""
-    by_stream, span_ns = work.view.process.has_streams, amount(device.metrics, "span_ns")
+def details(work: Operations) -> Callable[[Device], Device]:
+    """`work` is one GPU's. The result adds the details to its metrics, which can be measured meanwhile."""
+    by_stream = work.view.process.has_streams
+    span_ns = int(work.intervals.hulls(work.occurrence).merged().lengths(1)[0])
     lanes = Lanes(work, work.lane)
     stretches, level = lanes.levels()
     pair = StreamPair if by_stream else QueuePair
-    return msgspec.structs.replace(
-        device,
+    return partial(
+        msgspec.structs.replace,
         grouped_by="stream" if by_stream else "queue",
         streams=_streams(work, lanes, stretches[level > 1], span_ns),
         time_at_streams_ns=_time_at(stretches, level, span_ns) if by_stream else None,
@@ -84,13 +87,13 @@ def _time_at(stretches: Intervals, level: Ints, span_ns: int) -> list[int]:
 
 def _copies(work: Operations) -> list[CopyTotal]:
     is_copy, size = work.category == COPY, work.column("bytes")
-    compute = work.intervals[work.category == COMPUTE].merged()
+    everything = work.intervals.regrouped(work.device)
     # Bandwidth takes whole copies: the window may have cut their times, but not their sizes.
     recorded = Intervals(work.cell, work.column("start_ns"), work.column("end_ns"))
     result = []
     for direction in np.unique(work.direction[is_copy]):
         chosen = is_copy & (work.direction == direction)
-        union, sized = work.intervals[chosen].merged(), chosen & (size != NONE)
+        union, sized = everything[chosen].merged(), chosen & (size != NONE)
         moving = recorded[sized].merged()
         moving_ns, moved = int((moving.end - moving.start).sum()), int(size[sized].sum())
         result.append(
@@ -98,7 +101,7 @@ def _copies(work: Operations) -> list[CopyTotal]:
                 direction=None if direction == NONE else DIRECTIONS[direction],
                 count=int(chosen.sum()),
                 busy_ns=int((union.end - union.start).sum()),
-                hidden_ns=compute.shared_ns(union),
+                hidden_ns=work.view.compute.shared_ns(union),
                 bytes=moved if (sized == chosen).all() else None,
                 bytes_per_second=round(moved * 1e9 / moving_ns) if moving_ns else None,
             )

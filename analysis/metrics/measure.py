@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hipstream_trace.analysis.metrics.steps import step_times
 from hipstream_trace.analysis.metrics.tally import Samples, Tally
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, totals
 from hipstream_trace.analysis.model.intervals import Intervals
@@ -14,6 +15,12 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
     cells = int(work.cell.max(initial=-1)) + 1
     row_of_cell = np.zeros(cells, np.int64)
     row_of_cell[work.cell] = row
+    device_of_cell = np.zeros(cells, np.int64)
+    device_of_cell[work.cell] = work.device
+
+    def beside_compute(intervals: Intervals) -> Ints:
+        covered = work.view.compute.cover(intervals.regrouped(device_of_cell[intervals.group]))
+        return totals(row_of_cell[intervals.group], covered, rows)
 
     def length(intervals: Intervals) -> Ints:
         return totals(row_of_cell, intervals.lengths(cells), rows)
@@ -26,7 +33,9 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
         return np.bincount(row[first[ids[first] != NONE]], minlength=rows)
 
     everything, is_kernel, is_copy = work.intervals, work.category <= COMM, work.category == COPY
-    kernels, compute = everything[is_kernel], everything[work.category == COMPUTE].merged()
+    kernels, spans = everything[is_kernel], everything.hulls(work.occurrence).merged()
+    compute_in_span = beside_compute(spans)
+    is_whole = work.rows is work.view.rows and not work.view.selection.narrows
     streams = merged_per(work, work.stream)
     sums = {
         "kernel_count": count(is_kernel),
@@ -38,9 +47,10 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
         "without_queues": np.zeros(rows, np.int64)
         if work.view.process.has_queues
         else np.bincount(row, minlength=rows),
-        "span_ns": totals(row_of_cell, everything.spans(cells), rows),
+        "span_ns": length(spans),
+        "compute_in_span_ns": compute_in_span,
         "busy_ns": length(everything.merged()),
-        "compute_ns": length(compute),
+        "compute_ns": compute_in_span if is_whole else length(everything[work.category == COMPUTE].merged()),
         "any_kernel_ns": length(kernels.merged()),
         "every_kernel_ns": length(kernels),
         "every_stream_ns": length(streams),
@@ -55,12 +65,13 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
     for name, chosen in classes.items():
         union = everything[chosen].merged()
         sums[f"{name}_ns"] = length(union)
-        sums[f"{name}_hidden_ns"] = totals(row_of_cell[union.group], compute.cover(union), rows)
+        sums[f"{name}_hidden_ns"] = beside_compute(union)
     peaks = {
+        "wall_ns": maxima(row_of_cell, spans.lengths(cells), rows),
         "peak_kernels": maxima(row_of_cell, kernels.peaks(cells), rows),
         "peak_streams": maxima(row_of_cell, streams.peaks(cells), rows),
     }
-    return Tally(rows, sums, peaks, launch_samples(work, row))
+    return Tally(rows, sums, peaks, launch_samples(work, row), step_times(work, row))
 
 
 def merged_per(work: Operations, lane: Ints) -> Intervals:

@@ -47,8 +47,8 @@ def measure_ranges(work: Operations) -> RangeTally:
         batch = slice(*np.searchsorted(occurrences.group, [low, high]))
         member, occurrence = expand(first[batch], stop[batch])
         inside = work[by_issue[member]]
-        inside.cell = groups(occurrence, inside.cell)[0]
         row = occurrences.group[batch][occurrence] - low
+        inside.cell, inside.occurrence = groups(row, inside.device)[0], groups(occurrence, inside.occurrence)[0]
         parts.append((measure(inside, row, high - low), np.arange(low, high)))
     tally = parts[0][0] if len(parts) == 1 else combine(parts, len(sizes))
     return RangeTally([words[code] for code in ranges.group[appearances]], np.bincount(name), tally)

@@ -24,7 +24,7 @@ def spreads(repeats: Sequence[Values]) -> dict[str, Spread | None]:
 
 def typical(repeats: Sequence[Values]) -> int:
     """The repeat with the median span."""
-    return sorted(range(len(repeats)), key=lambda index: amount(repeats[index], "span_ns"))[(len(repeats) - 1) // 2]
+    return sorted(range(len(repeats)), key=lambda index: amount(repeats[index], "wall_ns"))[(len(repeats) - 1) // 2]
 
 
 def representative(repeats: list[TraceSet]) -> tuple[TraceSet, Repeats | None]:

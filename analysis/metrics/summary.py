@@ -1,5 +1,6 @@
 """Measuring each process, and adding the processes up to the analysis that every output reads."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,13 +8,15 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.metrics import catalog
-from hipstream_trace.analysis.metrics.device import with_details
+from hipstream_trace.analysis.metrics.device import details
 from hipstream_trace.analysis.metrics.measure import measure
 from hipstream_trace.analysis.metrics.ranges import RangeTally, combine_ranges, measure_ranges
+from hipstream_trace.analysis.metrics.steps import ListedSteps, job_steps, listed_steps
 from hipstream_trace.analysis.metrics.tally import Tally, combine
+from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import groups
 from hipstream_trace.analysis.model.operations import Operations
-from hipstream_trace.analysis.model.schema import Process, empty_recording
+from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.overview import records_of, source_of, warnings_of
@@ -26,8 +29,9 @@ class ProcessSummary:
     total: Tally
     devices: list[Device]
     """They do not name their process yet: its label depends on all the others."""
-    ranges: RangeTally | None
     warnings: dict[str, int]
+    ranges: RangeTally | None = None
+    steps: ListedSteps | None = None
 
 
 def summarise(trace_set: TraceSet, *, brief: bool = False) -> Analysis:
@@ -39,14 +43,18 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     work = Operations.selected(view)
     row, first = groups(work.device)
     gpus = [view.process.gpu(device) for device in work.device[first].tolist()]
-    tally = measure(work, row, len(gpus))
+    with ThreadPoolExecutor(1) as thread:  # NumPy lets the two run side by side
+        measured = thread.submit(measure, work, row, len(gpus))
+        additions = [] if brief else [details(work[work.device == gpu.id]) for gpu in gpus]
+    tally = measured.result()
     devices = [
         Device(process="", device=gpu.id, name=gpu.name, arch=gpu.arch, metrics=metrics, null_reasons=reasons)
         for gpu, metrics, reasons in zip(gpus, catalog.values(tally), catalog.null_reasons(tally), strict=True)
     ]
-    if not brief:
-        devices = [with_details(device, work[work.device == device.device]) for device in devices]
-    return ProcessSummary(tally.pooled(), devices, None if brief else measure_ranges(work), view.warnings())
+    if brief:
+        return ProcessSummary(tally.pooled(), devices, view.warnings())
+    devices = [add(device) for add, device in zip(additions, devices, strict=True)]
+    return ProcessSummary(tally.pooled(), devices, view.warnings(), measure_ranges(work), listed_steps(work))
 
 
 def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Analysis:
@@ -67,7 +75,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -
         for process, summary in parts
     ]
     working = [row for row, (_, summary) in zip(rows, parts, strict=True) if summary.devices]
-    slowest = max(working, key=lambda row: amount(row.metrics, "span_ns")).process if len(working) > 1 else None
+    slowest = max(working, key=lambda row: amount(row.metrics, "wall_ns")).process if len(working) > 1 else None
     counts = [(process, summary.warnings) for process, summary in parts]
     return Analysis(
         schema_version=SCHEMA_VERSION,
@@ -84,13 +92,14 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -
             for device in summary.devices
         ],
         ranges=_ranges([summary.ranges for summary in summaries if summary.ranges]),
+        steps=job_steps([(process, summary.steps) for process, summary in parts if summary.steps], trace_set.selection),
         warnings=warnings_of(trace_set, counts, has_work=bool(working)),
         records=records_of(processes),
     )
 
 
 def _nothing(selection: Selection) -> ProcessSummary:
-    return summarise_process(View(empty_recording(Process("")), selection))
+    return summarise_process(View(schema.recording(Process("")), selection))
 
 
 def _ranges(parts: list[RangeTally]) -> list[RangeTotal]:

@@ -35,11 +35,30 @@ class Samples:
 
 
 @dataclass(frozen=True)
+class StepTimes:
+    """Each step of each row once, with its time on its slowest GPU."""
+
+    row: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    key: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    time: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @staticmethod
+    def of(row: Ints, key: Ints, time: Ints) -> "StepTimes":
+        number, first = groups(row, key)
+        return StepTimes(row[first], key[first], maxima(number, time, len(first)))
+
+
+@dataclass(frozen=True)
 class Tally:
     rows: int
     sums: dict[str, Ints] = field(default_factory=dict)
     peaks: dict[str, Ints] = field(default_factory=dict)
     samples: dict[str, Samples] = field(default_factory=dict)
+
+    steps: StepTimes = field(default_factory=StepTimes)
+
+    def distribution(self, family: str) -> Samples:
+        return Samples.of(self.steps.row, self.steps.time) if family == "step_time" else self.samples[family]
 
     def pooled(self) -> "Tally":
         return self if self.rows == 1 else combine([(self, np.zeros(self.rows, np.int64))], 1)
@@ -67,4 +86,9 @@ def combine(parts: Sequence[tuple[Tally, Ints]], rows: int) -> Tally:
             for name in tallies[0].peaks
         },
         {name: pooled(name) for name in tallies[0].samples},
+        StepTimes.of(
+            np.concatenate([target[tally.steps.row] for tally, target in parts]),
+            np.concatenate([tally.steps.key for tally in tallies]),
+            np.concatenate([tally.steps.time for tally in tallies]),
+        ),
     )

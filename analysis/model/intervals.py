@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, expand, maxima, order_by, pick, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, expand, groups, maxima, order_by, pick, totals
 
 
 class _Axis:
@@ -68,12 +68,6 @@ class Intervals:
     def lengths(self, groups: int) -> Ints:
         """The summed length per group. Merge first for the length of the union."""
         return totals(self.group, self.end - self.start, groups)
-
-    def spans(self, groups: int) -> Ints:
-        """First start to last end per group; 0 for an empty one."""
-        latest = int(self.end.max(initial=0))
-        first = latest - maxima(self.group, latest - self.start, groups)
-        return (maxima(self.group, self.end, groups) - first).clip(0)
 
     def merged(self, *, join_touching: bool = True) -> "Intervals":
         """The union, in order of group and time."""
@@ -182,6 +176,13 @@ class Intervals:
         kept = self if lasting.all() else self[lasting]
         axis = _Axis([kept.group], [kept.start, kept.end])
         return axis, axis.sorted_places(kept.group, kept.start), axis.sorted_places(kept.group, kept.end)
+
+    def hulls(self, part: Ints) -> "Intervals":
+        """First start to last end, of each part of each group."""
+        number, first = groups(self.group, part)
+        latest = int(self.end.max(initial=0))
+        start = latest - maxima(number, latest - self.start, len(first))
+        return Intervals(self.group[first], start, maxima(number, self.end, len(first)))
 
 
 def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints:

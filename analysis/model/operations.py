@@ -69,8 +69,8 @@ class Operations:
 
     @cached_property
     def cell(self) -> Ints:
-        """Work in one cell never overlaps work in another. A cell is one GPU in one occurrence of a range."""
-        return groups(self.device, self.occurrence)[0]
+        """Work in one cell never overlaps work in another. A cell is one GPU."""
+        return groups(self.device)[0]
 
     @property
     def intervals(self) -> Intervals:
@@ -142,17 +142,18 @@ class Operations:
         """Of the launching call."""
         return take_ints(self.view.recording.calls["thread"], self.call)
 
-    @cached_property
+    @property
     def issued(self) -> Ints:
-        """When it was launched. Work launched before tracing began comes before all the rest."""
-        issued, correlation, has_call = self.column("issued_ns"), self.column("correlation"), self.call != NONE
-        if not has_call.any():
-            return issued
-        before_tracing = ~has_call & (correlation > 0) & (correlation < correlation[has_call].min())  # ids count up
-        return np.where(before_tracing, issued.min() - 1, issued)
+        """When it was launched. Work launched before tracing began has NONE, and so comes before all the rest."""
+        return self.column("issued_ns")
 
     @cached_property
     def has_launch(self) -> Mask:
         """The kernels that launch figures count: those with a call that start inside the window."""
         start, (first, last) = self.column("start_ns") + self.column("skew_ns"), self.view.window
         return np.asarray((self.category <= COMM) & (self.call != NONE) & (start >= first) & (start < last))
+
+    @cached_property
+    def turn(self) -> Ints:
+        """Its row of the view's step times, or NONE."""
+        return self._mine(self.view.steps.turn)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,8 @@ CALLS = pa.schema(
     | {"stream": _INT, "stream_handle": _INT, "event_handle": _INT, "flags": _INT, "direction": TEXT, "bytes": _INT}
 )
 RANGES = pa.schema({"name": TEXT} | _TIMED)
+FAULTY = pa.schema({"code": TEXT, "device": _INT, "issued_ns": _INT, "start_ns": _INT, "end_ns": _INT})
+"""The work behind a warning, so that a selection can leave it out."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Process:
     pid: int | None = None
     host: str | None = None
     rank: int | None = None
+    world_size: int | None = None
     simulated: bool = False
     gpus: list[Gpu] = field(default_factory=list)
     records_read: int = 0
@@ -63,8 +67,8 @@ class Process:
     records_not_used: dict[str, int] = field(default_factory=dict)
     """By kind: records that say nothing about streams, such as allocations and CPU operators."""
     warnings: dict[str, int] = field(default_factory=dict)
-    warning_times: dict[str, list[int]] = field(default_factory=dict)
-    """When the calls behind a warning began, so that a selection can leave them out."""
+    run: str = ""
+    """Tells it from the processes of other runs, where several were opened together."""
     operation_count: int = 0
     devices: list[int] = field(default_factory=list)
     """The GPUs that ran something."""
@@ -99,13 +103,17 @@ class Recording:
     operations: Table
     calls: Table
     ranges: Table
+    faults: Table = field(default_factory=lambda: table(FAULTY, []))
 
 
-def empty_recording(process: Process) -> Recording:
-    return Recording(process, *(table(layout, []) for layout in (OPERATIONS, CALLS, RANGES)))
+Columns: TypeAlias = Sequence[Mapping[str, Column]]
 
 
-def table(schema: pa.Schema, parts: Sequence[Mapping[str, Column]]) -> Table:
+def recording(process: Process, *, operations: Columns = (), calls: Columns = (), ranges: Columns = ()) -> Recording:
+    return Recording(process, table(OPERATIONS, operations), table(CALLS, calls), table(RANGES, ranges))
+
+
+def table(schema: pa.Schema, parts: Columns) -> Table:
     """The parts, one below the other. A column may be a NumPy array with NONE, and is null where it is left out."""
     parts = [part for part in parts if len(part["start_ns"])]
     sizes = [len(part["start_ns"]) for part in parts]

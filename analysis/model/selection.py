@@ -1,12 +1,13 @@
 """Choosing a part of a trace: by range, GPU, process and time."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from numbers import Integral
 
+import numpy as np
 from msgspec import Struct
 
-from hipstream_trace.analysis.model.columns import ints, matches
+from hipstream_trace.analysis.model.columns import Mask, Table, ints, matches
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.units import parse_time
@@ -27,10 +28,16 @@ class Selection(Struct, frozen=True):
     to_ns: int | None = None
     comm: tuple[str, ...] = ()
     """Patterns for further kernels that count as communication."""
+    ranges: tuple[str, ...] = ()
+    """Work in any of them is selected. `range` repeats the name if there is only one."""
+    steps: str | None = None
+    skip: int | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.range, str | None) or not isinstance(self.device, Integral | None):
-            raise UsageError(f"range takes one name and device one number, not {self.range!r} and {self.device!r}")
+        if not all(isinstance(name, str) for name in self.ranges) or not isinstance(self.device, Integral | None):
+            raise UsageError(f"range takes names and device one number, not {self.ranges!r} and {self.device!r}")
+        if not isinstance(self.steps, str | None) or not isinstance(self.skip, int | None) or (self.skip or 0) < 0:
+            raise UsageError(f"steps takes a pattern and skip a count, not {self.steps!r} and {self.skip!r}")
         if self.to_ns is not None and self.to_ns <= (self.from_ns or 0):
             raise UsageError("--to must be later than --from")
         for pattern in self.comm:
@@ -42,20 +49,28 @@ class Selection(Struct, frozen=True):
     def changed(
         self,
         *,
-        range: str | None,
-        device: int | None,
-        process: str | int | None,
-        start: str | int | None,
-        end: str | int | None,
-        comm: Iterable[str],
+        range: str | Iterable[str] | None = None,
+        steps: str | None = None,
+        skip: int | None = None,
+        device: int | None = None,
+        process: str | int | None = None,
+        start: str | int | None = None,
+        end: str | int | None = None,
+        comm: Iterable[str] = (),
     ) -> "Selection":
         """With what is given, as users give it, in place of what was there."""
 
         def nanoseconds(time: str | int | None, otherwise: int | None) -> int | None:
             return otherwise if time is None else parse_time(f"{time}ns" if isinstance(time, Integral) else str(time))
 
+        names = self.ranges
+        if range is not None:
+            names = (range,) if isinstance(range, str) or not isinstance(range, Iterable) else tuple(range)
         return Selection(
-            range=self.range if range is None else range,
+            range=names[0] if len(names) == 1 else None,
+            ranges=names,
+            steps=self.steps if steps is None else steps,
+            skip=self.skip if skip is None else int(skip) if isinstance(skip, Integral) else skip,
             device=self.device if device is None else int(device) if isinstance(device, Integral) else device,
             process=self.process if process is None else str(process),
             from_ns=nanoseconds(start, self.from_ns),
@@ -64,19 +79,29 @@ class Selection(Struct, frozen=True):
         )
 
     def within(self, outer: "Selection") -> "Selection":
-        for name in ("range", "device", "process"):
-            if len({getattr(self, name), getattr(outer, name)} - {None}) > 1:
-                raise UsageError(f"{name} {getattr(outer, name)!r} is selected already. Select from the whole trace.")
-        start = max((time for time in (self.from_ns, outer.from_ns) if time is not None), default=None)
-        end = min((time for time in (self.to_ns, outer.to_ns) if time is not None), default=None)
+        for name in ("ranges", "steps", "skip", "device", "process"):
+            if len({getattr(self, name), getattr(outer, name)} - {None, ()}) > 1:
+                chosen = (
+                    f"range {', '.join(map(repr, outer.ranges))}"
+                    if name == "ranges"
+                    else f"{name} {getattr(outer, name)!r}"
+                )
+                raise UsageError(f"{chosen} is selected already. Select from the whole trace.")
         return outer.changed(
-            range=self.range, device=self.device, process=self.process, start=start, end=end, comm=self.comm
+            range=self.ranges or None,
+            steps=self.steps,
+            skip=self.skip,
+            device=self.device,
+            process=self.process,
+            start=max((time for time in (self.from_ns, outer.from_ns) if time is not None), default=None),
+            end=min((time for time in (self.to_ns, outer.to_ns) if time is not None), default=None),
+            comm=self.comm,
         )
 
     @property
     def narrows(self) -> bool:
         """Whether it leaves out any of a chosen process's operations."""
-        return (self.range, self.device, self.from_ns, self.to_ns) != (None,) * 4
+        return bool(self.ranges) or (self.skip, self.device, self.from_ns, self.to_ns) != (None,) * 4
 
     def wants(self, process: Process) -> bool:
         return self.process is None or self.process in (*process.names().values(), process.host)
@@ -87,15 +112,16 @@ class Selection(Struct, frozen=True):
         return first, FOREVER if self.to_ns is None else process.first_ns + self.to_ns
 
     def occurrences(self, recording: Recording) -> Intervals | None:
-        """Of the chosen range. Those that overlap count as one, so that no operation counts twice."""
-        if self.range is None:
+        """Of the chosen ranges. Those that overlap count as one, so that no operation counts twice."""
+        if not self.ranges:
             return None
         ranges = recording.ranges
-        chosen = matches(ranges["name"], lambda name: name == self.range)
-        if not chosen.any():
-            chosen = matches(ranges["name"], _wildcard(self.range))
+        chosen = np.logical_or.reduce([named(ranges, pattern) for pattern in self.ranges])
         return Intervals.ungrouped(ints(ranges["start_ns"]), ints(ranges["end_ns"]))[chosen].merged(join_touching=False)
 
 
-def _wildcard(pattern: str) -> Callable[[str], object]:
-    return re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))), re.DOTALL).fullmatch
+def named(ranges: Table, pattern: str) -> Mask:
+    """Those of exactly that name or, if there are none, those that match it with * as any text."""
+    exact = matches(ranges["name"], lambda name: name == pattern)
+    wildcard = re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))), re.DOTALL)
+    return exact if exact.any() else matches(ranges["name"], wildcard.fullmatch)

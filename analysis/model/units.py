@@ -1,7 +1,9 @@
 """Times, shares and sizes as people read and type them."""
 
+import os
 import re
 from decimal import Decimal
+from pathlib import Path
 
 from hipstream_trace.errors import UsageError
 
@@ -69,3 +71,8 @@ def short_name(kernel: str, most: int = 48) -> str:
     """A kernel's name without its return type and arguments."""
     name = kernel.replace("(anonymous namespace)::", "").removeprefix("void ")
     return printable(name if name.startswith("Mem") else name.partition("(")[0] or name, most)
+
+
+def path_text(path: str | Path) -> str:
+    """A name that is not UTF-8 must still fit in JSON and Parquet."""
+    return os.fsencode(path).decode(errors="backslashreplace")

@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Table, coded, ints, matches
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Table, coded, ints, labels, matches, pick
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COMPUTE, DIRECTIONS, Recording
 from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.steps import find_steps
+from hipstream_trace.analysis.model.warnings import FAULTS
 
 
 class View:
@@ -25,6 +27,9 @@ class View:
             kept &= self.column("device") == selection.device
         self.occurrence = self.occurrence_at(self.column("issued_ns"))
         """By row of the recording's operations. NONE for those that the selection leaves out."""
+        self.steps = find_steps(recording, selection)
+        if selection.skip is not None:
+            kept &= pick(self.steps.times.group, self.steps.turn) >= selection.skip
         self.occurrence[~kept] = NONE
         self.rows = np.flatnonzero(self.occurrence != NONE)
 
@@ -47,6 +52,12 @@ class View:
     def directions(self) -> Ints:
         return coded(self.recording.operations["direction"], DIRECTIONS)
 
+    @cached_property
+    def compute(self) -> Intervals:
+        """When compute kernels run, grouped by GPU number. A selection chooses what is measured, not what hides it."""
+        start = self.column("start_ns") + self.column("skew_ns")
+        return Intervals(self.column("device"), start, self.column("end_ns"))[self.categories == COMPUTE].merged()
+
     def occurrence_at(self, time: Ints) -> Ints:
         """Which occurrence of the chosen range holds each moment, or NONE. Without a range, all are in the first."""
         first = np.zeros(len(time), np.int64)
@@ -58,15 +69,34 @@ class View:
         kept = (start < self.window[1]) & (end >= self.window[0])
         if self.occurrences is not None:
             kept &= (self.occurrences.cover(Intervals.ungrouped(start, end)) > 0) | (self.occurrence_at(start) != NONE)
+        if self.selection.skip is not None:
+            kept &= (self._later_steps().cover(Intervals.ungrouped(start, end)) > 0) | self._in_later_steps(start)
         if table is self.recording.calls:
             call = self.column("call_id")[self.rows]
             kept[call[call != NONE]] = True
         return np.flatnonzero(kept)
 
     def warnings(self) -> dict[str, int]:
-        """Work that is missing from outside the selection is no fault of what is inside."""
-        counts = dict(self.process.warnings)
-        for code, times in self.process.warning_times.items():
-            issued = np.array(times, np.int64)
-            counts[code] = int(((self.occurrence_at(issued) != NONE) & (issued < self.window[1])).sum())
-        return {code: count for code, count in counts.items() if count}
+        """A fault outside the selection does not count against it, unless its wrong times reach in."""
+        counts, faults = dict(self.process.warnings), self.recording.faults
+        if not self.selection.narrows or not len(faults):
+            return counts
+        device, issued, start, end = (ints(faults[name]) for name in ("device", "issued_ns", "start_ns", "end_ns"))
+        launched_inside = self.occurrence_at(issued) != NONE
+        if self.selection.skip is not None:
+            launched_inside &= self._in_later_steps(issued)
+        selected = Intervals.ungrouped(self.column("start_ns"), self.column("end_ns"))[self.rows]
+        beside = selected.hulls(self.occurrence[self.rows]).merged().cover(Intervals.ungrouped(start, end)) > 0
+        misleads = matches(faults["code"], lambda code: FAULTS[code].misleads_neighbours)
+        applies = (launched_inside | (beside & misleads)) & (start < self.window[1]) & (end > self.window[0])
+        if self.selection.device is not None:
+            applies &= (device == self.selection.device) | (device == NONE)
+        code, codes = labels(faults["code"])
+        counts |= {codes[known]: int((applies & (code == known)).sum()) for known in np.unique(code)}
+        return {name: count for name, count in counts.items() if count}
+
+    def _later_steps(self) -> Intervals:
+        return self.steps.host[np.arange(len(self.steps)) >= (self.selection.skip or 0)].merged()
+
+    def _in_later_steps(self, time: Ints) -> Mask:
+        return np.asarray(self._later_steps().holding(np.zeros(len(time), np.int64), time) != NONE)

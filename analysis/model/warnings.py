@@ -10,10 +10,11 @@ RECORD_COMMAND = (
 )
 
 _ALL = ".*"
-_COPIES = "copy_.*|h2d_.*|d2h_.*|overlap_efficiency|busy_ns|idle_ns|mean_streams"
+_COPIES = "copy_.*|h2d_.*|d2h_.*|overlap_efficiency|busy_.*|idle_ns|mean_streams"
 _LAUNCHES = "launch_.*|ready_wait_.*"
 _ALL_BUT_COPIES = "(?!copy_count|copy_ns|memset_count).*"
 _TIMES = "(?!.*_count).*"
+_LOOK = "Look at them in the timeline, and leave them out with --from and --to, or record again."
 _AGAIN = "Record again, and let the program end normally."
 
 
@@ -26,6 +27,8 @@ class Fault:
     """A pattern for the metrics on which a check cannot tell."""
     excludes_records: bool = False
     harmless: bool = False
+    misleads_neighbours: bool = False
+    """The record's times are wrong, so it also spoils the figures of whatever runs beside it."""
 
 
 _FAULTS = (
@@ -43,9 +46,34 @@ _FAULTS = (
         _ALL,
     ),
     Fault(
+        "repeated_process",
+        "{n} trace(s) are of a process or rank that is here already, so the folder holds more than one run: {which}.",
+        "Name the files of one run.",
+        _ALL,
+    ),
+    Fault(
+        "rank_missing",
+        "The job has {n} more rank(s) than were read. Missing: rank {which}.",
+        "Find their files, unless you traced a sample of the ranks on purpose.",
+        _ALL,
+    ),
+    Fault(
+        "unreadable_trace_file",
+        "{n} file(s) or folder(s) are named like the traces beside them, and hold none: {which}.",
+        "Copy them again, or record again.",
+        _ALL,
+    ),
+    Fault(
         "rank_without_work",
-        "{n} rank(s) have no GPU work, so the totals say nothing about them.",
-        "Check that they ran and were traced. With --each, a check cannot pass without them.",
+        "{n} rank(s) have no GPU work, so the totals say nothing about them: rank {which}.",
+        "Check that they ran and were traced.",
+        _ALL,
+    ),
+    Fault(
+        "lone_rank",
+        "Only rank {which} of the job was traced, so these are that rank's figures.",
+        "Trace every rank to judge the whole job.",
+        harmless=True,
     ),
     Fault(
         "counter_collection",
@@ -98,8 +126,8 @@ _FAULTS = (
     ),
     Fault(
         "operation_without_call",
-        "{n} GPU operation(s) have no launching call. Launch figures leave them out, and they count in the range "
-        "during which they start, even if they were launched before it.",
+        "{n} GPU operation(s) have no launching call. Launch figures leave them out, and those that were launched "
+        "before tracing began are in no range.",
         "Synchronize before tracing starts, or select a later range. Of CSV, keep all of a run's files together.",
         _LAUNCHES,
     ),
@@ -136,8 +164,48 @@ _FAULTS = (
     Fault(
         "operation_spans_others",
         "{n} GPU operation(s) outlast many later ones on their own stream. A wrong end time inflates overlap.",
-        "Look at them in the timeline, and leave them out with --from and --to, or record again.",
+        _LOOK,
         _TIMES,
+        misleads_neighbours=True,
+    ),
+    Fault(
+        "operation_outlasts_synchronize",
+        "{n} GPU operation(s) end after a call that waited for them had returned, so their times are wrong.",
+        _LOOK,
+        _TIMES,
+        misleads_neighbours=True,
+    ),
+    Fault(
+        "operation_overruns_next",
+        "{n} GPU operation(s) still run when the next one of their stream does. That overlap cannot be real.",
+        _LOOK,
+        _TIMES,
+        misleads_neighbours=True,
+    ),
+    Fault(
+        "operation_on_other_clock",
+        "{n} GPU operation(s) lie far from their calls and from the other work, as if timed by another clock.",
+        "Check that the files come from one run. Otherwise record again.",
+        _TIMES,
+        misleads_neighbours=True,
+    ),
+    Fault(
+        "graph_nodes_missing",
+        "{n} graph launch(es) have fewer records than others, while a synchronize waits on a GPU that looks idle.",
+        "Record again with a newer profiler, or fewer replays.",
+        _ALL,
+    ),
+    Fault(
+        "timestamps_rounded",
+        "In {n} CSV file(s) the times end in zeros after 15 digits, as a spreadsheet saves them.",
+        "Use the profiler's own files.",
+        _TIMES,
+    ),
+    Fault(
+        "stream_id_reused",
+        "The profiler gave {n} stream(s) the id of another that was still in use. They have new ids here.",
+        "None is needed: the calls tell the streams apart.",
+        harmless=True,
     ),
     Fault(
         "duplicate_record",

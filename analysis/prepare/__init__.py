@@ -4,6 +4,7 @@ from hipstream_trace.analysis.model.columns import groups, ints
 from hipstream_trace.analysis.model.schema import Recording
 from hipstream_trace.analysis.prepare.audit import audit
 from hipstream_trace.analysis.prepare.clean import clean
+from hipstream_trace.analysis.prepare.corrections import forget_launches_before_tracing, separate_reused_streams
 from hipstream_trace.analysis.prepare.link import link
 from hipstream_trace.analysis.prepare.order import add_stream_order
 
@@ -11,7 +12,9 @@ from hipstream_trace.analysis.prepare.order import add_stream_order
 def prepare(recording: Recording) -> Recording:
     clean(recording)
     link(recording)
+    separate_reused_streams(recording)
     add_stream_order(recording)
+    forget_launches_before_tracing(recording)
     audit(recording)
     process, operations = recording.process, recording.operations
     process.operation_count = len(operations)
@@ -21,3 +24,13 @@ def prepare(recording: Recording) -> Recording:
         process.first_ns = int(ints(operations["start_ns"])[0])
         process.last_ns = int(ints(operations["end_ns"]).max())
     return recording
+
+
+def reassess(recording: Recording) -> None:
+    """For a recording that an earlier release prepared, which knew fewer faults."""
+    if separate_reused_streams(recording):
+        for code in ("timestamp_skew", "stream_ids_missing"):
+            recording.process.warnings.pop(code, None)
+        add_stream_order(recording)
+    forget_launches_before_tracing(recording)
+    audit(recording)

@@ -2,34 +2,56 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Table, coded, groups, ints, matches, take_ints
-from hipstream_trace.analysis.model.intervals import latest
-from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, DIRECTIONS, H2H, Process, Recording
-from hipstream_trace.analysis.prepare.order import SKEW_NS
-
-SPANNED_OPERATIONS = 5
-_TIMES_KEPT = 1_000
+from hipstream_trace.analysis.model import api_names, schema
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    Table,
+    coded,
+    ints,
+    matches,
+    take_ints,
+    text,
+)
+from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, DIRECTIONS, FAULTY, H2H, Recording
+from hipstream_trace.analysis.model.selection import FOREVER
+from hipstream_trace.analysis.prepare.contradictions import Contradictions
 
 
 def audit(recording: Recording) -> None:
+    """May run again on a stored recording: it sets its counts, and does not add to them."""
     process, operations, calls = recording.process, recording.operations, recording.calls
-    call = ints(operations["call_id"])
+    call, contradictions = ints(operations["call_id"]), Contradictions(recording)
+    spanning, overrunning = contradictions.overruns()
+    faulty = {
+        "operation_spans_others": spanning,
+        "operation_overruns_next": overrunning,
+        "operation_outlasts_synchronize": contradictions.outlasts_synchronize() & ~spanning & ~overrunning,
+        "operation_on_other_clock": contradictions.on_other_clock(),
+        "graph_nodes_missing": contradictions.partial_replays(),
+    }
+    places: dict[str, dict[str, Ints]] = {}
+    counts: dict[str, int] = {}
     if matches(calls["domain"], lambda domain: domain == "runtime").any():
-        _calls_without_records(recording, call)
-        _warn_at(process, "operation_without_call", ints(operations["issued_ns"])[call == NONE])
-        early = ints(operations["start_ns"]) < ints(operations["call_start_ns"])
-        process.warn("start_before_call", int(early.sum()))
+        faulty["operation_without_call"] = call == NONE
+        counts["start_before_call"] = int((ints(operations["start_ns"]) < ints(operations["call_start_ns"])).sum())
+        for code, rows in _calls_without_records(calls, call).items():
+            issued = take_ints(calls["start_ns"], rows)  # the missing work may have run at any later time
+            places[code] = {"issued_ns": issued, "start_ns": issued, "end_ns": np.full(len(rows), FOREVER)}
     elif len(operations):
-        process.warn("calls_not_traced")
         copy_records = (coded(operations["category"], CATEGORIES) == COPY) & (ints(operations["blit"]) == 0)
-        if not copy_records.any() and not process.always_traces_copies:
-            process.warn("copies_not_traced")
-    process.warn("operation_spans_others", _spanning(operations))
+        counts["calls_not_traced"] = 1
+        counts["copies_not_traced"] = int(not copy_records.any() and not process.always_traces_copies)
+    for code, chosen in faulty.items():
+        places[code] = {name: take_ints(operations[name], np.flatnonzero(chosen)) for name in FAULTY.names[1:]}
+    counts |= {code: len(columns["start_ns"]) for code, columns in places.items()}
+    process.warnings = {code: count for code, count in (process.warnings | counts).items() if count}
+    parts = [columns | {"code": text(np.zeros(counts[code], np.int64), [code])} for code, columns in places.items()]
+    recording.faults = schema.table(FAULTY, parts)
 
 
-def _calls_without_records(recording: Recording, call: Ints) -> None:
-    calls = recording.calls
+def _calls_without_records(calls: Table, call: Ints) -> dict[str, Ints]:
     silent = np.ones(len(calls), np.bool_)
     silent[call[call != NONE]] = False
 
@@ -45,14 +67,7 @@ def _calls_without_records(recording: Recording, call: Ints) -> None:
     )
     copies = unanswered(matches(calls["name"], api_names.COPY_CALL.match))
     needs_gpu = (take_ints(calls["bytes"], copies) != 0) & (coded(calls["direction"].take(copies), DIRECTIONS) != H2H)
-    for code, rows in (("launch_without_record", launches), ("copy_without_record", copies[needs_gpu])):
-        _warn_at(recording.process, code, take_ints(calls["start_ns"], rows))
-
-
-def _warn_at(process: Process, code: str, times: Ints) -> None:
-    process.warn(code, len(times))
-    if 0 < len(times) <= _TIMES_KEPT:
-        process.warning_times[code] = times.tolist()
+    return {"launch_without_record": launches, "copy_without_record": copies[needs_gpu]}
 
 
 def _capturing(calls: Table, rows: Ints) -> Mask:
@@ -60,20 +75,3 @@ def _capturing(calls: Table, rows: Ints) -> Mask:
     begins = np.flatnonzero(matches(calls["name"], api_names.BEGIN_CAPTURE.match))
     ends = np.flatnonzero(matches(calls["name"], api_names.END_CAPTURE.match))
     return np.asarray(np.searchsorted(begins, rows) > np.searchsorted(ends, rows))
-
-
-def _spanning(operations: Table) -> int:
-    """Operations that outlast many later ones on their own stream and queue, where work runs in order."""
-    stream, queue = ints(operations["stream"]), ints(operations["queue"])
-    start, end = ints(operations["start_ns"]), ints(operations["end_ns"])
-    if not (ints(operations["stream_free_ns"]) > start + SKEW_NS).any():
-        return 0
-    # A graph's branches may really run at once, so its nodes count as one.
-    call = ints(operations["call_id"])
-    ordered = np.flatnonzero((stream != NONE) | (queue != NONE))
-    lane, _ = groups(ints(operations["device"])[ordered], stream[ordered], queue[ordered])
-    by_lane = np.argsort(lane, kind="stable")
-    lane, rows = lane[by_lane], ordered[by_lane]
-    last_inside = latest(lane, start[rows], lane, end[rows] - SKEW_NS)
-    same_graph = (call[rows] != NONE) & (call[rows] == call[rows[last_inside]])
-    return int(((last_inside - np.arange(len(rows)) >= SPANNED_OPERATIONS) & ~same_graph).sum())

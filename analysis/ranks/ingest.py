@@ -5,12 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
 from hipstream_trace.analysis.readers.discover import RawSource
+from hipstream_trace.analysis.readers.parsing.sqlite_file import journals
 from hipstream_trace.analysis.results import Run
-from hipstream_trace.analysis.store.layout import LAYOUTS, partition, public_table, write_table
+from hipstream_trace.analysis.store.layout import EMPTY_TABLE, LAYOUTS, STORED, partition, public_table, write_table
 from hipstream_trace.analysis.store.manifest import Manifest
+from hipstream_trace.analysis.store.ownership import files_under
 from hipstream_trace.analysis.store.source import StoredSource
 
 
@@ -21,26 +24,28 @@ def copy_raw_files(trace_set: TraceSet, directory: Path) -> None:
             for file in source.files:
                 target = directory / "raw" / file.relative_to(trace_set.root)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target)
+                for ending, part in {"": file, **journals(file)}.items():
+                    shutil.copyfile(part, f"{target}{ending}")
     for raw in {source.directory / "raw" for source in trace_set.sources if isinstance(source, StoredSource)}:
-        if raw.is_dir():
-            target = directory / "raw" / raw.parent.relative_to(trace_set.root)
-            shutil.copytree(raw, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        for file in files_under(raw):
+            target = directory / "raw" / raw.parent.relative_to(trace_set.root) / file
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(raw / file, target, follow_symlinks=(raw / file).is_file())
 
 
 def write_run(trace_set: TraceSet, directory: Path, run: Run | None = None) -> Manifest:
-    """The tables and the manifest."""
+    """The tables and the manifest, beside the raw/ folder that is already there."""
     # A process's label depends on all the others, so its tables get their final names only at the end.
     parts = directory / ".parts"
     written = trace_set.pool.map(partial(_write_tables, parts), list(enumerate(trace_set.sources)), trace_set.size())
     passed_over = list(trace_set.passed_over)
     kept = distinct_and_labelled([item for of_source in written for item in of_source], passed_over)
-    for name, layout in LAYOUTS.items():
+    for name, layout in STORED.items():
         for process, part in kept:
             (target := partition(directory, name, process.label)).parent.mkdir(parents=True)
             (part / name).rename(target)
         if not kept:
-            write_table(layout.empty_table(), directory / name / "empty.parquet")
+            write_table(layout.empty_table(), directory / name / EMPTY_TABLE)
     shutil.rmtree(parts, ignore_errors=True)
     processes, run = [process for process, _ in kept], run or trace_set.run
     manifest = Manifest(
@@ -49,6 +54,7 @@ def write_run(trace_set: TraceSet, directory: Path, run: Run | None = None) -> M
         run=run,
         processes=processes,
         passed_over=passed_over,
+        raw_files=sorted(path_text(file.as_posix()) for file in files_under(directory / "raw")),
     )
     manifest.write(directory)
     return manifest
@@ -61,5 +67,6 @@ def _write_tables(parts: Path, numbered: tuple[int, RecordingSource]) -> list[tu
         part = parts / f"{number}-{index}"
         for name in LAYOUTS:
             write_table(public_table(recording, name), part / name)
+        write_table(recording.faults, part / "faults")
         written.append((recording.process, source.container, part))
     return written

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.model.warnings import FAULTS, excluded_records
+from hipstream_trace.analysis.ranks.completeness import job_warnings
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Inventory, Records, Source, TraceWarning
 
@@ -23,15 +25,12 @@ def source_of(trace_set: TraceSet, processes: Sequence[Process]) -> Source:
 def warnings_of(
     trace_set: TraceSet, counts: Sequence[tuple[Process, Mapping[str, int]]], *, has_work: bool
 ) -> list[TraceWarning]:
-    """Of these processes together."""
-    total = Counter(incomplete_run=int(not trace_set.complete), no_gpu_work=int(not has_work))
-    if len(counts) > 1 and has_work:
-        total["separate_runs"] = trace_set.separate_runs
-        working = {process.rank for process, _ in counts if process.devices}
-        total["rank_without_work"] = len({process.rank for process, _ in counts} - {None} - working)
+    """Of these processes together, as a job."""
+    total = Counter(no_gpu_work=int(not has_work))
+    total["separate_runs"] = trace_set.separate_runs if len(counts) > 1 and has_work else 0
     for _, own in counts:
         total.update(own)
-    return [TraceWarning.of(fault, total[code]) for code, fault in FAULTS.items() if total[code]]
+    return in_order(trace_set, total, job_warnings(trace_set, [process for process, _ in counts]))
 
 
 def records_of(processes: Sequence[Process]) -> Records:
@@ -53,5 +52,12 @@ def inventory(trace_set: TraceSet, processes: Sequence[Process], directory: Path
         selection=trace_set.selection,
         warnings=warnings_of(trace_set, [(process, process.warnings) for process in processes], has_work=has_work),
         records=records_of(processes),
-        directory=str(directory),
+        directory=path_text(directory),
     )
+
+
+def in_order(trace_set: TraceSet, counts: Mapping[str, int], of_job: list[TraceWarning]) -> list[TraceWarning]:
+    counts = {**counts, "incomplete_run": int(not trace_set.complete)}
+    found = {code: TraceWarning.of(FAULTS[code], count) for code, count in counts.items() if count}
+    found |= {warning.code: warning for warning in of_job}
+    return [found[code] for code in FAULTS if code in found]

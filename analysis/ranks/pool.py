@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -61,7 +62,7 @@ class Pool:
             return
         try:
             # Not fork: pyarrow's threads are already running.
-            with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as executor:
+            with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _end_with_parent) as executor:
                 yield executor
         except BrokenExecutor:
             raise TraceError("a worker process was killed, most likely for memory. Try fewer --jobs.") from None
@@ -82,3 +83,14 @@ def _cluster(address: str) -> Iterator[Executor]:
             yield client.get_executor(pure=False)
     except KilledWorker:
         raise TraceError("one rank killed every worker that tried it. Give the workers more memory.") from None
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, and each holds a rank in memory."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

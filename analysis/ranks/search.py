@@ -2,18 +2,30 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
-from hipstream_trace.analysis.readers.discover import discover, natural_order, relative, siblings
+from hipstream_trace.analysis.readers.discover import discover, natural_order, rank_in, relative, siblings
 from hipstream_trace.analysis.readers.parsing.files import FileError
+from hipstream_trace.analysis.readers.parsing.sqlite_file import journals
+from hipstream_trace.analysis.results import PassedOver
 from hipstream_trace.analysis.store.group import is_group_directory, read_group
-from hipstream_trace.analysis.store.layout import LAYOUTS
-from hipstream_trace.analysis.store.manifest import MANIFEST_NAME, is_run_directory, read_manifest
+from hipstream_trace.analysis.store.layout import STORED
+from hipstream_trace.analysis.store.manifest import (
+    INCOMPLETE_NAME,
+    MANIFEST_NAME,
+    is_run_directory,
+    is_signed,
+    read_manifest,
+)
 from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.errors import TraceError
 
 
 def open_repeats(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> list[TraceSet]:
@@ -29,7 +41,8 @@ def open_repeats(paths: Sequence[Path], selection: Selection | None = None, pool
 def open_trace_set(paths: Sequence[Path], selection: Selection | None = None, pool: Pool | None = None) -> TraceSet:
     paths = [_absolute(path) for path in paths]
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
-    files, directories = _contents(paths)
+    walk = _Walk(complete=not any(map(_lies_in_failed_run, paths)))
+    files, directories = walk.contents(paths)
     found = discover(files, root)
     if not found.sources and not directories:
         others = f" among its {len(found.passed_over):,} file(s)" if found.passed_over else ""
@@ -38,26 +51,34 @@ def open_trace_set(paths: Sequence[Path], selection: Selection | None = None, po
 
     manifests = {directory: read_manifest(directory) for directory in directories}
     alone = manifests[directories[0]] if len(directories) == 1 and not found.sources else None
-    stored = [
-        StoredSource(
-            directory=directory,
-            format_version=manifest.format_version,
-            partition=process.label,
-            process=process if alone else replace(process, source=f"{relative(directory, root)}/{process.source}"),
-        )
-        for directory, manifest in manifests.items()
-        for process in manifest.processes
+    started = [directory for directory, manifest in manifests.items() if manifest.run]
+    stored, passed_over = [], found.passed_over if not alone else []
+    for directory, manifest in manifests.items():
+        prefix = "" if alone else f"{relative(directory, root)}/"
+        passed_over += [msgspec.structs.replace(entry, file=prefix + entry.file) for entry in manifest.passed_over]
+        for process in manifest.processes:
+            placed = replace(
+                process, source=prefix + process.source, run=prefix if manifest.run and started[1:] else ""
+            )
+            stored.append(StoredSource(directory, manifest.format_version, partition=process.label, process=placed))
+    holding = {
+        parent for path in (*(source.files[0] for source in found.sources), *directories) for parent in path.parents
+    }
+    passed_over += [
+        PassedOver.of(relative(folder, root), "the folder holds no trace", likely_trace=True)
+        for folder in walk.rank_folders
+        if folder not in holding
+        and any(other.parent == folder.parent and other in holding for other in walk.rank_folders)
     ]
-    started = sum(manifest.run is not None for manifest in manifests.values())
     return TraceSet(
         sources=[*found.sources, *stored],
         root=root,
-        passed_over=alone.passed_over if alone else found.passed_over,
-        inputs=[file for source in found.sources for file in source.files]
-        + [directory / name for directory in directories for name in (MANIFEST_NAME, "raw", *LAYOUTS)],
+        passed_over=passed_over,
+        inputs=[part for source in found.sources for file in source.files for part in (file, *journals(file).values())]
+        + [directory / name for directory in directories for name in (MANIFEST_NAME, "raw", *STORED)],
         run=alone.run if alone else None,
-        complete=all(manifest.complete for manifest in manifests.values()),
-        separate_runs=started if started > 1 else 0,
+        complete=walk.complete and all(manifest.complete for manifest in manifests.values()),
+        separate_runs=len(started) if started[1:] else 0,
         selection=selection or Selection(),
         pool=pool or Pool(),
     )
@@ -72,31 +93,59 @@ def _absolute(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _contents(paths: Sequence[Path]) -> tuple[dict[Path, bool], list[Path]]:
-    """Each file once, with whether the user named it; and each run directory once."""
-    named = [path for path in paths if path.is_file()]
-    visited: set[Path] = set()
-    others = [entry for path in paths for entry in (_walk(path, visited) if path.is_dir() else siblings(path))]
-    distinct: dict[Path, Path] = {}
-    for entry in named + others:
-        distinct.setdefault(entry.resolve(), entry)
-    files = dict.fromkeys((entry for entry in distinct.values() if not entry.is_dir()), False)
-    files |= {file: True for file in named if file in files}
-    return files, [entry for entry in distinct.values() if entry not in files]
+def _lies_in_failed_run(path: Path) -> bool:
+    """The raw files of a program that failed are no more complete for being named directly."""
+    for folder in (path, *path.parents):
+        with suppress(OSError, TraceError):
+            if (folder / INCOMPLETE_NAME).exists():
+                return True
+            if folder.name == "raw" and is_signed(folder.parent):
+                return not read_manifest(folder.parent).complete
+    return False
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in visited:
-        return
-    visited.add(folder.resolve())
-    if is_run_directory(folder):
-        yield folder
-        return
-    only_runs = is_group_directory(folder)
-    for entry in sorted(folder.iterdir(), key=natural_order):
-        if entry.name.startswith(".") or entry.name == "__MACOSX" or (only_runs and entry.is_file()):
-            continue
-        if entry.is_dir():
-            yield from _walk(entry, visited)
-        elif entry.is_file():
-            yield entry
+@dataclass
+class _Walk:
+    complete: bool
+    rank_folders: list[Path] = field(default_factory=list)
+    visited: set[Path] = field(default_factory=set)
+    runs: set[Path] = field(default_factory=set)
+
+    def contents(self, paths: Sequence[Path]) -> tuple[dict[Path, bool], list[Path]]:
+        """Each file once, with whether the user named it; and each run directory once."""
+        named = [path for path in paths if path.is_file()]
+        others = [entry for path in paths for entry in (self._below(path) if path.is_dir() else siblings(path))]
+        distinct: dict[str, Path] = {}
+        for entry in named + others:
+            distinct.setdefault(os.path.realpath(entry), entry)
+        files = dict.fromkeys((entry for entry in distinct.values() if entry not in self.runs), False)
+        files |= {file: True for file in named if file in files}
+        return files, [entry for entry in distinct.values() if entry in self.runs]
+
+    def _below(self, folder: Path) -> Iterator[Path]:
+        """A folder that cannot be opened and a broken link are given as files, to be passed over by name."""
+        if folder.resolve() in self.visited:
+            return
+        self.visited.add(folder.resolve())
+        try:
+            entries = sorted(folder.iterdir(), key=natural_order)
+            is_run, is_group = is_run_directory(folder), is_group_directory(folder)
+        except PermissionError:
+            yield folder
+            return
+        if is_run:
+            self.runs.add(folder)
+            yield folder
+            return
+        if is_group:
+            group = read_group(folder)
+            self.complete &= group.complete and all((folder / Path(name).name).is_dir() for name in group.runs)
+        self.rank_folders += [folder] if rank_in(folder.name) is not None else []
+        for entry in entries:
+            self.complete &= entry.name != INCOMPLETE_NAME
+            if entry.name.startswith(".") or entry.name in ("__MACOSX", INCOMPLETE_NAME):
+                continue
+            if os.path.isdir(entry):  # noqa: PTH112 - Path.is_dir raises where it may not look
+                yield from self._below(entry)
+            elif not is_group and (entry.is_symlink() or entry.is_file()):
+                yield entry

@@ -8,8 +8,9 @@ from typing import Generic, Protocol, TypeVar
 
 from hipstream_trace.analysis.model.columns import labels
 from hipstream_trace.analysis.model.schema import Process, Recording
-from hipstream_trace.analysis.model.selection import NothingSelectedError, Selection
-from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.model.selection import NothingSelectedError, Selection, named
+from hipstream_trace.analysis.model.steps import AUTO
+from hipstream_trace.analysis.model.units import counted, printable
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.pool import Pool
@@ -47,7 +48,9 @@ class HeldSource:
 class _Visit(Generic[T]):
     result: list[T]
     """Empty if the selection does not want this process."""
-    has_range: bool = False
+    matched: set[str] = field(default_factory=set)
+    """Those of the selection's range patterns that name a range."""
+    steps: int = 0
     range_names: list[str] = field(default_factory=list)
 
 
@@ -75,6 +78,13 @@ class TraceSet:
 
     def protect_inputs(self, output: Path) -> None:
         protect(self.inputs, output)
+
+    def of_measured_phases(self) -> "TraceSet":
+        """A workload is judged without its set-up and its validation, unless the user chose what to look at."""
+        if self.selection.narrows or not self.run or not self.run.timings or not self.complete:
+            return self
+        phases = dict.fromkeys(timing.range for timing in self.run.timings)
+        return replace(self, selection=self.selection.changed(range=phases))
 
     def held(self) -> "TraceSet":
         """The same set with its raw files read, for one who will ask more than once."""
@@ -111,10 +121,21 @@ class TraceSet:
         if wanted.device is not None and wanted.device not in devices:
             known = [str(device) for device in devices]
             raise NothingSelectedError(f"no work ran on GPU {wanted.device}. {suggestion('', known)}")
-        if wanted.range is not None and not any(visit.has_range for _, visit in chosen):
-            known = list(dict.fromkeys(printable(name, 60) for _, visit in chosen for name in visit.range_names))
-            hint = suggestion(wanted.range, known) if known else "The trace has no ranges: record with --marker-trace."
-            raise NothingSelectedError(f"no range is called '{wanted.range}'. {hint}")
+        names = list(dict.fromkeys(printable(name, 60) for _, visit in chosen for name in visit.range_names))
+
+        def no_range(pattern: str) -> NothingSelectedError:
+            hint = suggestion(pattern, names) if names else "The trace has no ranges: record with --marker-trace."
+            return NothingSelectedError(f"no range is called '{pattern}'. {hint}")
+
+        for pattern in (*wanted.ranges, *([wanted.steps] if wanted.steps and wanted.steps != AUTO else [])):
+            if not any(pattern in visit.matched for _, visit in chosen):
+                raise no_range(pattern)
+        steps = max((visit.steps for _, visit in chosen), default=0)
+        if wanted.skip is not None and steps <= wanted.skip:
+            hint = "" if steps else " Name their ranges with --steps, or try --steps auto."
+            raise NothingSelectedError(
+                f"--skip {wanted.skip} leaves nothing: there are {counted(steps, 'step')}.{hint}"
+            )
 
 
 def _held(source: RecordingSource) -> RecordingSource:
@@ -129,8 +150,10 @@ def _visit(
         visit = _Visit[T]([])
         if selection.wants(recording.process):
             view = View(recording, selection)
-            missed = selection.range is not None and not view.occurrences
-            visit = _Visit([task(view)], bool(view.occurrences), _range_names(recording) if missed else [])
+            patterns = {*selection.ranges, selection.steps or AUTO} - ({AUTO} - {*selection.ranges})
+            matched = {pattern for pattern in patterns if named(recording.ranges, pattern).any()}
+            names = _range_names(recording) if patterns - matched else []
+            visit = _Visit([task(view)], matched, len(view.steps), names)
         visits.append((recording.process, source.container, visit))
     return visits
 

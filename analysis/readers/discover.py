@@ -4,12 +4,17 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+import msgspec
+
 from hipstream_trace.analysis.model.schema import CALLS, Recording
 from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.steps import AUTO
+from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.prepare import prepare
 from hipstream_trace.analysis.readers import READERS, READERS_BY_NAME, refusals
 from hipstream_trace.analysis.readers.parsing.files import FileError, blaming, first_bytes
@@ -17,6 +22,7 @@ from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, T
 from hipstream_trace.analysis.results import PassedOver
 
 _RANK = re.compile(r"(?<![a-z])rank[-_]?(\d{1,9})", re.I)
+_SQLITE_SIDECAR = re.compile("-(?:wal|shm|journal)$")
 _Claim: TypeAlias = tuple[Reader, TraceFile]
 
 
@@ -43,7 +49,9 @@ class RawSource:
                 process.rank = self.rank
             with blaming(self.files[0]):
                 prepare(recording)
-            if only:  # the operations now hold all that metrics need of the calls, which are most of the memory
+            if (
+                only and only.steps != AUTO
+            ):  # the operations now hold all that metrics need of the calls, which are most of the memory
                 recording.calls = CALLS.empty_table()
         return recordings
 
@@ -64,16 +72,21 @@ def discover(files: Mapping[Path, bool], root: Path) -> Discovery:
     """`files` tells for each whether the user named it. Sources are named by their paths from `root`."""
     found = Discovery(root)
     claims: dict[Path, _Claim] = {}
+    unread = []
     for file, named in files.items():
+        if (database := Path(_SQLITE_SIDECAR.sub("", str(file)))) != file and database in files:
+            continue
         verdict = _judge(file, named)
         if not isinstance(verdict, NoTrace):
             claims[file] = verdict
             continue
         found.pass_over(file, verdict.cause, verdict.remedy)
+        unread += [len(found.passed_over) - 1] if verdict.kind != "companion" else []
         if named or verdict.kind == "foreign":
             found.refusals.append(FileError(file, found.passed_over[-1].reason))
     for formats in _runs(claims, found):
         _keep_richest(formats, claims, found)
+    _mark_likely_traces(found, unread)
     order = list(READERS_BY_NAME)
     found.sources.sort(key=lambda source: (order.index(source.container), natural_order(source.name)))
     return found
@@ -103,6 +116,8 @@ def _run_name(file: Path) -> str | None:
 def _judge(file: Path, named: bool) -> _Claim | NoTrace:
     """A file that ought to be a trace and is not must stop the analysis: without it, the numbers would be wrong."""
     expected = _run_name(file) is not None
+    if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises where it may not look
+        return NoTrace("unrecognised", "it cannot be opened" if not os.path.islink(file) else "the link is broken")  # noqa: PTH114
     try:
         verdict = identify(file)
     except FileError as error:
@@ -143,8 +158,7 @@ def _keep_richest(formats: dict[Reader, list[Path]], claims: dict[Path, _Claim],
     richest = min(formats, key=READERS.index)
     files = sorted(formats.pop(richest), key=lambda file: claims[file][1].role != "main")
     name = relative(files[0], found.root)
-    ranks = _RANK.findall(name)
-    found.sources.append(RawSource(richest.name, tuple(files), name, int(ranks[-1]) if ranks else None))
+    found.sources.append(RawSource(richest.name, tuple(files), name, rank_in(name)))
     for file in (file for poorer in formats.values() for file in poorer):
         found.pass_over(file, f"the same run as {name}")
 
@@ -154,5 +168,31 @@ def natural_order(name: object) -> str:
 
 
 def relative(file: Path, root: Path) -> str:
-    # A name that is not UTF-8 must still fit in JSON and Parquet.
-    return os.fsencode(Path(os.path.relpath(file, root)).as_posix()).decode(errors="backslashreplace")
+    return path_text(Path(os.path.relpath(file, root)).as_posix())
+
+
+def rank_in(name: str) -> int | None:
+    ranks = _RANK.findall(name)
+    return int(ranks[-1]) if ranks else None
+
+
+def _mark_likely_traces(found: Discovery, unread: list[int]) -> None:
+    """An entry that could not be read, and is named like a trace beside it, is a part of the job that is missing."""
+
+    def shape(path: Path) -> str:
+        return re.sub(r"\d+", "#", str(path))
+
+    read = [Path(source.name) for source in found.sources]
+    shapes = {shape(part) for path in read for part in (path, *path.parents[:-1])}
+    ranked_suffixes = {path.suffix for path in read if rank_in(path.name) is not None}
+    for index in unread:
+        path = Path(found.passed_over[index].file)
+        has_rank = rank_in(path.name) is not None and path.suffix in ranked_suffixes
+        if shape(path) in shapes or _run_name(path) is not None or (has_rank and not _size(found.root / path)):
+            found.passed_over[index] = msgspec.structs.replace(found.passed_over[index], likely_trace=True)
+
+
+def _size(file: Path) -> int:
+    with suppress(OSError):
+        return file.stat().st_size
+    return 0

@@ -85,12 +85,8 @@ def read(file: Path) -> list[Recording]:
         )
         process.gpus = [Gpu(0, **msgspec.structs.asdict(found.gpu))]
         operations = _columns(found.operations) | {"device": np.zeros(len(found.operations.name), np.int64)}
-        parts = (
-            (schema.OPERATIONS, operations),
-            (schema.CALLS, _columns(found.calls)),
-            (schema.RANGES, _columns(found.ranges)),
-        )
-        return [Recording(process, *(schema.table(layout, [part]) for layout, part in parts))]
+        calls, ranges = _columns(found.calls), _columns(found.ranges)
+        return [schema.recording(process, operations=[operations], calls=[calls], ranges=[ranges])]
 
 
 def _columns(rows: _Ranges) -> dict[str, Any]:

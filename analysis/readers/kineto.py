@@ -75,6 +75,7 @@ class _Device(Struct, rename="camel"):
 
 class _Distributed(Struct, frozen=True):
     rank: int | None = None
+    world_size: int | None = None
 
 
 class _Document(Struct):
@@ -117,6 +118,7 @@ def read(file: Path) -> list[Recording]:
         pid=int(pids[-1]) if len(pids) and pids[-1] > 0 else None,
         host=document.host_name,
         rank=document.distributed.rank,
+        world_size=document.distributed.world_size,
         records_not_used=dict(not_used),
         always_traces_copies=True,
     )
@@ -131,8 +133,7 @@ def read(file: Path) -> list[Recording]:
     calls = _calls(rocprof.rows_of(rows, (kind == CALL) | (kind == OVERHEAD)))
     operations = _operations(rocprof.rows_of(rows, kind <= FILL), calls)
     ranges = rocprof.rows_of(rows, kind == RANGE)
-    tables = ((schema.OPERATIONS, operations), (schema.CALLS, calls), (schema.RANGES, ranges))
-    return [Recording(process, *(schema.table(layout, [part]) for layout, part in tables))]
+    return [schema.recording(process, operations=[operations], calls=[calls], ranges=[ranges])]
 
 
 def _row(event: _Event, name: int) -> tuple[int, ...]:

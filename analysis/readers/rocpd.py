@@ -37,6 +37,7 @@ from hipstream_trace.errors import TraceError
 
 SCHEMA_MAJOR = "3"
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
+_SIZE_VARIABLES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_NTASKS")
 _SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
 _TIMED = ["pid", "tid", "start", "end", "event_id"]
 # Whole columns are fetched and joined in NumPy, which is several times faster than SQLite's joins.
@@ -207,17 +208,20 @@ def _processes(database: _Database, agents: list[Any]) -> dict[int, Process]:
         if kind == "GPU" and isinstance(number, int)
     ]
     hosts = dict(database.rows("id, hostname", "info_node"))
+    # The driver's page faults and evictions are stored like counters.
+    driver_events = {key for (key,) in database.rows("id", "info_pmc", "WHERE block = 'KFD'")}
+    counted = database.rows("DISTINCT pmc_id" if driver_events else "1", "pmc_event", f"LIMIT {len(driver_events) + 1}")
+    has_counters = any(key not in driver_events for (key,) in counted)
     processes = {}
     for key, pid, node, environment in database.rows("id, pid, nid, environment", "info_process"):
-        # The environment holds secrets. Nothing of it leaves this loop but the digits of a rank.
+        # The environment holds secrets. Nothing of it leaves this loop but the digits of a rank and a job size.
         variables = _json_object(environment)
-        ranks = [int(text) for name in _RANK_VARIABLES if re.fullmatch("[0-9]{1,9}", text := str(variables.get(name)))]
         host = str(hosts[node]) if hosts.get(node) else None
         process = Process(
             READER.name, rocprof.PROFILER, pid=pid if isinstance(pid, int) else None, host=host, gpus=gpus
         )
-        process.rank = ranks[0] if ranks else None
-        process.warn("counter_collection", bool(database.rows("1", "pmc_event", "LIMIT 1")))
+        process.rank, process.world_size = _rank_and_size(variables)
+        process.warn("counter_collection", has_counters)
         processes[key] = process
     for (count,) in database.rows("count(*)", "memory_allocate"):
         if count and processes:
@@ -240,3 +244,13 @@ READER = Reader(
     suffix=".db",
     file_name=r"(.*?)_?results\.db|(.*\.rocpd)",
 )
+
+
+def _rank_and_size(variables: dict[str, Any]) -> tuple[int | None, int | None]:
+    """Both from one launcher: under torchrun, Slurm's count is of nodes."""
+
+    def number(name: str) -> int | None:
+        return int(digits) if re.fullmatch("[0-9]{1,9}", digits := str(variables.get(name))) else None
+
+    pairs = zip(map(number, _RANK_VARIABLES), map(number, _SIZE_VARIABLES), strict=True)
+    return next((pair for pair in pairs if pair[0] is not None), (None, None))

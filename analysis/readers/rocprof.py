@@ -98,9 +98,4 @@ def recording(process: Process, operations: list[Part], host: list[Part]) -> Rec
         is_range = matches(part["domain"], lambda domain: domain == "range")
         calls.append(rows_of(part, ~is_range))
         ranges.append(rows_of(part, is_range))
-    return Recording(
-        process,
-        schema.table(schema.OPERATIONS, operations),
-        schema.table(schema.CALLS, calls),
-        schema.table(schema.RANGES, ranges),
-    )
+    return schema.recording(process, operations=operations, calls=calls, ranges=ranges)

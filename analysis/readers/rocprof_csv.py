@@ -93,6 +93,7 @@ def read(*files: Path) -> list[Recording]:
         notes.records_read += content.cut_short
         notes.warn("truncated_row", content.cut_short)
         notes.warn("mixed_processes", content.repeated_headers)
+        notes.warn("timestamps_rounded", _is_rounded(content.columns))
         for guid, part in _by_guid(content.columns).items():
             by_process[guid].append((kind, part))
     # `rocpd convert` may list the GPUs without saying for which process.
@@ -102,6 +103,15 @@ def read(*files: Path) -> list[Recording]:
     for code, count in notes.warnings.items():
         recordings[0].process.warn(code, count)
     return recordings
+
+
+def _is_rounded(columns: Part) -> bool:
+    """A spreadsheet keeps 15 digits of a number, and writes zeros for the rest."""
+    times = np.concatenate([np.zeros(0, np.int64), *(ints(columns[name][:100]) for name in _TIMES if name in columns)])
+    long = times[times >= 10**15]
+    lost = 10 ** np.searchsorted(10 ** np.arange(15, 19), long, side="right")
+    # Times of a coarse clock are round too, but then to more than the fifteenth digit.
+    return len(long) >= 4 and not (long % lost).any() and bool((long % (10 * lost)).any())
 
 
 def _by_guid(columns: Part) -> dict[str, Part]:

@@ -63,7 +63,7 @@ def _movers(title: str, moved: list[MovedTime], spell: Callable[[str], str]) -> 
 
 
 def _is_detail(name: str) -> bool:
-    return name.startswith(("launch", "ready")) and not name.endswith(("p50_ns", "call_p99_ns"))
+    return name.startswith(("launch", "ready", "step_time")) and not name.endswith(("p50_ns", "call_p99_ns"))
 
 
 def _value(metric: str, value: float | None, spread: Spread | None) -> str:

@@ -12,6 +12,7 @@ from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.metrics.summary import ProcessSummary
 from hipstream_trace.analysis.metrics.tally import Samples
+from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.thumbnail import Size, Thumbnail, thumbnails
@@ -39,12 +40,13 @@ def gather(repeats: list[TraceSet], sizes: tuple[Size, ...] = (), explain_up_to:
     """Findings are added if no process has more than `explain_up_to` operations."""
     trace_set, spread = representative(repeats)
     limit = explain_up_to if trace_set.largest_stored_process() <= explain_up_to else 0
-    parts = trace_set.map(partial(_gather_process, sizes, limit), whole=limit > 0)
+    phases = trace_set.of_measured_phases()
+    parts = trace_set.map(partial(_gather_process, sizes, limit, phases.selection), whole=limit > 0)
     analysis = summary.assemble(trace_set, [(process, part.summary) for process, part in parts])
     explained = [(process, part.explanation) for process, part in parts if part.explanation]
     return Report(
         analysis=msgspec.structs.replace(analysis, repeats=spread),
-        explanation=explanation.assemble(trace_set, explained) if limit and len(explained) == len(parts) else None,
+        explanation=explanation.assemble(phases, explained) if limit and len(explained) == len(parts) else None,
         thumbnails={
             size: {(process.label, drawn.device): drawn for process, part in parts for drawn in part.thumbnails[size]}
             for size in sizes
@@ -53,9 +55,10 @@ def gather(repeats: list[TraceSet], sizes: tuple[Size, ...] = (), explain_up_to:
     )
 
 
-def _gather_process(sizes: tuple[Size, ...], limit: int, view: View) -> _ProcessReport:
+def _gather_process(sizes: tuple[Size, ...], limit: int, explained: Selection, view: View) -> _ProcessReport:
+    phases = view if explained == view.selection else View(view.recording, explained)
     return _ProcessReport(
         summary=summary.summarise_process(view),
-        explanation=explanation.explain_process(view) if limit and view.process.operation_count <= limit else None,
+        explanation=explanation.explain_process(phases) if limit and view.process.operation_count <= limit else None,
         thumbnails={size: thumbnails(view, size) for size in sizes},
     )

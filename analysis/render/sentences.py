@@ -1,18 +1,22 @@
 """The headline and the three answers, in the words that the terminal and the HTML report share."""
 
+import shlex
 from collections import Counter
 from functools import partial
+from heapq import nlargest
 from typing import Literal, NamedTuple, TypeAlias
 
 from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding
 from hipstream_trace.analysis.gates.results import Place
 from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.steps import AUTO
 from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable
 from hipstream_trace.analysis.readers import READERS_BY_NAME
 from hipstream_trace.analysis.results import Analysis, Device, Run, Source, TraceWarning, Values, amount
 
 Tone: TypeAlias = Literal["plain", "detail", "warning", "simulated", "pass", "fail", "cannot_tell"]
 LABELS: dict[Tone | None, str] = {"pass": "PASS", "fail": "FAIL", "cannot_tell": "CANNOT TELL"}
+_STEPS_SHOWN = 3
 LAUNCH_LABELS = {
     "launch_latency": "latency, into an idle stream",
     "launch_delay": "delay, with backlog",
@@ -45,13 +49,18 @@ def title(result: Analysis | Explanation) -> str:
 def scope(selection: Selection) -> str:
     """The selection, in the options that make it."""
     given = {
-        "range": selection.range,
+        "steps": selection.steps,
+        "skip": selection.skip,
         "process": selection.process,
         "device": selection.device,
         "from": None if selection.from_ns is None else moment(selection.from_ns),
         "to": None if selection.to_ns is None else moment(selection.to_ns),
     }
-    return " ".join(f"--{name} {printable(str(value))}" for name, value in given.items() if value is not None)
+    return " ".join(
+        f"--{name} {printable(str(value))}"
+        for name, value in (*(("range", name) for name in selection.ranges), *given.items())
+        if value is not None
+    )
 
 
 def totals(analysis: Analysis) -> str:
@@ -65,10 +74,43 @@ def totals(analysis: Analysis) -> str:
 
 def answers(analysis: Analysis) -> list[tuple[str, str]]:
     metrics = analysis.metrics
-    rows = [("Concurrency", _concurrency(metrics)), ("Copy overlap", _copies(analysis))]
+    rows = [("Result", printable(analysis.run.headline, 500))] if analysis.run and analysis.run.headline else []
+    rows += [("Steps", _steps(analysis))] if analysis.steps or analysis.selection.steps else []
+    rows += [("Concurrency", _concurrency(metrics)), ("Copy overlap", _copies(analysis))]
     if metrics["comm_overlap"] is not None:
         rows.append(("Comm overlap", _hidden(metrics, "comm")))
     return [*rows, ("Launch latency", _launch(analysis))]
+
+
+def _steps(analysis: Analysis) -> str:
+    if not analysis.steps:
+        return "none: no sequence of launches repeats" if analysis.selection.steps == AUTO else "none with GPU work"
+    times, metrics = [step.time_ns for step in analysis.steps], analysis.metrics
+    inferred = ", inferred from the repeating launches" if analysis.steps[0].inferred else ""
+    return (
+        f"{len(times):,}{inferred}; the median takes {duration(metrics['step_time_p50_ns'])}, "
+        f"the fastest {duration(min(times))} and the slowest {duration(max(times))}"
+    )
+
+
+def notable_steps(analysis: Analysis, trace: list[str]) -> list[Remark]:
+    """The slowest of the steps that stand out, each with the command that shows it."""
+    notable = [step for step in analysis.steps if step.stands_out]
+    median, remarks = max(amount(analysis.metrics, "step_time_p50_ns"), 1), []
+    for step in sorted(nlargest(_STEPS_SHOWN, notable, key=lambda step: step.time_ns), key=lambda step: step.at_ns):
+        what = "Warm-up" if step.stands_out == "warm_up" else "Stall"
+        times = f"{step.time_ns / median:.1f} times the median"
+        words = f"{what}: {printable(step.name, 60)} took {duration(step.time_ns)}, {times}."
+        zoom = ["--process", step.process] if len(analysis.processes) > 1 else []
+        zoom += ["--from", moment(step.at_ns), "--to", moment(step.at_ns + step.time_ns + 1000)]
+        remarks += [
+            Remark(words),
+            Remark(printable(shlex.join(["hipstream-trace", "view", *trace, *zoom]), 4000), "detail"),
+        ]
+    if warm_up := sum(step.stands_out == "warm_up" for step in notable):
+        remarks.append(Remark(f"--skip {warm_up + (analysis.selection.skip or 0)} leaves the warm-up out."))
+    more = len(notable) - _STEPS_SHOWN
+    return remarks + ([Remark(f"{more:,} more stand out; --json has all.")] if more > 0 else [])
 
 
 def _concurrency(metrics: Values) -> str:

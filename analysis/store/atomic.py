@@ -1,56 +1,55 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and cost the user nothing that was there."""
 
+import errno
+import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hipstream_trace.analysis.store.group import is_group_directory
-from hipstream_trace.analysis.store.manifest import is_run_directory
+from hipstream_trace.analysis.store.group import GROUP_NAME
+from hipstream_trace.analysis.store.leftovers import claimed, hidden_beside
+from hipstream_trace.analysis.store.manifest import MANIFEST_NAME
+from hipstream_trace.analysis.store.ownership import delete_own, move_into, own_files
 from hipstream_trace.errors import UsageError
 
 
-def _beside(path: Path, role: str) -> Path:
-    # Hidden, so that a search for traces passes over what a killed process left.
-    return path.with_name(f".{path.name[:100]}.{role}-{uuid.uuid4().hex[:8]}")
-
-
 def protect(inputs: Iterable[Path], output: Path) -> None:
+    target = real_path(output)
     for file in inputs:
-        if file.resolve().is_relative_to(output.resolve()) or output.resolve().is_relative_to(file.resolve()):
+        if real_path(file).is_relative_to(target) or target.is_relative_to(real_path(file)):
             raise UsageError(f"writing {output} would harm the input {file}. Choose another name.")
 
 
-def check_directory(path: Path, force: bool) -> None:
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        if not (path.is_dir() and (is_run_directory(path) or is_group_directory(path))):
-            raise UsageError(f"{path} exists and is not a run directory, so even --force leaves it. Choose another -o.")
-        if not force:
-            raise UsageError(f"{path} exists. Choose another -o, or replace it with --force.")
-    if path.resolve() in (Path.cwd(), *Path.cwd().parents):
-        raise UsageError(f"{path} holds the current folder, so it cannot be replaced. Choose another -o.")
+def real_path(path: Path) -> Path:
+    """For a loop of links, an OSError that names it."""
+    with suppress(FileNotFoundError):
+        path.stat()
+    return path.resolve()
+
+
+def visible_beside(path: Path, role: str) -> Path:
+    return path.with_name(f"{path.name[:50]}-{role}-{uuid.uuid4().hex[:6]}")
 
 
 @contextmanager
-def new_directory(path: Path, force: bool) -> Iterator[Path]:
+def new_directory(path: Path, force: bool, keep_on_failure: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
     """A hidden folder to fill, which then takes the path's place."""
-    check_directory(path, force)
-    path = path.resolve()
+    _check_directory(path, force)
+    given, path = path, real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    staging, replaced = _beside(path, "partial"), _beside(path, "replaced")
-    staging.mkdir()
-    try:
-        yield staging
-        check_directory(path, force)
-        if path.exists():
-            path.rename(replaced)
-        staging.rename(path)
-    finally:
-        if replaced.exists() and not path.exists():
-            replaced.rename(path)
-        shutil.rmtree(staging, ignore_errors=True)
-        shutil.rmtree(replaced, ignore_errors=True)
+    replaceable, staging = _run_identity(path), hidden_beside(path, "partial")
+    with _naming(given, staging):
+        staging.mkdir()
+        with claimed(staging):
+            try:
+                yield staging
+            except BaseException:
+                if not keep_on_failure(staging):
+                    shutil.rmtree(staging, ignore_errors=True)
+                raise
+            _publish(staging, path, replaceable)
 
 
 @contextmanager
@@ -58,14 +57,71 @@ def new_file(path: Path) -> Iterator[Path]:
     """A hidden file to write, which then takes the path's place."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give a file's name.")
-    if path.exists() and not path.is_file():  # /dev/stdout or a pipe, which a rename would destroy
-        yield path
+    # A rename would destroy a pipe, or take a redirected /dev/stdout away from the shell.
+    if (path.exists() and not path.is_file()) or path.parent in (Path("/dev"), Path("/dev/fd")):
+        with _naming(path, path), suppress(BrokenPipeError):
+            yield path
         return
-    path = path.resolve()
+    given, path = path, real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    staging = _beside(path, "partial")
+    staging = hidden_beside(path, "partial")
+    with _naming(given, staging):
+        staging.touch()
+        try:
+            with claimed(staging):
+                yield staging
+                staging.replace(path)
+        finally:
+            staging.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming(output: Path, staging: Path) -> Iterator[None]:
+    """A failed write names no file, or the hidden one."""
     try:
-        yield staging
-        staging.replace(path)
-    finally:
-        staging.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.filename == str(staging) or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            written = Path(error.filename2 or error.filename or staging)
+            error.filename = str(output / written.relative_to(staging) if written.is_relative_to(staging) else output)
+        raise
+
+
+def _check_directory(path: Path, force: bool) -> None:
+    if real_path(path) in (Path.cwd(), *Path.cwd().parents):
+        raise UsageError(f"{path} holds the current folder, so it cannot be replaced. Choose another -o.")
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        if own_files(path) is None:
+            raise UsageError(f"{path} exists and is not a run directory, so even --force leaves it. Choose another -o.")
+        if not force:
+            raise UsageError(f"{path} exists. Choose another -o, or replace it with --force.")
+
+
+def _run_identity(path: Path) -> list[tuple[int, int]]:
+    """Differs once another run has taken the path."""
+    marks = [mark.stat() for name in (MANIFEST_NAME, GROUP_NAME) if (mark := path / name).is_file()]
+    return [(mark.st_ino, mark.st_mtime_ns) for mark in marks]
+
+
+def _publish(staging: Path, path: Path, replaceable: list[tuple[int, int]]) -> None:
+    """Whatever else lies in the path, the program's own output for one, moves into the new directory."""
+    earlier = hidden_beside(path, "replaced")
+    try:
+        if _run_identity(path) not in ([], replaceable):
+            raise FileExistsError(errno.EEXIST, "another run was stored there meanwhile")
+        own = own_files(path) or set()
+        if path.is_dir() and any(path.iterdir()):
+            path.rename(earlier)
+        elif path.is_dir():
+            path.rmdir()
+        staging.rename(path)
+    except OSError as error:
+        if earlier.exists() and not os.path.lexists(path):
+            earlier.rename(path)
+        staging.rename(kept := visible_beside(path, "kept"))
+        raise UsageError(f"{path} cannot be written: {error.strerror}. This run is kept, whole, in {kept}") from None
+    if earlier.exists():
+        delete_own(earlier, own)
+        move_into(earlier, path)
+    if earlier.exists():  # files whose names the new run has taken
+        earlier.rename(visible_beside(path / "earlier", "files"))

@@ -32,6 +32,8 @@ LAYOUTS = {
     "calls": schema.CALLS.append(_ID),
     "ranges": schema.RANGES.append(_ID),
 }
+STORED = LAYOUTS | {"faults": schema.FAULTY}
+EMPTY_TABLE = "empty.parquet"
 
 
 def public_table(recording: Recording, name: str, rows: Ints | None = None) -> Table:

@@ -1,5 +1,6 @@
 """manifest.json: what a run directory holds, and how it came to be."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,9 @@ from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
 from hipstream_trace.errors import TraceError
 
 MANIFEST_NAME = "manifest.json"
+INCOMPLETE_NAME = "hipstream-trace.incomplete"
+"""An empty file that marks the traces below its folder as those of a program that did not end well."""
+_SIGNATURE = re.compile(rb'"tool"\s*:\s*"hipstream-trace ')
 
 
 @dataclass
@@ -26,6 +30,8 @@ class Manifest:
     run: Run | None = None
     processes: list[Process] = field(default_factory=list)
     passed_over: list[PassedOver] = field(default_factory=list)
+    raw_files: list[str] | None = None
+    """What this tool put in raw/, and so may delete."""
 
     def write(self, directory: Path) -> None:
         (directory / MANIFEST_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
@@ -37,8 +43,11 @@ class _Version:
 
 
 def is_run_directory(folder: Path) -> bool:
+    """A damaged one too, which is then refused by name."""
     manifest = folder / MANIFEST_NAME
-    return manifest.is_file() and ((folder / "kernels").is_dir() or b'"hipstream-trace ' in manifest.read_bytes())
+    if not manifest.is_file():
+        return False
+    return any((folder / "kernels").glob("*/data.parquet")) or is_signed(folder)
 
 
 def read_manifest(directory: Path) -> Manifest:
@@ -60,3 +69,7 @@ def read_manifest(directory: Path) -> Manifest:
     if unknown := {code for process in manifest.processes for code in process.warnings} - FAULTS.keys():
         raise TraceError(f"{path}: this release does not know the warning {min(unknown)!r}. Upgrade hipstream-trace.")
     return manifest
+
+
+def is_signed(folder: Path) -> bool:
+    return (folder / MANIFEST_NAME).is_file() and bool(_SIGNATURE.search((folder / MANIFEST_NAME).read_bytes()))

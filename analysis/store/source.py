@@ -13,9 +13,11 @@ import pyarrow.parquet as pq
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Table, ints, whole
 from hipstream_trace.analysis.model.schema import Process, Recording
-from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.selection import FOREVER, Selection
+from hipstream_trace.analysis.model.steps import AUTO, may_have_steps
+from hipstream_trace.analysis.prepare import reassess
 from hipstream_trace.analysis.store import migrations
-from hipstream_trace.analysis.store.layout import LAYOUTS, partition
+from hipstream_trace.analysis.store.layout import STORED, partition
 from hipstream_trace.analysis.store.migrations import FORMAT_VERSION, ReadTable
 from hipstream_trace.errors import TraceError
 
@@ -40,23 +42,30 @@ class StoredSource:
 
     def read(self, only: Selection | None = None) -> list[Recording]:
         """With `only`: just the columns and row groups that its metrics need."""
-        recording = schema.empty_recording(replace(self.process))
+        recording = schema.recording(replace(self.process, warnings=dict(self.process.warnings)))
         if only and not only.wants(self.process):
             return [recording]
+        is_current = self.format_version == FORMAT_VERSION
         migrated: ReadTable = self._stored
         for migration in migrations.since(self.format_version):
             migrated = migration.tables(migrated)
+        if not is_current or (only and only.steps == AUTO):
+            only = None
 
         def table(name: str, columns: list[str], bounds: _Bounds) -> Table:
             with self._blaming(name):
                 # A migration gets whole tables.
-                rows = self._stored(name, columns, bounds) if self.format_version == FORMAT_VERSION else migrated(name)
-                return pa.table({key: whole(rows[key]).cast(LAYOUTS[name].field(key).type) for key in columns})
+                rows = self._stored(name, columns, bounds) if is_current else migrated(name)
+                return pa.table({key: whole(rows[key]).cast(STORED[name].field(key).type) for key in columns})
 
         recording.ranges = table("ranges", schema.RANGES.names, {})
         bounds, unread = _bounds(only, recording) if only else {}, ("call_row", *(_NOT_FOR_METRICS if only else ()))
+        if "issued_ns" in bounds:  # whatever runs beside the chosen work can hide it
+            times = pa.concat_tables(table(name, ["start_ns", "end_ns"], bounds) for name in ("kernels", "copies"))
+            first, last = ints(times["start_ns"]).min(initial=FOREVER), ints(times["end_ns"]).max(initial=0)
+            bounds = {"start_ns": (0, int(last)), "end_ns": (int(first), FOREVER)}
         parts = [
-            table(name, [key for key in LAYOUTS[name].names if key not in unread], bounds)
+            table(name, [key for key in STORED[name].names if key not in unread], bounds)
             for name in ("kernels", "copies")
         ]
         recording.operations = _joined(parts)
@@ -64,6 +73,10 @@ class StoredSource:
             raise TraceError(f"{self.directory}: the tables do not hold the operations that the manifest counts")
         if not only:
             recording.calls = table("calls", schema.CALLS.names, {})
+        if is_current:
+            recording.faults = table("faults", schema.FAULTY.names, {})
+        else:
+            reassess(recording)
         return [recording]
 
     def _stored(self, name: str, columns: list[str] | None = None, bounds: _Bounds | None = None) -> Table:
@@ -93,7 +106,9 @@ def _joined(parts: list[Table]) -> Table:
 
 
 def _bounds(selection: Selection, recording: Recording) -> _Bounds:
-    bounds = {}
+    bounds: _Bounds = {}
+    if may_have_steps(recording, selection):  # a step's time depends on the steps before it
+        return bounds
     if selection.device is not None:
         bounds["device"] = (selection.device, selection.device)
     if selection.from_ns is not None or selection.to_ns is not None:

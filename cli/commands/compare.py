@@ -14,7 +14,9 @@ def compare(
     new: Annotated[Path, Argument(help="The trace to judge.")],
     scope: Scope,
     workers: Workers,
-    max_span_growth: Annotated[str, Option(metavar="PERCENT", help="Fail if the span grows by more.")] = "5%",
+    max_span_growth: Annotated[
+        str, Option(metavar="PERCENT", help="Fail if the wall time or the step time grows by more.")
+    ] = "5%",
     max_overlap_drop: Annotated[str, Option(metavar="POINTS", help="Fail if an overlap ratio drops by more.")] = "5",
     ignored: Ignored = None,
     json: Json = False,

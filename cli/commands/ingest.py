@@ -33,8 +33,8 @@ def ingest(
         )
     trace_set.protect_inputs(output)
     with new_directory(output, force) as directory:
-        processes = write_run(trace_set, directory).processes
         copy_raw_files(trace_set, directory)
+        processes = write_run(trace_set, directory).processes
     stored = inventory(open_trace_set([output]), processes, output)
     if json:
         console.print_json(stored)

@@ -2,9 +2,9 @@
 
 import shutil
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +21,9 @@ from hipstream_trace.analysis.readers.discover import relative
 from hipstream_trace.analysis.readers.parsing.files import FileError
 from hipstream_trace.analysis.render.perfetto.timeline import export
 from hipstream_trace.analysis.results import Timing
-from hipstream_trace.analysis.store.atomic import new_directory
+from hipstream_trace.analysis.store.atomic import new_directory, real_path, visible_beside
 from hipstream_trace.analysis.store.group import Group
+from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME
 from hipstream_trace.cli.recording import rocprof
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.recording.process import Failure, Notify, supervise
@@ -37,6 +38,7 @@ class _ChildResult(Struct, frozen=True):
     timings: list[Timing] = []
     notes: list[str] = []
     cautions: list[str] = []
+    headline: str | None = None
     error: str | None = None
     usage: bool = False
 
@@ -50,17 +52,8 @@ def default_directory(name: str) -> Path:
 @contextmanager
 def new_run_directory(path: Path, force: bool, notify: Notify) -> Iterator[Path]:
     """If storing fails, the tracer's files are kept beside it: the run may have taken hours."""
-    with new_directory(path, force) as directory:
-        try:
-            yield directory
-        except BaseException:
-            rescue = path.resolve().with_name(f"{path.resolve().name}-raw-{uuid.uuid4().hex[:6]}")
-            for raw in [folder for folder in directory.rglob("raw") if folder.is_dir() and any(folder.iterdir())]:
-                (target := rescue / raw.parent.relative_to(directory)).parent.mkdir(parents=True, exist_ok=True)
-                raw.rename(target)
-            if rescue.exists():
-                notify(f"The tracer's files are kept in {rescue}")
-            raise
+    with new_directory(path, force, keep_on_failure=partial(_rescue, real_path(path), notify)) as directory:
+        yield directory
 
 
 def record(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure | None:
@@ -91,7 +84,10 @@ def kept_name(directory: Path) -> list[str]:
 
 def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure | None:
     (raw := directory / "raw").mkdir()
+    (marker := directory / INCOMPLETE_NAME).touch()
     failure, result = _launch(plan, raw, notify, traced=True)
+    if not failure:
+        marker.unlink()
     timings = list(result.timings)
     if plan.untraced and not failure:
         failure, untraced = _launch(plan, raw, notify, traced=False)
@@ -99,11 +95,17 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
             timings[index] = replace(timings[index], untraced_ns=timing.ns)
     if not any(file.is_file() for file in raw.rglob("*")):
         shutil.rmtree(raw)
+        marker.unlink(missing_ok=True)
         return failure or Failure(
             f"{plan.name} ended normally, but rocprofv3 wrote no trace. Did it reach the GPU, or end in _exit?"
         )
     run = replace(
-        plan.describe(), validation=result.validation, timings=timings, notes=result.notes, cautions=result.cautions
+        plan.describe(),
+        validation=result.validation,
+        timings=timings,
+        notes=result.notes,
+        cautions=result.cautions,
+        headline=result.headline,
     )
     try:
         write_run(open_trace_set([raw], pool=pool), directory, replace(run, failure=failure and failure.message))
@@ -137,3 +139,23 @@ def _launch(plan: Plan, raw: Path, notify: Notify, *, traced: bool) -> tuple[Fai
     if plan.workload and not failure and not written:
         raise RunError(f"rocprofv3 ended without running {plan.name}")
     return failure, result
+
+
+def _rescue(path: Path, notify: Notify, directory: Path) -> bool:
+    """Moves the tracer's files into sight. True if some could not be moved, so that the folder must stay."""
+    folders = [folder for folder in directory.rglob("raw") if folder.is_dir() and any(folder.iterdir())]
+    folders = [folder for folder in folders if not any(outer in folders for outer in folder.parents)]
+    whole = folders == [directory / "raw"] and not (directory / INCOMPLETE_NAME).exists()
+    rescue = visible_beside(path, "raw")
+    try:
+        for raw in folders:
+            (target := rescue / raw.parent.relative_to(directory)).parent.mkdir(parents=True, exist_ok=True)
+            raw.rename(target)
+        if folders and not whole:
+            (rescue / INCOMPLETE_NAME).touch()
+    except OSError:
+        notify(f"The tracer's files are kept in {directory}{f' and {rescue}' if rescue.exists() else ''}")
+        return True
+    if folders:
+        notify(f"The tracer's files are kept in {rescue}")
+    return False

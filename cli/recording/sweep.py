@@ -9,7 +9,7 @@ from pathlib import Path
 from hipstream_trace.analysis.gates.results import Sweep
 from hipstream_trace.analysis.gates.sweep import RESERVED_NAMES, measure_point, write_parquet
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.model.units import path_text, printable
 from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.render.html.pages import sweep_page
@@ -87,7 +87,7 @@ def record_sweep(
             simulated=first.backend == "sim",
             axes=list(axes),
             rows=rows,
-            directory=str(output),
+            directory=path_text(output),
         )
         write_parquet(sweep, staging / "sweep.parquet")
         (staging / "report.html").write_text(sweep_page(sweep), encoding="utf-8")

@@ -12,7 +12,7 @@ _RANKS = 64
 _FINDINGS = 3
 
 
-def show(report: Report) -> None:
+def show(report: Report, trace: list[str]) -> None:
     analysis = report.analysis
     layout.title(analysis)
     if analysis.devices:
@@ -20,6 +20,8 @@ def show(report: Report) -> None:
         out.print()
         layout.pairs(sentences.answers(analysis))
     layout.remarks(sentences.cautions(analysis.warnings, analysis.source, analysis.run), spaced=True)
+    for words, tone in sentences.notable_steps(analysis, trace):
+        layout.line(f"  {words}", "dim") if tone == "detail" else layout.paragraph(words)
     layout.table(tables.repeats(analysis))
     if analysis.devices:
         _details(report, sentences.slowest_first(analysis)[0])
@@ -38,7 +40,8 @@ def _details(report: Report, device: Device) -> None:
     layout.heading(f"Timeline of {sentences.gpu_name(device)}, which has the longest span" if several else "Timeline")
     timeline.show(report.thumbnails[timeline.size()][device.process, device.device])
     if report.explanation:
-        layout.heading(report.explanation.verdict)
+        phases = report.explanation.selection != analysis.selection
+        layout.heading(("In the measured phases: " if phases else "") + report.explanation.verdict)
         findings.notes(report.explanation, _FINDINGS)
     else:
         layout.heading(f"Over {UNASKED_LIMIT:,} operations: run `explain` for the reasons.")

@@ -30,7 +30,8 @@ def handle(stream):
 
 
 class Scene:
-    def __init__(self, pid=100, host="node1", rank=None, origin=ORIGIN):
+    def __init__(self, pid=100, host="node1", rank=None, origin=ORIGIN, world_size=None):
+        self.world_size = world_size
         self.pid, self.host, self.rank, self.origin = pid, host, rank, origin
         self.kernels, self.copies, self.calls, self.ranges = [], [], [], []
         self.correlations = 0

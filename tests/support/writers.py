@@ -152,7 +152,9 @@ def rocpd(scene, folder, suffix="_a1", file=None):
         return {"pid": scene.pid, "tid": r.thread, "start": r.start, "end": r.end, "event_id": len(events)}
 
     names = list(dict.fromkeys(k.name for k in scene.kernels))
-    environment = {"API_TOKEN": SECRET} | ({} if scene.rank is None else {"RANK": str(scene.rank)})
+    environment = {"API_TOKEN": SECRET} | (
+        {} if scene.rank is None else {"RANK": str(scene.rank), "WORLD_SIZE": str(scene.world_size)}
+    )
     times = "pid tid start end event_id"
     shape = " ".join(f"{what}_size_{axis}" for what in ("workgroup", "grid") for axis in "xyz")
     tables = {
@@ -233,7 +235,7 @@ def kineto(scene, folder):
     document = {
         "schemaVersion": 1,
         "deviceProperties": devices,
-        "distributedInfo": {"rank": scene.rank},
+        "distributedInfo": {"rank": scene.rank, "world_size": scene.world_size},
         "traceEvents": events,
     }
     content = (

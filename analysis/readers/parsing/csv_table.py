@@ -1,6 +1,7 @@
 """One CSV file as a table: quickly where it is well formed, and row by row where it is not."""
 
 import codecs
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -109,7 +110,7 @@ def _quickly(
 ) -> dict[str, Column] | None:
     names = [name if name in types else f"unused {index}" for index, name in enumerate(header.columns)]
     try:
-        with pa.OSFile(str(path)) as file:
+        with pa.OSFile(os.fsencode(path)) as file:
             rows = pyarrow.csv.read_csv(
                 file.get_stream(header.end, stop - header.end),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=2 * _LONGEST_ROW),

@@ -1,12 +1,13 @@
 """Opening a profiler's file, gzipped or not, and naming it in whatever goes wrong."""
 
+import errno
 import gzip
 import sqlite3
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 import msgspec
 import pyarrow as pa
@@ -38,6 +39,8 @@ def blaming(path: Path) -> Iterator[None]:
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise FileError(path, f"the gzip data is cut short or damaged ({error})") from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise FileError(path, f"{gettempdir()} has no room to unpack it. Set TMPDIR to a larger disk.") from None
         raise FileError(path, f"{error.strerror or error}") from None
     except UnicodeError:
         raise FileError(path, "the text is not UTF-8. Save it as UTF-8.") from None

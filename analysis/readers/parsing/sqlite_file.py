@@ -19,17 +19,21 @@ MAGIC = b"SQLite format 3\0"
 
 @contextmanager
 def read_only_uri(file: Path) -> Iterator[str]:
+    """Of a database that any number of connections can read without a lock."""
     with plain(file) as path:
-        journals = [each for ending in ("-wal", "-journal") if _has_content(each := Path(f"{path}{ending}"))]
-        if not journals:
+        if not (logs := journals(file)):
             _require_whole(path)
             yield f"{path.absolute().as_uri()}?immutable=1"
             return
         # A journal holds part of the data, and SQLite can apply it only by writing.
         with TemporaryDirectory(prefix="hipstream-") as folder:
-            for source in (path, *journals):
-                shutil.copyfile(source, Path(folder, source.name))
-            yield Path(folder, path.name).as_uri()
+            copy = Path(folder, "database")
+            for ending, source in {"": path, **logs}.items():
+                shutil.copyfile(source, f"{copy}{ending}")
+            with closing(sqlite3.connect(copy)) as database:
+                database.execute("SELECT count(*) FROM sqlite_master").fetchall()
+                database.execute("PRAGMA journal_mode = DELETE").fetchall()
+            yield f"{copy.as_uri()}?immutable=1"
 
 
 def table_names(file: Path) -> list[str]:
@@ -59,10 +63,6 @@ def quoted(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
-def _has_content(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
-
-
 def _require_whole(path: Path) -> None:
     with path.open("rb") as file:
         header = file.read(100)
@@ -70,3 +70,9 @@ def _require_whole(path: Path) -> None:
     expected = max(pages * (65_536 if page_size == 1 else page_size), 100)
     if (size := path.stat().st_size) < expected:
         raise TraceError(f"the database is cut short: it has {size:,} of its {expected:,} bytes")
+
+
+def journals(file: Path) -> dict[str, Path]:
+    """By ending. SQLite keeps them beside the real file, and a copied folder of links has them beside the link."""
+    places = ((ending, Path(f"{base}{ending}")) for base in (file, file.resolve()) for ending in ("-wal", "-journal"))
+    return {ending: path for ending, path in places if path.is_file() and path.stat().st_size}

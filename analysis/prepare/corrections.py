@@ -1,0 +1,53 @@
+"""What the calls reveal about operations, against what their own records say."""
+
+import numpy as np
+
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, groups, ints, lookup, matches, maxima, pick
+from hipstream_trace.analysis.model.schema import Recording, with_columns
+from hipstream_trace.analysis.model.selection import FOREVER
+
+
+def separate_reused_streams(recording: Recording) -> bool:
+    """rocprofv3 can give a new stream the id of a live one, once another has been destroyed. True if it did."""
+    operations, calls = recording.operations, recording.calls
+    if calls["stream_handle"].null_count == len(calls):
+        return False
+    destroyed = np.flatnonzero(matches(calls["name"], lambda name: "StreamDestroy" in name))
+    if not len(destroyed):
+        return False
+    call, stream, handles = ints(operations["call_id"]), ints(operations["stream"]), ints(calls["stream_handle"])
+    is_graph = matches(calls["name"], api_names.GRAPH_LAUNCH.match)
+    rows = np.flatnonzero((pick(handles, call) > 0) & (stream > 0) & ~is_graph[call])
+    number, first = groups(stream[rows], handles[call[rows]])
+    by_first_use = np.argsort(first)
+    ids, later = stream[rows][first], np.ones(len(first), np.bool_)
+    later[by_first_use[groups(ids[by_first_use])[1]]] = False
+    later &= call[rows][first] > destroyed[0]
+    if not later.any():
+        return False
+    new_ids = np.where(later, stream.max() + np.cumsum(later), ids)
+    renumbered, of_calls = stream.copy(), ints(calls["stream"])
+    renumbered[rows] = new_ids[number]
+    pair = groups(np.append(ids, of_calls), np.append(handles[call[rows][first]], handles))[0]
+    known = lookup(pair[: len(ids)], pair[len(ids) :])
+    recording.operations = with_columns(operations, stream=renumbered)
+    recording.calls = with_columns(calls, stream=np.where(known == NONE, of_calls, pick(new_ids, known)))
+    recording.process.warn("stream_id_reused", int(later.sum()))
+    return True
+
+
+def forget_launches_before_tracing(recording: Recording) -> None:
+    """Such work has no known launch time, and so is in no range."""
+    operations = recording.operations
+    if operations["call_id"].null_count in (0, len(operations)):
+        return
+    start, issued, correlation = (ints(operations[name]) for name in ("start_ns", "issued_ns", "correlation"))
+    has_call = ints(operations["call_id"]) != NONE
+    lane_id = ints(operations["stream" if recording.process.has_streams else "queue"])
+    lane, first = groups(ints(operations["device"]), lane_id)
+    first_called = -maxima(lane[has_call], -start[has_call], len(first), least=-FOREVER)[lane]
+    ahead = (start < first_called) & (first_called != FOREVER)
+    older = (correlation > 0) & (correlation < correlation[has_call].min())  # ids count up
+    early = ~has_call & (issued == start) & (ahead | older)
+    recording.operations = with_columns(operations, issued_ns=np.where(early, NONE, issued))
