@@ -2,8 +2,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hipstream_trace.analysis.store.group import Group
 from tests.support import writers
+from tests.support.jobs import repeats
 from tests.support.scene import Scene, pipeline, serial
 
 
@@ -109,62 +109,9 @@ def test_junit_and_markdown_keep_text_as_text(cli, save, tmp_path):
     assert r"&lt;b>a\|b" in markdown and "<b>" not in markdown
 
 
-def repeats(folder, ends):
-    """Repeats of the pipeline, whose last kernel ends at these times."""
-    for number, end in enumerate(ends):
-        scene = pipeline()
-        scene.kernels[-1].end = scene.origin + round(1000 * end)
-        writers.rocpd(scene, folder / str(number))
-    Group("repeats", [str(number) for number in range(len(ends))]).write(folder)
-    return folder
-
-
 def test_check_judges_the_median(cli, tmp_path):
     (result,) = cli("check", repeats(tmp_path / "runs", [900, 140, 150]), "span <= 140us", "--json").json["results"]
     assert (result["outcome"], result["spread"]) == ("pass", {"median": 140_000, "low": 130_000, "high": 890_000})
-
-
-@pytest.mark.parametrize(
-    ("base", "new", "options", "status"),
-    [
-        ([140], [146.5], (), 0),
-        ([140], [147], (), 1),
-        ([140], [147], ("--max-span-growth", "10%"), 0),
-        ([140], [147], ("--max-span-growth", "0.1"), 2),
-        ([135, 140, 155], [140, 150, 152], (), 0),
-        ([139, 140, 141], [149, 150, 151], (), 1),
-        ([140], [140, 300, 301], (), 3),
-    ],
-)
-def test_compare_fails_beyond_the_limit_and_the_noise(cli, tmp_path, base, new, options, status):
-    sides = (repeats(tmp_path / name, ends) for name, ends in (("base", base), ("new", new)))
-    assert cli("compare", *sides, *options).status == status
-
-
-def test_compare_shows_what_moved(cli, save):
-    base, new = save(pipeline()), save(serial())
-    document = cli("compare", base, new, "--json", "--max-span-growth", "99").json
-    assert {row["name"] for row in document["metrics"] if row["outcome"] == "fail"} == {
-        "copy_overlap",
-        "h2d_overlap",
-        "d2h_overlap",
-        "overlap_efficiency",
-    }
-    assert [(row["base_ns"], row["new_ns"]) for row in document["kernels"]] == [(10_000, None)]
-    assert document["differences"] == ["kernel count: 3 in BASE, 2 in NEW"]
-    assert cli("compare", base, new, "--max-span-growth", "99", "--max-overlap-drop", "50").status == 0
-
-
-def test_compare_cannot_tell_between_simulated_and_real(cli, save):
-    cli("run", "overlap", "--backend", "sim", "-o", "sim")
-    assert cli("compare", "sim", save(pipeline())).status == 3
-
-
-def test_a_warning_in_base_does_not_switch_the_overlap_gate_off(cli, save):
-    scene = pipeline()
-    scene.call("hipMemcpy", 200, 201)
-    base = save(scene)
-    assert [cli("compare", base, new, "--max-span-growth", "99").status for new in (base, save(serial()))] == [0, 3]
 
 
 def test_separate_runs_are_not_one_job(cli):
