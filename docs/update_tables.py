@@ -3,25 +3,49 @@
 import re
 from pathlib import Path
 
-from hipstream_trace.analysis.metrics.catalog import LAUNCH_FAMILIES, LAUNCH_METRICS, METRICS
+from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model.warnings import FAULTS, undermines
 from hipstream_trace.workloads.pitfalls import LESSONS
 
 
-def undermined(code):
-    count = sum(undermines(code, name) for name in METRICS)
-    return "never" if not count else "always" if count == len(METRICS) else "on the metrics it touches"
+def metric_rows():
+    """A distribution's five metrics share one row."""
+    families = [name.removesuffix("p50_ns") for name in METRICS if name.endswith("_p50_ns")]
+    rows = {}
+    for name, metric in METRICS.items():
+        shown = next((f"{family}*" for family in families if name.startswith(family)), name)
+        rows[f"`{shown}`"] = metric.meaning
+    return rows.items()
+
+
+def shortened(names):
+    """With `copy_*` for the metrics that start so, if all of them are among the names."""
+
+    def pattern(name):
+        for prefix in (name[: underscore.end()] for underscore in re.finditer("_", name)):
+            alike = {other for other in METRICS if other.startswith(prefix)}
+            if len(alike) > 1 and alike <= set(names):
+                return f"{prefix}*"
+        return name
+
+    return ", ".join(f"`{shown}`" for shown in dict.fromkeys(map(pattern, names)))
+
+
+def in_doubt(code):
+    doubted = [name for name in METRICS if undermines(code, name)]
+    spared = [name for name in METRICS if name not in doubted]
+    if not doubted or not spared:
+        return "all" if doubted else "none"
+    if spared == [name for name in METRICS if name.endswith("_count")]:
+        return "all but the counts"
+    return f"all but {shortened(spared)}" if len(spared) < len(doubted) else shortened(doubted)
 
 
 TABLES = {
-    "metrics": [
-        ("Metric", "Meaning"),
-        *((f"`{metric.name}`", metric.meaning) for metric in METRICS.values() if metric not in LAUNCH_METRICS),
-        *((f"`{family}_*`", meaning) for family, meaning in LAUNCH_FAMILIES.items()),
-    ],
+    "metrics": [("Metric", "Meaning"), *metric_rows()],
     "warnings": [
-        ("Code", "Meaning", "`check` cannot tell"),
-        *((f"`{code}`", fault.message.format(n="N", which="…"), undermined(code)) for code, fault in FAULTS.items()),
+        ("Code", "Meaning", "Metrics in doubt"),
+        *((f"`{code}`", fault.message.format(n="N", which="…"), in_doubt(code)) for code, fault in FAULTS.items()),
     ],
     "pitfalls": [("Cause", "Broken", "Fixed"), *((f"`{cause}`", *versions) for cause, versions in LESSONS.items())],
 }

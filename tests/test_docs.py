@@ -1,6 +1,7 @@
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -12,10 +13,33 @@ from tests.support.tools import PROJECT
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
+MANUAL = [PROJECT / "docs" / f"{name}.md" for name in ("usage", "ci", "metrics", "formats", "workloads")]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)[1]
+    return blocks(page, language)[0]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda path: path.name)
+def test_the_manuals_examples_print_what_they_show(cli, monkeypatch, tmp_path, page):
+    monkeypatch.setattr(hardware, "choose", lambda _: "sim")
+    shutil.copytree(PROJECT / "examples", tmp_path / "examples")
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
+        finished = cli(*shlex.split(command)[1:])
+        assert finished.status == (1 if "FAIL" in shown else 0), command
+        for excerpt in shown.split("...\n"):
+            assert " ".join(excerpt.split()) in finished.text, command
+    for code in blocks(page, "python"):
+        exec(code, {})
 
 
 def test_the_readmes_commands_and_python(cli, monkeypatch, capfd):
@@ -50,5 +74,7 @@ def test_the_documented_rules_file(cli, save, tmp_path):
 def test_tables_are_current_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     assert runpy.run_path(str(PROJECT / "docs/update_tables.py"))["updated"](text) == text
-    for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
