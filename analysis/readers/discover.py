@@ -22,7 +22,7 @@ from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, T
 from hipstream_trace.analysis.results import PassedOver
 
 _RANK = re.compile(r"(?<![a-z])rank[-_]?(\d{1,9})", re.I)
-_SQLITE_SIDECAR = re.compile("-(?:wal|shm|journal)$")
+_SQLITE_SIDECAR = re.compile(r"-(?:wal|shm|journal)(?:\.gz)?$")
 _Claim: TypeAlias = tuple[Reader, TraceFile]
 
 
@@ -74,7 +74,8 @@ def discover(files: Mapping[Path, bool], root: Path) -> Discovery:
     claims: dict[Path, _Claim] = {}
     unread = []
     for file, named in files.items():
-        if (database := Path(_SQLITE_SIDECAR.sub("", str(file)))) != file and database in files:
+        database = _SQLITE_SIDECAR.sub("", str(file))
+        if database != str(file) and (Path(database) in files or Path(f"{database}.gz") in files):
             continue
         verdict = _judge(file, named)
         if not isinstance(verdict, NoTrace):

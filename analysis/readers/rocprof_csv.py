@@ -55,6 +55,7 @@ _ROLES = {
     "counters": TraceFile("aside", "hardware counters, which run kernels one at a time"),
 }
 _FILE_KINDS = r"(?:kernel|memory_copy|regions|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?)_trace|agent_info|counter_collection"
+_TELLING_ZEROS = 4  # fewer may be chance
 _AGENT = re.compile(r"\s*(agent|gpu|cpu)?[ -]?(\d{1,18})\s*", re.I)
 
 
@@ -111,7 +112,7 @@ def _is_rounded(columns: Part) -> bool:
     long = times[times >= 10**15]
     lost = 10 ** np.searchsorted(10 ** np.arange(15, 19), long, side="right")
     # Times of a coarse clock are round too, but then to more than the fifteenth digit.
-    return len(long) >= 4 and not (long % lost).any() and bool((long % (10 * lost)).any())
+    return bool(np.log10(lost).sum() >= _TELLING_ZEROS) and not (long % lost).any() and bool((long % (10 * lost)).any())
 
 
 def _by_guid(columns: Part) -> dict[str, Part]:

@@ -29,7 +29,8 @@ def read_only_uri(file: Path) -> Iterator[str]:
         with TemporaryDirectory(prefix="hipstream-") as folder:
             copy = Path(folder, "database")
             for ending, source in {"": path, **logs}.items():
-                shutil.copyfile(source, f"{copy}{ending}")
+                with plain(source) as content:
+                    shutil.copyfile(content, f"{copy}{ending}")
             with closing(sqlite3.connect(copy)) as database:
                 database.execute("SELECT count(*) FROM sqlite_master").fetchall()
                 database.execute("PRAGMA journal_mode = DELETE").fetchall()
@@ -74,5 +75,11 @@ def _require_whole(path: Path) -> None:
 
 def journals(file: Path) -> dict[str, Path]:
     """By ending. SQLite keeps them beside the real file, and a copied folder of links has them beside the link."""
-    places = ((ending, Path(f"{base}{ending}")) for base in (file, file.resolve()) for ending in ("-wal", "-journal"))
+    places = (
+        (ending, Path(name))
+        for base in map(str, (file, file.resolve()))
+        for ending in ("-wal", "-journal")
+        # `gzip *` packs each file by itself.
+        for name in (f"{base.removesuffix('.gz')}{ending}.gz", f"{base.removesuffix('.gz')}{ending}", f"{base}{ending}")
+    )
     return {ending: path for ending, path in places if path.is_file() and path.stat().st_size}

@@ -1,10 +1,11 @@
 import csv
 import io
+import re
 
 import pytest
 
 import hipstream_trace
-from tests.support.scene import pipeline
+from tests.support.scene import Scene, pipeline
 
 
 def resaved(text, change=lambda rows: rows, **dialect):
@@ -70,3 +71,27 @@ def test_a_damaged_row_in_the_middle_is_refused(cli, save):
     folder = rewrite(save(pipeline(), "csv"), lambda text: text.replace(',"Agent 2"', "", 1), "*copy_trace.csv")
     done = cli("analyze", folder)
     assert done.status == 2 and "line 2" in done.err
+
+
+def warning_codes(cli, folder):
+    return [warning["code"] for warning in cli("analyze", folder, "--json").json["warnings"]]
+
+
+def uneven(origin, kernels):
+    scene = Scene(origin=origin)
+    for number in range(kernels):
+        scene.kernel(137.313 * number, 137.313 * number + 61.737, call=(137.313 * number - 20, 137.313 * number - 15))
+    return scene
+
+
+@pytest.mark.parametrize(("origin", "kernels"), [(9_007_199_254_864_449, 5), (1_798_274_561_745_099_803, 1)])
+def test_timestamps_cut_to_15_digits_warn_and_pass_no_gate(cli, save, origin, kernels):
+    folder = save(uneven(origin, kernels), "csv")
+    assert "timestamps_rounded" not in warning_codes(cli, folder)
+    rewrite(folder, lambda text: re.sub(r"(\d{15})(\d+)", lambda number: number[1] + "0" * len(number[2]), text))
+    assert "timestamps_rounded" in warning_codes(cli, folder)
+    assert cli("check", folder, "span > 0ns").status == 3
+
+
+def test_a_clock_that_counts_microseconds_is_no_spreadsheet(cli, save):
+    assert warning_codes(cli, save(pipeline(origin=9 * 10**15), "csv")) == []
