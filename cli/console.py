@@ -1,17 +1,18 @@
 """Where output goes: results to stdout, notices and progress to stderr. Markup is off, so a trace's text stays text."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from rich.console import Console
 
 from hipstream_trace.analysis.model.units import printable
-from hipstream_trace.analysis.store.atomic import new_file
+from hipstream_trace.analysis.store.atomic import is_stream, new_file
 
 WIDEST = 110
 
@@ -30,19 +31,40 @@ def width() -> int:
 
 
 def notice(message: str) -> None:
-    _errors.print("\n".join(printable(line, 4000) for line in message.splitlines()), soft_wrap=True)
+    try:
+        _errors.print("\n".join(printable(line, 4000) for line in message.splitlines()), soft_wrap=True)
+    except OSError:  # a terminal that has hung up, or a full log, must not cost a recording or a verdict
+        _errors.on_broken_pipe()
 
 
 def print_json(result: msgspec.Struct) -> None:
+    _write(out, msgspec.json.format(msgspec.json.encode(result)), b"\n")
+
+
+def _write(stream: Console, *content: bytes) -> None:
+    buffer = (sys.stderr if stream.stderr else sys.stdout).buffer
     try:
-        sys.stdout.buffer.writelines([msgspec.json.format(msgspec.json.encode(result)), b"\n"])
-        sys.stdout.buffer.flush()
+        buffer.writelines(content)
+        buffer.flush()
     except BrokenPipeError:
-        out.on_broken_pipe()
+        stream.on_broken_pipe()
+
+
+def _stream_at(path: Path) -> Console | None:
+    """The standard stream that the path names, as /dev/stdout does."""
+    for stream in (out, _errors):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(stream.file.fileno())):
+                return stream
+    return None
 
 
 def write_file(path: Path, content: str) -> None:
-    # Appending: /dev/stdout may be a file that already holds the shell's output.
+    # Opened a second time, a redirected stream would have two positions, and one text would overwrite the other.
+    if stream := _stream_at(path):
+        _write(stream, content.encode(errors="backslashreplace"))
+        return
+    # Appending: /dev/fd/3 may be a file that already holds the shell's output.
     with new_file(path) as staging, staging.open("a", encoding="utf-8", errors="backslashreplace") as file:
         file.write(content)
 
@@ -50,8 +72,15 @@ def write_file(path: Path, content: str) -> None:
 def next_commands(*commands: list[str]) -> None:
     out.print()
     for index, words in enumerate(commands):
-        line = printable(shlex.join(["hipstream-trace", *words]), 4000)
+        line = printable(" ".join(map(_shell_word, ["hipstream-trace", *words])), 4000)
         out.print(f"{'     ' if index else 'Next:'} {line}", soft_wrap=True)
+
+
+def _shell_word(word: str) -> str:
+    """Spelt byte by byte where a terminal cannot show it, so that the command can still be pasted."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + re.sub(rb"[^\w./-]", lambda byte: rb"\x%02x" % ord(byte[0]), os.fsencode(word)).decode() + "'"
 
 
 @contextmanager
@@ -72,7 +101,9 @@ def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
 
 def empty_earlier_results(*paths: Path | None) -> None:
     """Or an error would leave the last run's pass for CI to show."""
-    for path in (path for path in paths if path and os.path.isfile(path) and path.parent != Path("/dev")):  # noqa: PTH113
+    for path in (path for path in paths if path and os.path.isfile(path)):  # noqa: PTH113
+        if is_stream(path) or _stream_at(path):
+            continue
         with path.open("rb") as file:
             ours = file.read(100).startswith(
                 (b'<testsuites>\n  <testsuite name="hipstream-trace', b"### hipstream-trace ")

@@ -5,9 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -29,7 +29,7 @@ from hipstream_trace.cli.commands import (
     view,
 )
 from hipstream_trace.cli.options import with_option_groups
-from hipstream_trace.errors import HipstreamError, RunError
+from hipstream_trace.errors import HipstreamError, RunError, UsageError
 
 app = typer.Typer(
     help="Did my HIP streams really overlap, and if not, why?\n\nStart with: hipstream-trace run overlap",
@@ -59,16 +59,33 @@ COMMANDS: dict[str, Callable[..., None]] = {
 
 
 def _name_leftovers(paths: list[Path]) -> None:
-    for sentence in leftovers([Path(), Path("runs"), *(path.parent for path in paths)]):
+    for sentence in leftovers([Path(), Path("runs"), *paths, *(path.parent for path in paths)]):
         from hipstream_trace.cli.console import notice
 
         notice(f"note: {sentence}")
 
 
+def _with_true_status(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer ends with status 1, which reads as a verdict, when a pipe breaks or an input ends."""
+
+    @wraps(command)
+    def guarded(**values: Any) -> None:
+        try:
+            command(**values)
+        except (BrokenPipeError, EOFError) as error:
+            raise HipstreamError(f"a pipe, connection or file ended early ({error})") from None
+        except UnicodeEncodeError as error:
+            if not any(os.fsencode(word).decode(errors="replace") != word for word in sys.argv[1:]):
+                raise
+            raise UsageError(f"'{error.object}' is not UTF-8, so it cannot be written into the result") from None
+
+    return guarded
+
+
 for _name, _command in COMMANDS.items():
     # After `record PROGRAM`, options are the program's.
     _settings = {"allow_interspersed_args": _name != "record"}
-    app.command(_name, context_settings=_settings)(with_option_groups(_command, before=_name_leftovers))
+    app.command(_name, context_settings=_settings)(_with_true_status(with_option_groups(_command, _name_leftovers)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -111,6 +128,5 @@ def main() -> None:
 def _fail(message: str, status: int) -> NoReturn:
     from hipstream_trace.cli.console import notice
 
-    with suppress(OSError):
-        notice(f"error: {message}")
+    notice(f"error: {message}")
     sys.exit(status)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hipstream_trace.analysis.store.group import GROUP_NAME
+from hipstream_trace.analysis.store.group import GROUP_NAME, is_group_directory
 from hipstream_trace.analysis.store.leftovers import claimed, hidden_beside
-from hipstream_trace.analysis.store.manifest import MANIFEST_NAME
-from hipstream_trace.analysis.store.ownership import delete_own, move_into, own_files
+from hipstream_trace.analysis.store.manifest import MANIFEST_NAME, is_signed
+from hipstream_trace.analysis.store.ownership import Stamp, delete_unchanged, move_into, own_files, own_stamps, stamp
 from hipstream_trace.errors import UsageError
 
 
@@ -34,12 +34,17 @@ def visible_beside(path: Path, role: str) -> Path:
 
 
 @contextmanager
-def new_directory(path: Path, force: bool, keep_on_failure: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+def new_directory(
+    path: Path,
+    force: bool,
+    keep_on_failure: Callable[[Path], bool] = lambda _: False,
+    notify: Callable[[str], None] = lambda _: None,
+) -> Iterator[Path]:
     """A hidden folder to fill, which then takes the path's place."""
     _check_directory(path, force)
     given, path = path, real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    replaceable, staging = _run_identity(path), hidden_beside(path, "partial")
+    replaceable, staging = own_stamps(path), hidden_beside(path, "partial")
     with _naming(given, staging):
         staging.mkdir()
         with claimed(staging):
@@ -49,7 +54,12 @@ def new_directory(path: Path, force: bool, keep_on_failure: Callable[[Path], boo
                 if not keep_on_failure(staging):
                     shutil.rmtree(staging, ignore_errors=True)
                 raise
-            _publish(staging, path, replaceable)
+            _publish(staging, path, replaceable, notify)
+
+
+def is_stream(path: Path) -> bool:
+    """A rename would destroy a pipe, or take a redirected /dev/stdout away from the shell."""
+    return (path.exists() and not path.is_file()) or str(path.parent) in ("/dev", "/dev/fd", "/proc/self/fd")
 
 
 @contextmanager
@@ -57,8 +67,7 @@ def new_file(path: Path) -> Iterator[Path]:
     """A hidden file to write, which then takes the path's place."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give a file's name.")
-    # A rename would destroy a pipe, or take a redirected /dev/stdout away from the shell.
-    if (path.exists() and not path.is_file()) or path.parent in (Path("/dev"), Path("/dev/fd")):
+    if is_stream(path):
         with _naming(path, path), suppress(BrokenPipeError):
             yield path
         return
@@ -90,6 +99,8 @@ def _naming(output: Path, staging: Path) -> Iterator[None]:
 def _check_directory(path: Path, force: bool) -> None:
     if real_path(path) in (Path.cwd(), *Path.cwd().parents):
         raise UsageError(f"{path} holds the current folder, so it cannot be replaced. Choose another -o.")
+    if os.path.ismount(real_path(path)):
+        raise UsageError(f"{path} is a mount point, so it cannot be replaced. Choose a folder inside it: -o {path}/run")
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         if own_files(path) is None:
             raise UsageError(f"{path} exists and is not a run directory, so even --force leaves it. Choose another -o.")
@@ -97,23 +108,13 @@ def _check_directory(path: Path, force: bool) -> None:
             raise UsageError(f"{path} exists. Choose another -o, or replace it with --force.")
 
 
-def _run_identity(path: Path) -> list[tuple[int, int]]:
-    """Differs once another run has taken the path."""
-    marks = [mark.stat() for name in (MANIFEST_NAME, GROUP_NAME) if (mark := path / name).is_file()]
-    return [(mark.st_ino, mark.st_mtime_ns) for mark in marks]
-
-
-def _publish(staging: Path, path: Path, replaceable: list[tuple[int, int]]) -> None:
+def _publish(staging: Path, path: Path, replaceable: dict[Path, Stamp | None], notify: Callable[[str], None]) -> None:
     """Whatever else lies in the path, the program's own output for one, moves into the new directory."""
     earlier = hidden_beside(path, "replaced")
     try:
-        if _run_identity(path) not in ([], replaceable):
-            raise FileExistsError(errno.EEXIST, "another run was stored there meanwhile")
-        own = own_files(path) or set()
-        if path.is_dir() and any(path.iterdir()):
+        _require_free(path, replaceable)
+        if path.is_dir():
             path.rename(earlier)
-        elif path.is_dir():
-            path.rmdir()
         staging.rename(path)
     except OSError as error:
         if earlier.exists() and not os.path.lexists(path):
@@ -121,7 +122,17 @@ def _publish(staging: Path, path: Path, replaceable: list[tuple[int, int]]) -> N
         staging.rename(kept := visible_beside(path, "kept"))
         raise UsageError(f"{path} cannot be written: {error.strerror}. This run is kept, whole, in {kept}") from None
     if earlier.exists():
-        delete_own(earlier, own)
+        delete_unchanged(earlier, replaceable)
         move_into(earlier, path)
-    if earlier.exists():  # files whose names the new run has taken
-        earlier.rename(visible_beside(path / "earlier", "files"))
+    if earlier.exists():
+        earlier.rename(aside := visible_beside(path / "earlier", "files"))
+        notify(f"Some files in {path} could not keep their places in the new run. They are now in {aside}")
+
+
+def _require_free(path: Path, replaceable: dict[Path, Stamp | None]) -> None:
+    """Another command, or the recorded program, may have taken the path since it was checked."""
+    if path.is_symlink():
+        raise FileExistsError(errno.EEXIST, "a link was made there meanwhile")
+    mark = Path(GROUP_NAME if is_group_directory(path) else MANIFEST_NAME)
+    if (is_group_directory(path) or is_signed(path)) and stamp(path / mark) != replaceable.get(mark):
+        raise FileExistsError(errno.EEXIST, "another run was stored there meanwhile")

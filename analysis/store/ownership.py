@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.readers.discover import siblings
@@ -13,15 +14,20 @@ from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME, MANIFEST_NA
 from hipstream_trace.errors import TraceError
 
 _REPORT, _TIMELINE, _SWEEP = "report.html", "timeline.pftrace", "sweep.parquet"
+_OF_GROUP = {"all": (), "repeats": (_REPORT,), "sweep": (_REPORT, _SWEEP)}
+
+Stamp: TypeAlias = tuple[int, int, int]
+"""Differs once a file has been written again."""
 
 
 def own_files(folder: Path) -> set[Path] | None:
     """Relative to the folder. None unless it is provably a run directory, or a group of them."""
     try:
         if is_group_directory(folder):
-            members = [Path(Path(name).name) for name in read_group(folder).runs]
+            group = read_group(folder)
+            members = [Path(Path(name).name) for name in group.runs]
             inner = {member / file for member in members if member.name for file in own_files(folder / member) or ()}
-            return inner | set(map(Path, (GROUP_NAME, _REPORT, _SWEEP)))
+            return inner | set(map(Path, (GROUP_NAME, *_OF_GROUP[group.hipstream_runs])))
         manifest = read_manifest(folder) if is_signed(folder) else None
     except TraceError:
         return None
@@ -47,22 +53,37 @@ def files_under(folder: Path) -> list[Path]:
     ]
 
 
-def delete_own(folder: Path, own: set[Path]) -> None:
-    """With the folders that this empties."""
-    for file in (file for file in files_under(folder) if own & {file, Path(path_text(file))}):
-        (folder / file).unlink()
-        for parent in file.parents[:-1]:
-            with suppress(OSError):
+def stamp(file: Path) -> Stamp | None:
+    with suppress(OSError):
+        status = file.lstat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def own_stamps(folder: Path) -> dict[Path, Stamp | None]:
+    """Taken before a program runs, since it may write a file of its own under one of our names."""
+    if not (own := own_files(folder)):
+        return {}
+    return {file: stamp(folder / file) for file in files_under(folder) if own & {file, Path(path_text(file))}}
+
+
+def delete_unchanged(folder: Path, stamps: dict[Path, Stamp | None]) -> None:
+    """With the folders that this empties. What cannot be deleted stays."""
+    for file in (file for file in stamps if stamp(folder / file) == stamps[file]):
+        with suppress(OSError):
+            (folder / file).unlink()
+            for parent in file.parents[:-1]:
                 (folder / parent).rmdir()
 
 
 def move_into(source: Path, target: Path) -> None:
-    """All that overwrites nothing. The source goes if that empties it."""
+    """All that overwrites nothing, and can be moved. The source goes if that empties it."""
     for entry in list(source.iterdir()):
         there = target / entry.name
-        if not os.path.lexists(there):
-            entry.rename(there)
-        elif entry.is_dir() and there.is_dir() and not entry.is_symlink():
-            move_into(entry, there)
+        with suppress(OSError):
+            if not os.path.lexists(there):
+                entry.rename(there)
+            elif entry.is_dir() and there.is_dir() and not entry.is_symlink():
+                move_into(entry, there)
     with suppress(OSError):
         source.rmdir()

@@ -32,7 +32,7 @@ def ingest(
             f"these are {trace_set.separate_runs} separate runs, and already stored. One directory would mix them."
         )
     trace_set.protect_inputs(output)
-    with new_directory(output, force) as directory:
+    with new_directory(output, force, notify=console.notice) as directory:
         copy_raw_files(trace_set, directory)
         processes = write_run(trace_set, directory).processes
     stored = inventory(open_trace_set([output]), processes, output)

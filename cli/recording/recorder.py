@@ -23,6 +23,7 @@ from hipstream_trace.analysis.render.perfetto.timeline import export
 from hipstream_trace.analysis.results import Timing
 from hipstream_trace.analysis.store.atomic import new_directory, real_path, visible_beside
 from hipstream_trace.analysis.store.group import Group
+from hipstream_trace.analysis.store.leftovers import SCRATCH
 from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME
 from hipstream_trace.cli.recording import rocprof
 from hipstream_trace.cli.recording.plan import Plan
@@ -52,7 +53,7 @@ def default_directory(name: str) -> Path:
 @contextmanager
 def new_run_directory(path: Path, force: bool, notify: Notify) -> Iterator[Path]:
     """If storing fails, the tracer's files are kept beside it: the run may have taken hours."""
-    with new_directory(path, force, keep_on_failure=partial(_rescue, real_path(path), notify)) as directory:
+    with new_directory(path, force, partial(_rescue, real_path(path), notify), notify) as directory:
         yield directory
 
 
@@ -120,7 +121,7 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
 
 def _launch(plan: Plan, raw: Path, notify: Notify, *, traced: bool) -> tuple[Failure | None, _ChildResult]:
     # Beside the trace and not in /tmp, which may be too small for rocprofv3's spool.
-    with TemporaryDirectory(prefix=".scratch-", dir=raw.parent, ignore_cleanup_errors=True) as scratch:
+    with TemporaryDirectory(prefix=SCRATCH, dir=raw.parent, ignore_cleanup_errors=True) as scratch:
         result_file, command, environment = Path(scratch, "result.json"), plan.program, plan.environment()
         if plan.workload:
             events = str(raw / f"{plan.backend}_events.json") if traced else None

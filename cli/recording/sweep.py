@@ -47,7 +47,7 @@ def combinations_of(
         values = dict(zip(axes, combination, strict=True))
         own_settings, own_variables = ({name: values[name] for name in names} for names in (settings, variables))
         plan = _plan(target, backend, own_settings, own_variables)
-        found.append(({name: values[name] for name in swept}, plan))
+        found.append(({path_text(name): path_text(values[name]) for name in swept}, plan))
     return found
 
 

@@ -31,6 +31,7 @@ def test_run_stores_reports_and_says_simulated(cli, tmp_path):
         "copies",
         "calls",
         "ranges",
+        "faults",
         "timeline.pftrace",
         "report.html",
     }

@@ -1,6 +1,9 @@
 import json
+import shutil
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import hipstream_trace
@@ -40,3 +43,23 @@ def test_keys_survive_a_selection(cli, save, tmp_path, stored):
     joined = tail.kernels.merge(tail.calls, left_on="call_id", right_on="id", suffixes=("", "_of_call"))
     assert joined[["id", "call_id", "call_row", "name_of_call"]].values.tolist() == [[6, 7, 7, "hipLaunchKernel"]]
     assert tail.ranges["id"].tolist() == [1]
+
+
+def delay_last_row(run, table, column, ns):
+    rows = pq.read_table(file := run / table / "process=1099/data.parquet", partitioning=None)
+    *others, last = rows[column].to_pylist()
+    times = pa.array([*others, last + ns])
+    pq.write_table(rows.set_column(rows.column_names.index(column), rows.field(column), times), file)
+
+
+def test_a_version_1_directory_gets_the_audits_that_came_later(cli, tmp_path):
+    assert cli("check", FIXTURES / "run-v1", "kernel_count == 8", "span > 0ns").status == 0
+    # As version 1 stored, without a warning, a kernel that ends 1 ms into the next copy on its stream.
+    run = shutil.copytree(FIXTURES / "run-v1", tmp_path / "old")
+    delay_last_row(run, "kernels", "end_ns", 10**6)
+    delay_last_row(run, "copies", "stream_free_ns", 10**6)
+    assert cli("ingest", run, "-o", "new").status == 0
+    for folder in (run, "new"):
+        assert "operation_overruns_next" in [item["code"] for item in cli("analyze", folder, "--json").json["warnings"]]
+        assert cli("check", folder, "span > 0ns").status == 3
+        assert cli("check", folder, "span > 0ns", "--range", "pipeline").status == 3
