@@ -150,7 +150,12 @@ def test_the_json_document(cli, save):
         False,
     )
     assert subset(document["metrics"], PIPELINE_METRICS) == PIPELINE_METRICS
-    assert document["null_reasons"] == {"comm_overlap": "no communication kernels were recorded"}
+    reasons = document["null_reasons"]
+    assert reasons.keys() == {name for name, value in document["metrics"].items() if value is None}
+    assert {name: why for name, why in reasons.items() if not name.startswith("step_")} == {
+        "comm_overlap": "no communication kernels were recorded"
+    }
+    assert document["steps"] == [] and "--steps" in reasons["step_count"]
     assert [(marked["name"], marked["count"], marked["metrics"]["kernel_count"]) for marked in document["ranges"]] == [
         ("step", 1, 2),
         ("tail", 1, 1),

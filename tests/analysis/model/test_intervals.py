@@ -1,6 +1,6 @@
 """The interval code against sets of nanoseconds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -55,11 +55,14 @@ def test_cover_and_without(some, others, origin):
 
 
 @given(rows, origins)
-def test_spans_and_sums_between_edges(rows, origin):
+def test_hulls_and_sums_between_edges(rows, origin):
     intervals = make(rows, origin)
-    by_group = [[interval for interval in items(intervals) if interval[0] == group] for group in range(GROUPS)]
-    assert intervals.spans(GROUPS).tolist() == [
-        max(r[2] for r in mine) - min(r[1] for r in mine) if mine else 0 for mine in by_group
+    part, by_part = np.arange(len(rows)) % 2, defaultdict(list)
+    for row, (group, start, end) in enumerate(items(intervals)):
+        by_part[group, row % 2].append((start, end))
+    assert items(intervals.hulls(part)) == [
+        (group, min(start for start, _ in times), max(end for _, end in times))
+        for (group, _), times in sorted(by_part.items())
     ]
     edges = origin + np.array([0, 7, 8, 25, 50])
     expected = [sum(n for (_, time), n in depth(intervals).items() if a <= time < b) for a, b in pairwise(edges)]
