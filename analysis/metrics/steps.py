@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from hipstream_trace.analysis.metrics.tally import StepTimes
-from hipstream_trace.analysis.model.columns import NONE, Ints, expand, groups, maxima, order_by
+from hipstream_trace.analysis.model.columns import NONE, Ints, expand, groups, maxima
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
@@ -15,16 +15,19 @@ from hipstream_trace.analysis.model.selection import FOREVER, Selection
 from hipstream_trace.analysis.model.steps import AUTO, Steps
 from hipstream_trace.analysis.results import Step
 
-_LEAST_STEPS = 3
 _NOTABLE_SHARE = 0.2
 _DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
 class ListedSteps:
-    """One process's selected steps, a row per step and GPU."""
+    """One process's steps. The first two fields have them all; the rest have a row per selected step and GPU."""
 
     key: Ints
+    issued: Ints
+    """When the host began it."""
+    position: Ints
+    """Among all the steps, as --skip counts."""
     names: list[str]
     times: Intervals
     """Grouped by GPU number."""
@@ -44,29 +47,32 @@ def listed_steps(work: Operations) -> ListedSteps | None:
     if not len(steps):
         return None
     _, turn = _turns(work, np.zeros(len(work), np.int64))
-    step, nth = steps.times.group[turn], _nth(steps)
-    repeats = np.bincount(steps.name)[steps.name] > 1
+    step = steps.times.group[turn]
+    repeats = maxima(steps.name, steps.nth, len(steps.words)) > 0
     names = [
-        f"{steps.words[steps.name[at]]} {nth[at] + 1}" if repeats[at] else steps.words[steps.name[at]]
-        for at in step.tolist()
+        f"{steps.words[name]} {nth + 1}" if repeats[name] else steps.words[name]
+        for name, nth in zip(steps.name[step].tolist(), steps.nth[step].tolist(), strict=True)
     ]
-    return ListedSteps(_keys(steps)[step], names, steps.times[turn].regrouped(steps.device[turn]))
+    times = steps.times[turn].regrouped(steps.device[turn])
+    return ListedSteps(_keys(steps), steps.host.start, step, names, times)
 
 
 def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) -> list[Step]:
     """Each step once, where it took longest, in time order."""
-    if not parts:
+    if not any(part.names for _, part in parts):
         return []
-    key = np.concatenate([part.key for _, part in parts])
-    owner, index = expand(np.zeros(len(parts), np.int64), np.array([len(part.key) for _, part in parts]))[::-1]
+    key = np.concatenate([part.key[part.position] for _, part in parts])
+    owner, index = expand(np.zeros(len(parts), np.int64), np.array([len(part.names) for _, part in parts]))[::-1]
     time = np.concatenate([part.times.end - part.times.start for _, part in parts])
-    at = np.concatenate([part.times.start - process.first_ns for process, part in parts])
+    position = np.concatenate([part.position for _, part in parts])
     by_time = np.argsort(-time, kind="stable")
     number, slowest = groups(key[by_time])
-    earliest = -maxima(number, -at[by_time], len(slowest), least=-FOREVER)
-    slowest = by_time[slowest[np.lexsort((time[by_time][slowest], earliest))]]
+    begun = -maxima(number, -_on_one_clock([part for _, part in parts])[by_time], len(slowest), least=-FOREVER)
+    order = np.argsort(begun, kind="stable")
+    slowest, position = by_time[slowest[order]], maxima(number, position[by_time], len(slowest))[order]
     steps = []
-    for row, verdict in zip(slowest.tolist(), _standing_out(time[slowest]), strict=True):
+    verdicts = _standing_out(time[slowest], position - (selection.skip or 0))
+    for row, verdict in zip(slowest.tolist(), verdicts, strict=True):
         (process, part), own = parts[owner[row]], index[row]
         steps.append(
             Step(
@@ -74,7 +80,7 @@ def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) ->
                 time_ns=int(time[row]),
                 start_ns=int(part.times.start[own]),
                 end_ns=int(part.times.end[own]),
-                at_ns=int(at[row]),
+                at_ns=int(part.times.start[own]) - process.first_ns,
                 process=process.label,
                 device=int(part.times.group[own]),
                 inferred=selection.steps == AUTO,
@@ -82,6 +88,16 @@ def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) ->
             )
         )
     return steps
+
+
+def _on_one_clock(parts: list[ListedSteps]) -> Ints:
+    """When the host began each row's step. Hosts' clocks disagree, so each is set by a step that it shares."""
+    reference, times = max(parts, key=lambda part: len(part.key)), []
+    for part in parts:
+        _, theirs, own = np.intersect1d(reference.key, part.key, return_indices=True)
+        offset = reference.issued[theirs[0]] - part.issued[own[0]] if len(own) else 0
+        times.append(part.issued[part.position] + offset)
+    return np.concatenate(times)
 
 
 def _turns(work: Operations, row: Ints) -> tuple[Ints, Ints]:
@@ -98,21 +114,12 @@ def _keys(steps: Steps) -> Ints:
     """Equal for the same step of every rank: by its name, and by which of that name it is."""
     name, first = groups(steps.name)
     digests = (blake2b(steps.words[code].encode(), digest_size=7).digest() for code in steps.name[first].tolist())
-    return np.array([int.from_bytes(digest) for digest in digests], np.int64)[name] + _nth(steps)
+    return np.array([int.from_bytes(digest) for digest in digests], np.int64)[name] + steps.nth
 
 
-def _nth(steps: Steps) -> Ints:
-    order = order_by(steps.name)
-    nth = np.empty(len(order), np.int64)
-    nth[order] = np.arange(len(order)) - np.searchsorted(steps.name[order], steps.name[order])
-    return nth
-
-
-def _standing_out(time: Ints) -> list[Literal["warm_up", "stall"] | None]:
-    """Slow steps that lead the run are its warm-up."""
-    if len(time) < _LEAST_STEPS:
-        return [None] * len(time)
+def _standing_out(time: Ints, position: Ints) -> list[Literal["warm_up", "stall"] | None]:
+    """Slow steps that lead the run are its warm-up. Of one or two steps, none is far enough from the median."""
     typical = np.median(time)
     slow = time - typical > max(_NOTABLE_SHARE * typical, _DEVIATIONS * np.median(abs(time - typical)))
-    leading = int(slow.argmin())
+    leading = int((slow & (position == np.arange(len(time)))).argmin())
     return ["warm_up" if index < leading else "stall" if is_slow else None for index, is_slow in enumerate(slow)]

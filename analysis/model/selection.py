@@ -38,6 +38,8 @@ class Selection(Struct, frozen=True):
             raise UsageError(f"range takes names and device one number, not {self.ranges!r} and {self.device!r}")
         if not isinstance(self.steps, str | None) or not isinstance(self.skip, int | None) or (self.skip or 0) < 0:
             raise UsageError(f"steps takes a pattern and skip a count, not {self.steps!r} and {self.skip!r}")
+        if self.steps == "":
+            raise UsageError("steps is empty. Give the name of the ranges that are iterations, or auto.")
         if self.to_ns is not None and self.to_ns <= (self.from_ns or 0):
             raise UsageError("--to must be later than --from")
         for pattern in self.comm:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Table, groups, ints, labels, pick, take_ints
+from hipstream_trace.analysis.model.columns import NONE, Ints, Table, groups, ints, labels, order_by, pick, take_ints
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.loops import loop_iterations
 from hipstream_trace.analysis.model.schema import Recording
@@ -20,6 +20,8 @@ class Steps:
     name: Ints
     words: list[str]
     """Indexed by `name`."""
+    nth: Ints
+    """How many of that name came before, with or without GPU work: ranks agree on that."""
     host: Intervals
     turn: Ints
     """By operation: its row of `times`, or NONE. A turn is one step on one GPU."""
@@ -38,19 +40,19 @@ def may_have_steps(recording: Recording, selection: Selection) -> bool:
 def find_steps(recording: Recording, selection: Selection) -> Steps:
     operations = recording.operations
     if selection.steps == AUTO:
-        host = loop_iterations(recording)
+        host = _from_launches(recording, selection)
         name, words = np.zeros(len(host), np.int64), ["step"]
     else:
         host, name, words = _from_ranges(recording.ranges, selection.steps or DEFAULT_PATTERN)
-    turn = np.broadcast_to(np.int64(NONE), len(operations))
+    nth = _nth(name)
     if not len(host):
-        return Steps(name, words, host, turn, host, device=name)
+        return Steps(name, words, nth, host, np.broadcast_to(np.int64(NONE), len(operations)), host, device=name)
 
-    step = host.holding(np.zeros(len(operations), np.int64), ints(operations["issued_ns"]))
-    rows = np.flatnonzero(step != NONE)
-    step, working = (number := groups(step[rows]))[0], step[rows][number[1]]
-    device = ints(operations["device"])[rows]
-    turn = turn.copy()
+    holder = host.holding(np.zeros(len(operations), np.int64), ints(operations["issued_ns"]))
+    rows = np.flatnonzero(holder != NONE)
+    step, first_of_step = groups(holder[rows])
+    working, device = holder[rows[first_of_step]], ints(operations["device"])[rows]
+    turn = np.full(len(operations), NONE)
     turn[rows], first = groups(device, step)
     start = ints(operations["start_ns"]) + ints(operations["skew_ns"])
     own = Intervals(turn[rows], start[rows], ints(operations["end_ns"])[rows]).hulls(turn[rows])
@@ -59,7 +61,25 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
     times = Intervals(
         step[first], np.where(previous_end == NONE, own.start, previous_end), np.maximum(own.end, previous_end)
     )
-    return Steps(name[working], words, host[working], turn, times, device[first])
+    return Steps(name[working], words, nth[working], host[working], turn, times, device[first])
+
+
+def _from_launches(recording: Recording, selection: Selection) -> Intervals:
+    """The program's main loop or, if the chosen ranges launch nothing in that, their own."""
+    main, chosen = loop_iterations(recording), selection.occurrences(recording)
+    if chosen is None:
+        return main
+    issued = ints(recording.operations["issued_ns"])
+    group = np.zeros(len(issued), np.int64)
+    in_both = (main.holding(group, issued) != NONE) & (chosen.holding(group, issued) != NONE)
+    return main if in_both.any() else loop_iterations(recording, chosen)
+
+
+def _nth(name: Ints) -> Ints:
+    order = order_by(name)
+    nth = np.empty(len(order), np.int64)
+    nth[order] = np.arange(len(order)) - np.searchsorted(name[order], name[order])
+    return nth
 
 
 def _from_ranges(ranges: Table, pattern: str) -> tuple[Intervals, Ints, list[str]]:

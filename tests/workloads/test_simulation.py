@@ -81,6 +81,13 @@ def test_small_kernels_that_queued_could_all_have_run_at_once(simulate):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "count"), [("graph", 1000), ("pitfalls", 4), ("overlap", None), ("transpose", None), ("cu-mask", None)]
+)
+def test_the_loop_is_found_where_there_is_one(simulate, name, count):
+    assert simulate(name).select(steps="auto").metrics()["step_count"] == count
+
+
 def test_cu_layouts():
     assert cu_layouts.masks("interleaved", 4, 8) == [0x11, 0x22, 0x44, 0x88]
     assert cu_layouts.masks("pairs", 2, 8) == [0x33, 0xCC]
