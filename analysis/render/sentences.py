@@ -57,7 +57,7 @@ def scope(selection: Selection) -> str:
         "to": None if selection.to_ns is None else moment(selection.to_ns),
     }
     return " ".join(
-        f"--{name} {printable(str(value))}"
+        f"--{name} {shlex.quote(printable(str(value)))}"
         for name, value in (*(("range", name) for name in selection.ranges), *given.items())
         if value is not None
     )
@@ -69,7 +69,9 @@ def totals(analysis: Analysis) -> str:
     lane = "queue" if metrics["stream_count"] is None else "stream"
     busy = f", GPU busy {percent(number('busy_ns') / number('span_ns'))}" if metrics["span_ns"] else ""
     summed = f" summed over {len(analysis.devices)} GPUs" if len(analysis.devices) > 1 else ""
-    return f"{work} on {counted(number(f'{lane}_count'), lane)}; span {duration(metrics['span_ns'])}{summed}{busy}"
+    wall = f"wall time {duration(metrics['wall_ns'])}; " if summed else ""
+    span = f"span {duration(metrics['span_ns'])}{summed}"
+    return f"{work} on {counted(number(f'{lane}_count'), lane)}; {wall}{span}{busy}"
 
 
 def answers(analysis: Analysis) -> list[tuple[str, str]]:
@@ -84,7 +86,11 @@ def answers(analysis: Analysis) -> list[tuple[str, str]]:
 
 def _steps(analysis: Analysis) -> str:
     if not analysis.steps:
-        return "none: no sequence of launches repeats" if analysis.selection.steps == AUTO else "none with GPU work"
+        if analysis.selection.narrows:
+            return "none in this selection"
+        if analysis.selection.steps == AUTO:
+            return "none: no sequence of launches repeats for much of the program"
+        return "none with GPU work"
     times, metrics = [step.time_ns for step in analysis.steps], analysis.metrics
     inferred = ", inferred from the repeating launches" if analysis.steps[0].inferred else ""
     return (
@@ -107,10 +113,11 @@ def notable_steps(analysis: Analysis, trace: list[str]) -> list[Remark]:
             Remark(words),
             Remark(printable(shlex.join(["hipstream-trace", "view", *trace, *zoom]), 4000), "detail"),
         ]
+    if (more := len(notable) - _STEPS_SHOWN) > 0:
+        remarks.append(Remark(f"{counted(more, 'more step stands', 'more steps stand')} out; --json has all."))
     if warm_up := sum(step.stands_out == "warm_up" for step in notable):
         remarks.append(Remark(f"--skip {warm_up + (analysis.selection.skip or 0)} leaves the warm-up out."))
-    more = len(notable) - _STEPS_SHOWN
-    return remarks + ([Remark(f"{more:,} more stand out; --json has all.")] if more > 0 else [])
+    return remarks
 
 
 def _concurrency(metrics: Values) -> str:

@@ -13,7 +13,6 @@ from hipstream_trace.analysis.results import Analysis, Device, Values, amount
 
 Row: TypeAlias = tuple[str, ...]
 Item = TypeVar("Item")
-_OVERVIEW = ("kernels", "copies", "span", "copy overlap", "streams")
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,18 @@ def _left_out(shown: int, of: int, which: str) -> str:
     return f"The {shown:,} {which} of {of:,}; --json has all." if of > shown else ""
 
 
-def _overview(metrics: Values) -> Row:
-    return (
-        f"{metrics['kernel_count']:,}",
-        f"{metrics['copy_count']:,}",
-        duration(metrics["span_ns"]),
-        percent(metrics["copy_overlap"]),
-        shown(metrics["mean_streams"], "mean"),
-    )
+def _overview_columns(analysis: Analysis) -> dict[str, str]:
+    """A metric for each head. The terminal has room for five, so collectives displace the least telling."""
+    columns = {"kernels": "kernel_count", "copies": "copy_count", "span": "span_ns"}
+    if not analysis.metrics["comm_ns"]:
+        return columns | {"copy overlap": "copy_overlap", "streams": "mean_streams"}
+    if not analysis.metrics["copy_ns"]:
+        return columns | {"comm overlap": "comm_overlap", "streams": "mean_streams"}
+    return columns | {"copy overlap": "copy_overlap", "comm overlap": "comm_overlap"}
+
+
+def _overview(analysis: Analysis, metrics: Values) -> Row:
+    return tuple(shown(metrics[name], METRICS[name].unit) for name in _overview_columns(analysis).values())
 
 
 def launches(analysis: Analysis) -> Listing:
@@ -74,10 +77,11 @@ def streams(device: Device, most: int) -> Listing:
 def ranges(analysis: Analysis, most: int) -> Listing:
     working = [total for total in analysis.ranges if total.metrics["span_ns"]]
     rows = [
-        (printable(total.name, 80), f"{total.count:,}", *_overview(total.metrics))
+        (printable(total.name, 80), f"{total.count:,}", *_overview(analysis, total.metrics))
         for total in _largest(working, most, lambda total: amount(total.metrics, "span_ns"))
     ]
-    return Listing(("Range", "times", *_OVERVIEW), rows, _left_out(len(rows), len(working), "longest"))
+    heads = ("Range", "times", *_overview_columns(analysis))
+    return Listing(heads, rows, _left_out(len(rows), len(working), "longest"))
 
 
 def ranks(analysis: Analysis, most: int) -> Listing:
@@ -90,7 +94,7 @@ def ranks(analysis: Analysis, most: int) -> Listing:
         (
             printable(process, 60) + ("" if rank[process] is None else f" (rank {rank[process]})"),
             gpu,
-            *_overview(metrics),
+            *_overview(analysis, metrics),
         )
         for process, gpu, metrics in _largest(units, most, lambda unit: amount(unit[2], "span_ns"))
     ]
@@ -98,7 +102,7 @@ def ranks(analysis: Analysis, most: int) -> Listing:
     if (slowest := analysis.slowest_process) is not None:
         its_rank = "" if rank[slowest] is None else f", rank {rank[slowest]}"
         note = f"Slowest: process {printable(slowest)}{its_rank}. {note}"
-    return Listing(("Process", "GPU", *_OVERVIEW), rows if len(units) > 1 else [], note.strip())
+    return Listing(("Process", "GPU", *_overview_columns(analysis)), rows if len(units) > 1 else [], note.strip())
 
 
 def kernels(device: Device) -> Listing:
