@@ -20,6 +20,7 @@ from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording
 
 _LEAST_REPEATS = 3
+# How widely periods are sought. A fixed number of them keeps the time linear; more would only cost time.
 _CANDIDATES = 6
 _LEVELS = 3
 _HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
@@ -125,7 +126,7 @@ def _periods(token: Ints) -> set[int]:
         gap = np.zeros(len(token), np.int64)
         gap[order[1:][same]] = np.diff(order)[same]
         uses = np.bincount(gap, minlength=1)
-        weight = np.where(uses >= _LEAST_REPEATS - 1, uses * np.arange(len(uses)), 0)
+        weight = uses * np.arange(len(uses))
         common = np.argpartition(-weight, min(_CANDIDATES, len(weight) - 1))[:_CANDIDATES]
         found.update(common[weight[common] > 0].tolist())
         # A token that occurs several times in the body is told apart by its distance from its last use.

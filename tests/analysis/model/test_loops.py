@@ -47,6 +47,7 @@ LOOPS = {
     "the shortest body": ("ab " * 6, ["ab"] * 6),
     "the longer of two loops": ("ab ab ab cd cd cd cd", ["cd"] * 4),
     "no kernel is alone in the body": ("xy" + "abababaa" * 3 + "z", ["abababaa"] * 3),
+    "set-up that offers likelier periods": ("yzbzazbyazaa" + "aaaaab" * 3 + "cycxxxyzaabcxxx", ["aaaaab"] * 3),
     "one launch, and over half the operations": (">> aaaaa <<", ["a"] * 5),
     "a third of the kernels": ("cdefgh ab ab ab ijklmn", ["ab"] * 3),
     "a checkpoint": ("ab ab ab ab <<<<<<< ab ab ab", ["ab"] * 3 + ["ab<<<<<<<"] + ["ab"] * 3),
@@ -60,10 +61,10 @@ NO_LOOPS = {
     "nothing but a synchronize": "|",
     "nothing repeats": ">abcdef<",
     "twice is no loop": "abc| abc|",
-    "only copies repeat": ">< >< >< >< a",
+    "only copies repeat": ">>>>> a",
     "a fan-out of half the operations": ">> aaaa <<",
     "under a third of the kernels": "cdefgh ab ab ab ijklmno",
-    "three benchmarks of one launch each": "a|" * 8 + "b|" * 8 + "c|" * 8,
+    "three benchmarks of one launch each": "a|" * 8 + "<>" + "b|" * 8 + "<>" + "c|" * 8,
 }
 
 
@@ -104,7 +105,8 @@ def test_a_range_inside_the_loop_keeps_the_loops_steps(iterations):
 
 def test_a_graph_launch_is_one_launch_however_many_kernels_it_runs(load):
     scene = Scene()
-    for at in (0, 100, 200):
+    scene.kernel(10, 20, call=(0, 1))  # the graph's first kernel, launched alone
+    for at in (100, 200, 300):
         call = scene.call("hipGraphLaunch", at, at + 1)
         for start in range(at + 10, at + 50, 10):
             scene.kernel(start, start + 10, correlation=call)
