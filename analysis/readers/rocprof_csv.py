@@ -91,6 +91,8 @@ def read(*files: Path) -> list[Recording]:
         with plain(file) as path:
             content = read_columns(path, _LAYOUT, _COLUMNS[kind], _REQUIRED[kind])
             _check_agents(content.columns)
+            if kind == "calls":
+                _check_calls(content.columns)
         notes.records_read += content.cut_short
         notes.warn("truncated_row", content.cut_short)
         notes.warn("mixed_processes", content.repeated_headers)
@@ -128,6 +130,18 @@ def _check_agents(columns: Part) -> None:
         for word in columns[name].dictionary.to_pylist() if name in columns else ():
             if not _AGENT.fullmatch(word):
                 raise TraceError(f"{name.title()} is '{printable(word, 40)}', which names no agent")
+    # A GPU that is passed over would shift the numbers of those after it.
+    for word in columns["agent_type"].dictionary.to_pylist() if "agent_type" in columns else ():
+        if not re.fullmatch(r"\s*[A-Za-z_]*\s*", word):  # an empty row has none
+            raise TraceError(f"Agent_Type is '{printable(word, 40)}', and not a word such as GPU or CPU")
+
+
+def _check_calls(columns: Part) -> None:
+    """A spreadsheet's row of totals has times, and would pass for a call. Only a range may have no name."""
+    nameless = columns["domain"].take(np.flatnonzero(matches(columns["function"], lambda name: not name)))
+    for domain in pc.unique(nameless).to_pylist():
+        if api_names.domain_of(domain) != "range":
+            raise TraceError(f"a row has Domain '{printable(domain, 40)}' and no Function: it is no call. Delete it.")
 
 
 def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
@@ -172,7 +186,9 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
 def _gpus(agents: Part) -> list[Gpu]:
     if "logical_node_id" not in agents:
         return []
-    rows = pa.table(agents).take(np.flatnonzero(matches(agents["agent_type"], lambda kind: kind.upper() == "GPU")))
+    rows = pa.table(agents).take(
+        np.flatnonzero(matches(agents["agent_type"], lambda kind: kind.strip().upper() == "GPU"))
+    )
     return [rocprof.gpu(row["logical_node_id"], row) for row in rows.to_pylist() if row["logical_node_id"] is not None]
 
 

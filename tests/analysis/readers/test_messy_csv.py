@@ -43,7 +43,7 @@ def test_csv_as_people_save_it(save, form):
     assert messy.kernels["name"].tolist() == clean.kernels["name"].tolist()
 
 
-@pytest.mark.parametrize("name", ['say "hi", twice', 'a",1,"b', '5" disk', "two\nlines", "naïve; 名前"])
+@pytest.mark.parametrize("name", ['say "hi", twice', 'a",1,"b', '5" disk', "two\nlines", "naïve; 名前", ""])
 def test_marker_text_that_rocprofv3_does_not_escape(load, name):
     scene = pipeline()
     scene.ranges[0].name = name
@@ -71,6 +71,21 @@ def test_a_damaged_row_in_the_middle_is_refused(cli, save):
     folder = rewrite(save(pipeline(), "csv"), lambda text: text.replace(',"Agent 2"', "", 1), "*copy_trace.csv")
     done = cli("analyze", folder)
     assert done.status == 2 and "line 2" in done.err
+
+
+def test_a_row_of_totals_is_not_read_as_a_call(cli, save):
+    totals = '"Total",,,,,72057594039078592,72057594039183592\n'
+    done = cli("analyze", rewrite(save(pipeline(), "csv"), lambda text: text + totals, "*hip_api_trace.csv"))
+    assert done.status == 2 and "100_hip_api_trace.csv: a row has Domain 'Total' and no Function" in done.err
+
+
+def test_a_misspelt_agent_type_hides_no_gpu(cli, save):
+    padded, misspelt = (
+        rewrite(save(pipeline(), "csv"), lambda text, word=word: text.replace('"GPU"', word, 1), "*agent_info.csv")
+        for word in (" GPU ", "GPU.")
+    )
+    assert "Test GPU" in cli("analyze", padded).out
+    assert "Agent_Type is 'GPU.'" in cli("analyze", misspelt).err
 
 
 def warning_codes(cli, folder):
