@@ -93,7 +93,7 @@ def test_a_pattern_that_is_not_utf_8(cli):
 
 
 @pytest.mark.parametrize(
-    ("line", "status"), [(f"check trace {PASSES} >&-", 0), (f"check trace {FAILS} --json <&- >&- 2>&-", 1)]
+    ("line", "status"), [(f"check trace {PASSES} <&- >&- 2>&-", 0), (f"check trace {FAILS} --json >&-", 1)]
 )
 def test_a_closed_stdout_leaves_the_verdict(shell, line, status):
     assert shell(line).returncode == status
