@@ -76,7 +76,11 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -
     ]
     working = [row for row, (_, summary) in zip(rows, parts, strict=True) if summary.devices]
     slowest = max(working, key=lambda row: amount(row.metrics, "wall_ns")).process if len(working) > 1 else None
-    counts = [(process, summary.warnings) for process, summary in parts]
+    has_steps = any(row.metrics["step_count"] for row in rows)
+    counts = [
+        (process, summary.warnings | _left_out(process, row, trace_set.selection, job_has_steps=has_steps))
+        for row, (process, summary) in zip(rows, parts, strict=True)
+    ]
     return Analysis(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, processes),
@@ -96,6 +100,15 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -
         warnings=warnings_of(trace_set, counts, has_work=bool(working)),
         records=records_of(processes),
     )
+
+
+def _left_out(process: Process, total: ProcessTotal, selection: Selection, *, job_has_steps: bool) -> dict[str, int]:
+    """A process that worked must not drop out of a job's figures unnoticed."""
+    if not any(selection.device in (None, device) for device in process.devices):
+        return {}
+    if not total.metrics["wall_ns"]:
+        return {"process_not_selected": int(bool(selection.skip or (selection.ranges and process.rank is not None)))}
+    return {"process_without_steps": int(job_has_steps and not total.metrics["step_count"])}
 
 
 def _nothing(selection: Selection) -> ProcessSummary:

@@ -70,6 +70,18 @@ _FAULTS = (
         _ALL,
     ),
     Fault(
+        "process_not_selected",
+        "{n} process(es) have GPU work, but none in the chosen range or steps, so the totals say nothing about them.",
+        "Mark the ranges on every rank, or choose a rank with --process.",
+        _ALL,
+    ),
+    Fault(
+        "process_without_steps",
+        "{n} process(es) have GPU work but no steps, so the step times say nothing about them.",
+        "Mark the steps on every rank, or choose a rank with --process.",
+        "step_.*",
+    ),
+    Fault(
         "lone_rank",
         "Only rank {which} of the job was traced, so these are that rank's figures.",
         "Trace every rank to judge the whole job.",

@@ -15,16 +15,18 @@ def label(point: SweepPoint) -> str:
 
 
 def listing(sweep: Sweep) -> Listing:
-    rows = []
+    rows, has_steps = [], any(point.metrics["step_count"] for point in sweep.rows)
     for point in sweep.rows:
         span, *cells = (shown(point.metrics[name], METRICS[name].unit) for name in SHOWN)
         if point.repeats > 1 and point.span_spread:
             span += f" ±{duration((point.span_spread.high - point.span_spread.low) / 2)}"
-        rows.append((*(printable(point.values[name], 40) for name in sweep.axes), span, *cells))
-    sound = [point for point in sweep.rows if point.metrics["span_ns"]]
-    best = min(sound, key=lambda point: amount(point.metrics, "span_ns"), default=None)
-    note = f"Shortest span: {label(best)}." if best and len(sound) > 1 else ""
-    return Listing((*map(printable, sweep.axes), "span", "copy overlap", "mean streams", "p50 call"), rows, note)
+        step = [duration(point.metrics["step_time_p50_ns"])] if has_steps else []
+        rows.append((*(printable(point.values[name], 40) for name in sweep.axes), span, *step, *cells))
+    sound = [point for point in sweep.rows if point.metrics["wall_ns"]]
+    best = min(sound, key=lambda point: amount(point.metrics, "wall_ns"), default=None)
+    note = f"Shortest wall time: {label(best)}." if best and len(sound) > 1 else ""
+    heads = ("span", *(["step"] if has_steps else []), "copy overlap", "mean streams", "p50 call")
+    return Listing((*map(printable, sweep.axes), *heads), rows, note)
 
 
 def remarks(sweep: Sweep) -> list[Remark]:

@@ -196,7 +196,7 @@ def test_sweep_of_a_workload(cli, tmp_path):
         [8, 1, 16, 1],
         [8, 4, 16, 4],
     ]
-    assert table["simulated"].all() and "Shortest span: streams=8 GPU_MAX_HW_QUEUES=4" in done.out
+    assert table["simulated"].all() and "Shortest wall time: streams=8 GPU_MAX_HW_QUEUES=4" in done.out
 
 
 def test_sweep_of_a_program_goes_on_after_a_failure(cli, rocprofv3):

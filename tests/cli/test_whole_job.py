@@ -131,3 +131,13 @@ def test_no_damage_passes(harm, form, rank, step, amount):
         # An exact copy may be set aside, so long as nothing counts twice.
         assert "pass" not in outcomes or (harm == "duplicate" and trace.metrics()["kernel_count"] == 12)
         assert outcomes == {"fail"} or harm != "slow"
+
+
+def test_a_rank_without_steps_does_not_drop_out(cli, tmp_path):
+    (unmarked := loop(slower=9, pid=101, rank=1, world_size=2)).ranges.clear()
+    for scene in (loop(rank=0, world_size=2), unmarked):
+        writers.kineto(scene, tmp_path / "job")
+    gates = [["step_time_max < 2ms"], ["wall < 4ms", "--skip", "1"], ["wall < 4ms", "--range", "ProfilerStep#*"]]
+    assert [cli("check", "job", *gate).status for gate in gates] == [3, 3, 3]
+    assert [cli("check", "job", *gate, "--process", "rank0").status for gate in gates] == [0, 0, 0]
+    assert cli("check", "job", "kernel_count == 8").status == 0
