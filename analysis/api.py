@@ -1,7 +1,7 @@
 """The Python API."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,9 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from hipstream_trace.analysis.explain.explanation import explain
+from hipstream_trace.analysis.explain.prediction import predict
 from hipstream_trace.analysis.gates.check import check
 from hipstream_trace.analysis.gates.results import Check, Outcome
-from hipstream_trace.analysis.gates.rules import make_rules
+from hipstream_trace.analysis.gates.rules import make_rules, warning_codes
+from hipstream_trace.analysis.graph.changes import parse_changes
 from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.model import schema
@@ -27,7 +29,7 @@ from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.results import Analysis, Result
 from hipstream_trace.analysis.store.layout import LAYOUTS, public_table
-from hipstream_trace.errors import UsageError
+from hipstream_trace.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,6 +127,26 @@ class Trace:
     def explain(self) -> list[dict[str, Any]]:
         """The findings, largest loss first."""
         return _as_dicts(explain(self._trace_set).findings)
+
+    def predict(
+        self,
+        *,
+        without: str | Iterable[str] = (),
+        speedup: str | Iterable[str] | Mapping[str, float] = (),
+        graph: bool = False,
+        streams: int | None = None,
+        queues: int | None = None,
+        link_bandwidth: str | float | None = None,
+        ignore_warnings: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """What `predict --json` prints. It raises TraceError if the trace cannot support a prediction."""
+        changes = parse_changes(
+            without=without, speedup=speedup, graph=graph, streams=streams, queues=queues, link_bandwidth=link_bandwidth
+        )
+        prediction = predict(self._trace_set, changes, warning_codes(ignore_warnings))
+        if prediction.reason:
+            raise TraceError(f"this trace cannot support a prediction. {prediction.reason}")
+        return _as_dicts([prediction])[0]
 
     def export(self, path: str | os.PathLike[str], *, by: Literal["stream", "queue"] = "stream") -> None:
         """Write the Perfetto timeline."""

@@ -62,6 +62,12 @@ class Source(Result, frozen=True):
     simulated: bool
     complete: bool
     passed_over: list[PassedOver]
+    predicted: bool = False
+    """It is the output of `predict`, and then simulated too."""
+
+    @property
+    def label(self) -> str | None:
+        return "predicted" if self.predicted else "simulated" if self.simulated else None
 
 
 class TraceWarning(Result, frozen=True):

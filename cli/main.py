@@ -22,6 +22,7 @@ from hipstream_trace.cli.commands import (
     export,
     ingest,
     list_workloads,
+    predict,
     record,
     report,
     run,
@@ -32,7 +33,8 @@ from hipstream_trace.cli.options import with_option_groups
 from hipstream_trace.errors import HipstreamError, RunError, UsageError
 
 app = typer.Typer(
-    help="Did my HIP streams really overlap, and if not, why?\n\nStart with: hipstream-trace run overlap",
+    help="Did my HIP streams really overlap; if not, why; and what would fixing that gain?\n\n"
+    "Start with: hipstream-trace run overlap",
     epilog="Exit status: 0 done or passed, 1 an assertion failed, 2 bad usage or unreadable input, 3 cannot tell, "
     "4 the workload, program or profiler failed.",
     no_args_is_help=True,
@@ -46,6 +48,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "record": record.record,
     "analyze": analyze.analyze,
     "explain": explain.explain,
+    "predict": predict.predict,
     "check": check.check,
     "compare": compare.compare,
     "sweep": sweep.sweep,

@@ -1,7 +1,8 @@
-"""What `explain` finds. The fields are the JSON keys."""
+"""What `explain` and `predict` find. The fields are the JSON keys."""
 
 from typing import Literal
 
+from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.results import About, Result, TraceWarning
 
 
@@ -34,6 +35,10 @@ class Finding(Result, frozen=True):
     evidence: list[Evidence]
     remedy: str
     process: str = ""
+    gain_ns: int | None = None
+    """What removing this cause alone gains. None if it is not avoidable, or the trace cannot tell."""
+    pays_with: list[str] = []
+    """The other causes that hide it, where it gains little alone."""
 
 
 class Limit(Result, frozen=True):
@@ -66,6 +71,7 @@ class ExplainedDevice(Result, frozen=True):
     critical_path: dict[str, int]
     limit: Limit
     contention: Contention | None
+    busy_ns: int
 
 
 class Explanation(About, frozen=True):
@@ -74,3 +80,49 @@ class Explanation(About, frozen=True):
     devices: list[ExplainedDevice]
     lacks: list[str]
     warnings: list[TraceWarning]
+
+
+class PredictedLimit(Result, frozen=True):
+    """What holds the changed program back."""
+
+    work: str
+    """The largest part of its critical path: a kind of work, or a cause."""
+    ns: int
+    cause: str | None
+    """The avoidable cause that is then most worth removing, if any."""
+    gain_ns: int | None
+    summary: str
+
+
+class Option(Result, frozen=True):
+    changes: Changes
+    arguments: list[str]
+    """The options of `predict` that ask for it."""
+    predicted_ns: int
+    low_ns: int
+    high_ns: int
+    gain_ns: int
+    step_time_ns: int | None
+    limit: PredictedLimit
+    assumptions: list[str]
+
+
+class Prediction(About, frozen=True, kw_only=True):
+    """Of the wall time under the same tracer. None where the trace cannot tell, or nothing was changed."""
+
+    changes: Changes
+    reason: str | None = None
+    """Why the trace cannot tell."""
+    recorded_ns: int | None = None
+    predicted_ns: int | None = None
+    low_ns: int | None = None
+    high_ns: int | None = None
+    gain_ns: int | None = None
+    recorded_step_time_ns: int | None = None
+    step_time_ns: int | None = None
+    limit: PredictedLimit | None = None
+    assumptions: list[str] = []
+    options: list[Option] | None = None
+    """Only where no change was given."""
+    warnings: list[TraceWarning] = []
+    directory: str | None = None

@@ -20,6 +20,7 @@ from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, Run, amou
 
 _MOVERS = 5
 _SIMULATED_AND_REAL = "One run is simulated and the other is real, so a difference means nothing."
+_PREDICTED = "A prediction proves nothing about the changed program. To judge it anyway: --allow-simulated"
 _DEVIATIONS = 3  # median deviations: about two standard ones
 _TIMES = ("wall_ns", "step_time_p50_ns")
 _OVERLAPS = [name for name in METRICS if "overlap" in name]
@@ -30,6 +31,7 @@ class Limits:
     span_growth: float = 0.05
     overlap_drop: float = 0.05
     ignored: frozenset[str] = frozenset()
+    allow_predicted: bool = False
 
 
 class _Side:
@@ -103,15 +105,19 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
             reason = f"In {name}, {error}"
             return Comparison(SCHEMA_VERSION, "cannot_tell", reason, simulated=False, selection=selection)
     base, new = sides
-    mixed = base.typical.source.simulated != new.typical.source.simulated
-    rows = [_row(name, base, new, limits, judged=not mixed) for name in METRICS]
-    doubt = _SIMULATED_AND_REAL if mixed else _mismatch(base, new)
+    refusal = None
+    if base.typical.source.predicted or new.typical.source.predicted:
+        refusal = None if limits.allow_predicted else _PREDICTED
+    elif base.typical.source.simulated != new.typical.source.simulated:
+        refusal = _SIMULATED_AND_REAL
+    rows = [_row(name, base, new, limits, judged=not refusal) for name in METRICS]
+    doubt = refusal or _mismatch(base, new)
     outcome = worst([*(row.outcome for row in rows), "cannot_tell" if doubt else None])
     return Comparison(
         schema_version=SCHEMA_VERSION,
         outcome=outcome,
         reason=doubt if outcome == "cannot_tell" else None,
-        simulated=base.typical.source.simulated or mixed,
+        simulated=base.typical.source.simulated or new.typical.source.simulated,
         selection=selection,
         base=base.describe(),
         new=new.describe(),

@@ -21,6 +21,14 @@ TAKES_STREAM_FLAGS = re.compile("WithFlags|WithPriority|^cu(?:GreenCtx)?StreamCr
 RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
 WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
 SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")
+EVENT_SYNCHRONIZE = re.compile(_PREFIX + "EventSynchronize")
+QUERY = re.compile(_PREFIX + "(?:Stream|Event)Query")
+ASYNCHRONOUS = re.compile(r"\w*Async")
+WAITS_FOR_GPU = re.compile(_PREFIX + r"(?!\w*Async)(?:(?:Device|Ctx|Thread)Synchronize|(?:Mem)?(?:Host)?Free)")
+STARTS_UP = re.compile(
+    _PREFIX + r"(?:Init|\w*StreamCreate|ModuleLoad|Library|\w*Ctx(?:Create|Retain)|GraphInstantiate)"
+)
+LOADS_CODE = re.compile("(?:Function|Module) Loading|Driver Compiler")
 SYNCHRONIZES_IMPLICITLY = re.compile(
     _PREFIX + r"(?!\w*Async)(?:Free|Malloc|MemFree|MemAlloc|(?:Mem)?Host(?:Free|Malloc|Alloc|Register|Unregister)"
     r"|Memset|StreamDestroy|DeviceReset|ModuleUnload)"

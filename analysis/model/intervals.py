@@ -129,6 +129,16 @@ class Intervals:
         step = totals(which, np.repeat([1, -1], len(self)), len(times))
         return times[step != 0], np.cumsum(step)[step != 0]
 
+    def loads(self, *weights: Ints) -> tuple[Ints, list[Ints]]:
+        """Every start and end, whatever the group; and for each weight, its sum over all that is open from then on."""
+        times, which = np.unique(np.concatenate([self.start, self.end]), return_inverse=True)
+        return times, [np.cumsum(totals(which, np.append(weight, -weight), len(times))) for weight in weights]
+
+    def integrals(self, times: Ints, level: Ints) -> Ints:
+        """Over each interval, of a level that changes at the times that `loads` gave."""
+        area = np.append(0, np.cumsum(np.diff(times) * level[:-1]))
+        return np.asarray(area[np.searchsorted(times, self.end)] - area[np.searchsorted(times, self.start)])
+
     def summed_between(self, edges: Ints) -> Ints:
         """The summed length of all the intervals, whatever their group, between each edge and the next."""
 

@@ -13,6 +13,8 @@ CATEGORIES = ("compute", "comm", "copy", "memset", "other")
 COMPUTE, COMM, COPY, MEMSET, OTHER = range(len(CATEGORIES))
 DIRECTIONS = ("h2d", "d2h", "d2d", "h2h")
 H2D, D2H, D2D, H2H = range(len(DIRECTIONS))
+PREDICTION = "prediction"
+"""The format of a process whose times `predict` worked out."""
 DOMAINS = ("runtime", "hsa", "rccl", "profiler", "other")
 
 _INT = pa.int64()

@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
@@ -51,6 +51,7 @@ def write_run(trace_set: TraceSet, directory: Path, run: Run | None = None) -> M
     manifest = Manifest(
         complete=trace_set.complete and not (run and run.failure),
         simulated=any(process.simulated for process in processes) or bool(run and run.backend == "sim"),
+        predicted=any(process.format == PREDICTION for process in processes),
         run=run,
         processes=processes,
         passed_over=passed_over,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.model.warnings import FAULTS, excluded_records
 from hipstream_trace.analysis.ranks.completeness import job_warnings
@@ -19,6 +19,7 @@ def source_of(trace_set: TraceSet, processes: Sequence[Process]) -> Source:
         simulated=any(process.simulated for process in processes) or bool(run and run.backend == "sim"),
         complete=trace_set.complete,
         passed_over=list(trace_set.passed_over),
+        predicted=PREDICTION in formats,
     )
 
 

@@ -44,7 +44,7 @@ def tally(check: Check) -> str:
     words: dict[Outcome, str] = {"pass": "passed", "fail": "failed", "cannot_tell": "could not be told"}
     line = ", ".join(f"{counts[outcome]} {word}" for outcome, word in words.items() if counts[outcome])
     line += f", over {counted(check.repeats, 'repeat')}" if check.repeats > 1 else ""
-    return line + (" (simulated)." if check.source.simulated else ".")
+    return line + (f" ({check.source.label})." if check.source.label else ".")
 
 
 def reasons(check: Check) -> list[str]:
@@ -56,6 +56,7 @@ def reasons(check: Check) -> list[str]:
     several = len({(finding.process, finding.device) for finding in check.findings}) > 1
     return [
         f"{sentences.finding_heading(finding, gpus, name_the_gpu=several)}. {finding.summary} {finding.remedy}"
+        f" {sentences.finding_gain(finding)}".rstrip()
         for finding, gpus in sentences.by_cause(check.findings)[:_FINDINGS_SHOWN]
     ]
 
@@ -84,7 +85,7 @@ def as_junit(check: Check) -> str:
     """Cannot tell is an error, not a skip: CI shows a skip as green."""
     counts = Counter(result.outcome for result in check.results)
     root = ElementTree.Element("testsuites")
-    name = "hipstream-trace" + (" (simulated)" if check.source.simulated else "")
+    name = "hipstream-trace" + (f" ({check.source.label})" if check.source.label else "")
     numbers = {"tests": counts.total(), "failures": counts["fail"], "errors": counts["cannot_tell"], "skipped": 0}
     suite = ElementTree.SubElement(root, "testsuite", {"name": name} | {key: str(n) for key, n in numbers.items()})
     for result in check.results:

@@ -45,7 +45,9 @@ def remarks(comparison: Comparison) -> list[Remark]:
 def verdict(comparison: Comparison) -> Remark:
     words = {"pass": "NEW is no worse than BASE, within the limits.", "fail": "NEW is worse than BASE."}
     reason = printable(comparison.reason or words.get(comparison.outcome, "A figure that is judged is in doubt."), 1000)
-    simulated = " (simulated)" if comparison.simulated else ""
+    sides = {"BASE": comparison.base, "NEW": comparison.new}
+    predicted = " and ".join(name for name, side in sides.items() if side and side.source.predicted)
+    simulated = f" (predicted: {predicted})" if predicted else " (simulated)" if comparison.simulated else ""
     return Remark(f"{LABELS[comparison.outcome]}  {reason}{simulated}", comparison.outcome)
 
 

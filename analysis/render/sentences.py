@@ -33,6 +33,15 @@ class Remark(NamedTuple):
 
 
 SIMULATED = Remark("Simulated: these times come from a model, and no GPU ran.", "simulated")
+PREDICTED = Remark(
+    "Predicted: these times are simulated from a recording, and the changed program never ran.", "simulated"
+)
+
+
+def origin(*sources: Source) -> list[Remark]:
+    """The label of times that no GPU produced."""
+    labels = {source.label for source in sources}
+    return [PREDICTED] if "predicted" in labels else [SIMULATED] if "simulated" in labels else []
 
 
 def title(result: Analysis | Explanation) -> str:
@@ -42,8 +51,9 @@ def title(result: Analysis | Explanation) -> str:
     name = next(iter(names)) if len(names) == 1 else None
     gpus = (name or "one GPU") if count == 1 else f"{count} × {name}" if name else f"{count} GPUs"
     reader = READERS_BY_NAME.get(result.source.format or "")
-    origin = reader.label if reader else "several formats" if result.source.format else "nothing recorded"
-    return printable(f"{printable(subject, 60)}{f' on {gpus}' if count else ''} ({origin})")
+    made_by = reader.label if reader else "several formats" if result.source.format else "nothing recorded"
+    made_by = "predicted" if result.source.predicted else made_by
+    return printable(f"{printable(subject, 60)}{f' on {gpus}' if count else ''} ({made_by})")
 
 
 def scope(selection: Selection) -> str:
@@ -178,6 +188,16 @@ def finding_heading(finding: Finding, gpus: int, *, name_the_gpu: bool) -> str:
         heading += f" ({'avoidable' if finding.avoidable else 'not avoidable'}, {finding.confidence})"
     heading += f" on {gpu_name(finding)}" if name_the_gpu else ""
     return heading + (f", the worst of {gpus:,} GPUs" if gpus > 1 else "")
+
+
+def finding_gain(finding: Finding) -> str:
+    if finding.gain_ns is None:
+        return ""
+    if finding.pays_with:
+        return f"Alone it gains {duration(finding.gain_ns)}: it pays only together with {', '.join(finding.pays_with)}."
+    if finding.cause == "host_late" and 2 * finding.gain_ns < finding.lost_ns:
+        return f"Removing only the host's long pauses gains {duration(finding.gain_ns)}."
+    return f"Predicted gain: {duration(finding.gain_ns)}."
 
 
 def gpu_name(on: Device | ExplainedDevice | Finding | Place) -> str:

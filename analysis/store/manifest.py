@@ -27,6 +27,7 @@ class Manifest:
     tool: str = f"hipstream-trace {__version__}"
     complete: bool = True
     simulated: bool = False
+    predicted: bool = False
     run: Run | None = None
     processes: list[Process] = field(default_factory=list)
     passed_over: list[PassedOver] = field(default_factory=list)

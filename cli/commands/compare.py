@@ -19,6 +19,7 @@ def compare(
     ] = "5%",
     max_overlap_drop: Annotated[str, Option(metavar="POINTS", help="Fail if an overlap ratio drops by more.")] = "5",
     ignored: Ignored = None,
+    allow_simulated: Annotated[bool, Option("--allow-simulated", help="Judge a predicted run too.")] = False,
     json: Json = False,
     markdown: Markdown = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as a page.")] = None,
@@ -33,7 +34,7 @@ def compare(
 
     console.empty_earlier_results(markdown)
     growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
-    limits = Limits(growth, drop, warning_codes(ignored or ()))
+    limits = Limits(growth, drop, warning_codes(ignored or ()), allow_predicted=allow_simulated)
     sides = [scope.open([path], workers) for path in (base, new)]
     files = [(path, form) for path, form in ((markdown, comparison_text.as_markdown), (html, comparison_page)) if path]
     for path, _ in files:

@@ -41,6 +41,6 @@ def ingest(
         return
     records, whose = stored.records, counted(len(processes), "process", "processes")
     layout.line(f"Stored {records.stored:,} of {counted(records.read, 'record')} from {whose} in {output}")
-    layout.remarks([sentences.SIMULATED] if stored.source.simulated else [])
+    layout.remarks(sentences.origin(stored.source))
     layout.remarks(sentences.cautions(stored.warnings, stored.source, stored.run))
     console.next_commands(["analyze", str(output)])

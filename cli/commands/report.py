@@ -24,4 +24,5 @@ def report(
         repeat.protect_inputs(output)
     found = gather(repeats, (pages.THUMBNAIL,), pages.EXPLAINED_OPERATIONS)
     write_file(output, pages.report_page(found))
-    notice(f"Wrote {output}{' (simulated)' if found.analysis.source.simulated else ''}")
+    label = found.analysis.source.label
+    notice(f"Wrote {output}{f' ({label})' if label else ''}")

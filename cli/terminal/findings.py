@@ -22,7 +22,8 @@ def show(explanation: Explanation, trace: list[str]) -> None:
     if (gpus := len(explanation.devices)) > _GPUS:
         layout.remarks([Remark(f"Those are the {_GPUS} longest of {gpus:,} GPUs; --json has all.")], spaced=True)
     layout.remarks([Remark(f"note: {lack}") for lack in explanation.lacks], spaced=True)
-    next_commands(["view", *trace])
+    predictable = any(finding.gain_ns is not None for finding in explanation.findings)
+    next_commands(*[["predict", *trace]] * predictable, ["view", *trace])
 
 
 def notes(explanation: Explanation, most: int | None = None, *, with_evidence: bool = False) -> None:
@@ -34,6 +35,8 @@ def notes(explanation: Explanation, most: int | None = None, *, with_evidence: b
         layout.paragraph(f"{number}. {heading}", "bold yellow" if finding.avoidable else "", hanging=3)
         layout.paragraph(finding.summary, indent=3)
         layout.paragraph(f"{'Fix: ' if finding.avoidable else ''}{finding.remedy}", indent=3)
+        if gain := sentences.finding_gain(finding):
+            layout.paragraph(gain, "bold", indent=3)
         for item in finding.evidence if with_evidence else ():
             when = f"{moment(item.at_ns):>14} for {duration(item.length_ns):>8}"
             layout.line(f"     {item.role.replace('_', ' '):<10} {when}  {short_name(item.name, 34)}", "dim")

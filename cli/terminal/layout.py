@@ -30,8 +30,8 @@ def paragraph(words: str, style: str = "", indent: int = 0, hanging: int = 0) ->
 
 def title(result: Analysis | Explanation) -> None:
     paragraph(f"{sentences.title(result)} {sentences.scope(result.selection)}", "bold")
-    if result.source.simulated:
-        paragraph(sentences.SIMULATED.text, "yellow")
+    for remark in sentences.origin(result.source):
+        paragraph(remark.text, "yellow")
 
 
 def heading(words: str) -> None:

@@ -32,7 +32,7 @@ def report_page(report: Report) -> str:
     return _render(
         "report.html",
         title=f"{sentences.title(analysis)} {sentences.scope(analysis.selection)}",
-        simulated=analysis.source.simulated,
+        origin=sentences.origin(analysis.source),
         analysis=analysis,
         explanation=explanation,
         findings=[(finding, gpus, figures.place(finding, keys)) for finding, gpus in findings],
@@ -48,12 +48,14 @@ def report_page(report: Report) -> str:
 
 def comparison_page(comparison: Comparison) -> str:
     data = {"figures": {unit: figures.comparison(comparison, unit) for unit in ("ns", "ratio")}}
-    return _render("compare.html", title="Comparison", simulated=comparison.simulated, comparison=comparison, data=data)
+    origin = sentences.origin(*(side.source for side in (comparison.base, comparison.new) if side))
+    return _render("compare.html", title="Comparison", origin=origin, comparison=comparison, data=data)
 
 
 def sweep_page(sweep: Sweep) -> str:
     data = {"figures": {name: figures.sweep(sweep, METRICS[name]) for name in sweep_text.SHOWN}}
-    return _render("sweep.html", title=f"Sweep of {sweep.subject}", simulated=sweep.simulated, sweep=sweep, data=data)
+    origin = [sentences.SIMULATED] if sweep.simulated else []
+    return _render("sweep.html", title=f"Sweep of {sweep.subject}", origin=origin, sweep=sweep, data=data)
 
 
 def _render(template: str, **values: object) -> str:

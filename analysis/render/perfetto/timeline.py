@@ -8,15 +8,17 @@ from typing import BinaryIO, Literal, cast
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.causes import Cause
-from hipstream_trace.analysis.explain.device import DeviceExplanation, explain_devices
+from hipstream_trace.analysis.explain.instances import waiting_times
+from hipstream_trace.analysis.explain.model import Model
+from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.path import Path as CriticalPath
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, ints, labels, lookup
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
-from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, take
+from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, PREDICTION, take
 from hipstream_trace.analysis.model.units import moment
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
+from hipstream_trace.analysis.model.work_kinds import KINDS
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.perfetto.writer import Slices, Writer
 from hipstream_trace.analysis.store.atomic import new_file
@@ -57,18 +59,18 @@ def _size(view: View) -> int:
 def _write_process(writer: Writer, view: View, by: Layout, first_flow: int) -> None:
     process = view.process
     whose = f"process {process.label}" + ("" if process.rank is None else f", rank {process.rank}")
-    whose += " (simulated)" if process.simulated else ""
+    whose += " (predicted)" if process.format == PREDICTION else " (simulated)" if process.simulated else ""
     work = Operations.selected(view)
     # Perfetto cannot draw an arrow back in time.
     has_arrow = (work.call != NONE) & (work.call_start <= work.column("start_ns"))
     flow = np.where(has_arrow, first_flow + np.arange(len(work)), NONE)
     _write_host(writer, view, writer.track(f"Host, {whose}"), work.call[has_arrow], flow[has_arrow])
-    for explanation in explain_devices(view):
-        gpu = explanation.gpu
+    for device, path in (Model(view).paths if len(work) else {}).items():
+        gpu = process.gpu(device)
         parent = writer.track(f"GPU {gpu.id}{f' ({gpu.name})' if gpu.name else ''}, {whose}")
         mine = np.flatnonzero(work.device == gpu.id)
         _write_operations(writer, view, parent, view.rows[mine], flow[mine], by if process.has_streams else "queue")
-        _write_explanation(writer, explanation, parent)
+        _write_path(writer, path, parent)
 
 
 def _write_host(writer: Writer, view: View, parent: int, call: Ints, flow: Ints) -> None:
@@ -127,19 +129,14 @@ def _write_operations(writer: Writer, view: View, parent: int, rows: Ints, flow:
             writer.counter(writer.track(name, parent, rank - 4, counter=True), *running[chosen].changes())
 
 
-def _write_explanation(writer: Writer, explanation: DeviceExplanation, parent: int) -> None:
-    path, ops = explanation.path, explanation.ops
-    start = np.column_stack([path.gap_start, path.start]).ravel()
-    end = np.column_stack([path.start, path.stop]).ravel()
-    name = np.column_stack(
-        [explanation.charges.gap.argmax(0), len(Cause) + kinds_of(ops.category, ops.engine)[path.op]]
-    ).ravel()
-    names = [*_CAUSES, *KINDS.values()]
-    shown = np.flatnonzero(end > start)
-    shown = shown[np.argsort(start[shown], kind="stable")]
-    steps = Slices("critical_path", Intervals.ungrouped(start[shown], end[shown]), (name[shown], names))
+def _write_path(writer: Writer, path: CriticalPath, parent: int) -> None:
+    pieces = path.pieces.merged()
+    pieces = pieces[np.argsort(pieces.start, kind="stable")]
+    steps = Slices(
+        "critical_path", Intervals.ungrouped(pieces.start, pieces.end), (pieces.group, [*_CAUSES, *KINDS.values()])
+    )
     writer.slices(steps, parent, lambda _: ("Critical path", -2))
-    waits = explanation.waits()
+    waits = waiting_times(path)
     waits = waits[np.argsort(waits.start, kind="stable")]
     writer.slices(
         Slices("wait", Intervals.ungrouped(waits.start, waits.end), (waits.group, _CAUSES)),

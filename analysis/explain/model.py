@@ -1,0 +1,85 @@
+"""One process's graph, with the replays that were asked of it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from hipstream_trace.analysis.explain.instances import Instances, find_instances
+from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Pace, Sharing
+from hipstream_trace.analysis.graph.build import Graph, build
+from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
+from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.edits import edited
+from hipstream_trace.analysis.graph.host_edits import amid_selection
+from hipstream_trace.analysis.graph.path import Path, critical_path
+from hipstream_trace.analysis.graph.replay import Replay, recorded, replay
+from hipstream_trace.analysis.model.columns import NONE
+from hipstream_trace.analysis.model.view import View
+
+
+def without(causes: Iterable[Cause]) -> Changes:
+    return Changes(without=tuple(cause.label for cause in sorted(causes)))
+
+
+class Model:
+    """The view must have work in it."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.graph = view, build(view, Sharing())
+        self.recorded = recorded(self.graph)
+        self.devices: list[int] = np.unique(view.column("device")[view.rows]).tolist()
+        self._spans: dict[Changes, dict[int, int]] = {}
+        self._instances: dict[tuple[int, Cause], Instances] = {}
+        self._latest: tuple[Changes, Replay] = (Changes(), self.recorded)
+
+    @cached_property
+    def paths(self) -> dict[int, Path]:
+        """Of the recording, by GPU."""
+        return {device: critical_path(self.recorded, device) for device in self.devices}
+
+    def instances(self, device: int, cause: Cause) -> Instances:
+        if (device, cause) not in self._instances:
+            self._instances[device, cause] = find_instances(self.paths[device], cause)
+        return self._instances[device, cause]
+
+    @cached_property
+    def removable(self) -> list[Cause]:
+        """The avoidable causes that occur at all. Without calls, nothing says how early work could have run."""
+        if (self.graph.host.of_op == NONE).all():
+            return []
+        pauses = bool((self.graph.host_time.pause * amid_selection(self.graph)).any())
+        return [
+            cause
+            for cause in AVOIDABLE
+            if (pauses if cause == Cause.HOST_LATE else any(len(self.instances(gpu, cause)) for gpu in self.devices))
+        ]
+
+    def replay(self, changes: Changes) -> Replay:
+        """Only the latest is kept, since each is as large as the graph."""
+        if changes != self._latest[0]:
+            self._latest = (
+                changes,
+                replay(edited(self.graph, changes, Pace(), Sharing())) if changes.any else self.recorded,
+            )
+        return self._latest[1]
+
+    def span_ns(self, changes: Changes, device: int) -> int:
+        if changes not in self._spans:
+            self._spans[changes] = {gpu: self.replay(changes).span_ns(gpu) for gpu in self.devices}
+        return self._spans[changes][device]
+
+    def wall_ns(self, changes: Changes) -> int:
+        return max(self.span_ns(changes, device) for device in self.devices)
+
+    def bounds(self, changes: Changes) -> tuple[int, int]:
+        """The host's and the link's pace may be off, and so may the way that work shares the GPU. Both add up."""
+        middle = self.wall_ns(changes)
+        paced = [replay(edited(self.graph, changes, pace, Sharing())).wall_ns for pace in PACES]
+        shared = [replay(edited(graph, changes, Pace(), sharing)).wall_ns for sharing, graph in self._alternatives]
+        low, high = (extreme(middle, *paced) + extreme(middle, *shared) - middle for extreme in (min, max))
+        return max(low, 0), high
+
+    @cached_property
+    def _alternatives(self) -> list[tuple[Sharing, Graph]]:
+        return [(sharing, build(self.view, sharing)) for sharing in SHARINGS]

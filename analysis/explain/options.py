@@ -1,0 +1,77 @@
+"""The changes worth making to one process, and what limits it after any."""
+
+from itertools import combinations
+
+import msgspec
+
+from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
+from hipstream_trace.analysis.explain.model import Model
+from hipstream_trace.analysis.explain.results import PredictedLimit
+from hipstream_trace.analysis.graph import stream_edits
+from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.path import PARTS, WORK, critical_path
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.units import duration, percent
+from hipstream_trace.analysis.model.work_kinds import KINDS
+
+_GRAPH = "graph"
+_LIMITS = KINDS | {"host_late": "the host", "dispatch": "the gaps between operations", "unknown": "unexplained waits"}
+
+
+def worth_making(model: Model, given: Changes) -> list[Changes]:
+    """Each fix that gains alone, each pair that gains only together, and the best of all. Each part must pay."""
+    fixes = [cause.label for cause in model.removable]
+    fixes += [] if model.graph.host.named(api_names.GRAPH_LAUNCH).any() else [_GRAPH]
+    least = SMALLEST_FINDING * model.recorded.wall_ns
+
+    def changes(chosen: tuple[str, ...]) -> Changes:
+        causes = tuple(fix for fix in chosen if fix != _GRAPH)
+        return msgspec.structs.replace(given, without=causes, graph=_GRAPH in chosen)
+
+    def less(chosen: tuple[str, ...], fix: str) -> tuple[str, ...]:
+        return tuple(other for other in chosen if other != fix)
+
+    def adds(chosen: tuple[str, ...], fix: str) -> int:
+        return model.wall_ns(changes(less(chosen, fix))) - model.wall_ns(changes(chosen))
+
+    best = tuple(fixes)
+    while best and adds(best, weakest := min(best, key=lambda fix: adds(best, fix))) <= least:
+        best = less(best, weakest)
+    candidates = dict.fromkeys([*combinations(fixes, 1), *combinations(best, 2), best])
+    found = [changes(chosen) for chosen in candidates if chosen and all(adds(chosen, fix) > least for fix in chosen)]
+    return found + _more_streams(model, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
+
+
+def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
+    """The fewest streams that gain clearly more than any fix does."""
+    if not stream_edits.has_round_trips(model.graph.work) or not model.removable:
+        return []
+    count = int(stream_edits.chunks(model.graph.work).max()) + 1
+    to_beat, chosen = min(map(model.wall_ns, [Changes(), *found])), []
+    for streams in dict.fromkeys(min(streams, count) for streams in (2, 4, 8)):
+        changes = msgspec.structs.replace(fixed, streams=streams)
+        if model.wall_ns(changes) < to_beat - least:
+            to_beat, chosen = model.wall_ns(changes), [changes]
+    return chosen
+
+
+def limit_after(model: Model, changes: Changes) -> PredictedLimit:
+    wall = model.wall_ns(changes)
+    device = max(model.devices, key=lambda device: model.span_ns(changes, device))
+    parts = critical_path(model.replay(changes), device).totals
+    largest = WORK + int(parts[WORK:].argmax())
+    largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
+    skipped = (Cause.SHARED_QUEUE,) * bool(changes.queues) + (Cause.SINGLE_STREAM,) * bool(changes.streams)
+    gains = {
+        cause.label: wall - model.wall_ns(msgspec.structs.replace(changes, without=(*changes.without, cause.label)))
+        for cause in model.removable
+        if not changes.removes(cause) and cause not in skipped
+    }
+    cause = max(
+        (cause for cause in gains if gains[cause] > SMALLEST_FINDING * wall), key=gains.__getitem__, default=None
+    )
+    name, ns = PARTS[largest], int(parts[largest])
+    summary = f"{_LIMITS.get(name, name)}, {percent(ns / max(wall, 1))} of the critical path"
+    summary += f"; removing {cause} too would gain {duration(gains[cause])} more" if cause else ""
+    return PredictedLimit(work=name, ns=ns, cause=cause, gain_ns=gains[cause] if cause else None, summary=summary)

@@ -1,0 +1,91 @@
+"""A predicted timeline as a recording, which is stored and opened like any other."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hipstream_trace.analysis.explain.model import Model
+from hipstream_trace.analysis.explain.results import Prediction
+from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.replay import Replay
+from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.columns import NONE, Ints, Table, ints, lookup, pick
+from hipstream_trace.analysis.model.schema import PREDICTION, Recording
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.warnings import FAULTS
+from hipstream_trace.analysis.prepare import prepare
+from hipstream_trace.analysis.ranks.ingest import write_run
+from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
+from hipstream_trace.analysis.results import Run
+
+
+@dataclass(frozen=True)
+class _PredictedSource:
+    source: RecordingSource
+    selection: Selection
+    changes: Changes
+
+    @property
+    def container(self) -> str:
+        return self.source.container
+
+    def size(self) -> int:
+        return self.source.size()
+
+    def read(self, only: Selection | None = None) -> list[Recording]:
+        wanted = (recording for recording in self.source.read() if self.selection.wants(recording.process))
+        views = (View(recording, self.selection) for recording in wanted)
+        return [_recording(Model(view).replay(self.changes), self.changes) for view in views if len(view.rows)]
+
+
+def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:
+    """Of the selected work."""
+    sources = [_PredictedSource(source, prediction.selection, prediction.changes) for source in trace_set.sources]
+    run = Run(backend=PREDICTION, command=["predict", *prediction.changes.words()], notes=prediction.assumptions)
+    (directory / "raw").mkdir()
+    write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)
+
+
+def _recording(replay: Replay, changes: Changes) -> Recording:
+    graph, work, host = replay.graph, replay.graph.work, replay.graph.host
+    original, chosen = work.ops.view.recording, np.flatnonzero(work.selected)
+    lane_column = "stream" if original.process.has_streams else "queue"
+    known = pick(work.ops.lane, lookup(work.lane, graph.lane))
+    new = np.unique(graph.lane[graph.lane > work.lane.max()])
+    lane = np.where(graph.lane > work.lane.max(), work.ops.lane.max() + 1 + np.searchsorted(new, graph.lane), known)
+    requeued = graph.lane is not work.lane or changes.queues or "shared_queue" in changes.without
+    columns = {"queue": np.full(len(chosen), NONE)} if requeued else {}
+    columns |= {lane_column: lane[chosen], "correlation": pick(np.arange(1, len(host) + 1), host.of_op[chosen])}
+    operations = schema.take(original.operations, work.ops.rows[chosen])
+    operations = schema.with_columns(operations, start_ns=replay.selected.start, end_ns=replay.selected.end, **columns)
+
+    # Only the calls that still launch or wait are kept. Their arguments would name streams that are gone.
+    start, end = replay.call_times
+    kept = np.setdiff1d(np.append(np.flatnonzero(graph.waiting & (host.last_op == NONE)), host.of_op[chosen]), [NONE])
+    unknown = dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(kept), NONE))
+    calls = schema.take(original.calls, host.row[kept])
+    calls = schema.with_columns(calls, start_ns=start[kept], end_ns=end[kept], correlation=kept + 1, **unknown)
+
+    process = replace(
+        original.process, format=PREDICTION, simulated=True, warnings={}, records_read=0, records_not_used={}
+    )
+    recording = prepare(Recording(process, operations, calls, _moved_ranges(original.ranges, replay)))
+    # The audit judges a profiler's records. Here it would only find that a blocking call no longer blocks.
+    process.warnings = {code: count for code, count in process.warnings.items() if not FAULTS[code].undermines}
+    return replace(recording, faults=schema.table(schema.FAULTY, []))
+
+
+def _moved_ranges(ranges: Table, replay: Replay) -> Table:
+    """Each keeps the launches that it had."""
+    host, (start, end) = replay.graph.host, replay.call_times
+    if not len(host):
+        return ranges
+    ranges = schema.take(
+        ranges, np.flatnonzero((ints(ranges["end_ns"]) > host.start[0]) & (ints(ranges["start_ns"]) <= host.start[-1]))
+    )
+    first, last = (np.searchsorted(host.start, ints(ranges[name])) for name in ("start_ns", "end_ns"))
+    earliest: Ints = np.append(np.minimum.accumulate(start[::-1])[::-1], end.max() + 1)
+    correlation = np.full(len(ranges), NONE)
+    return schema.with_columns(ranges, start_ns=earliest[first], end_ns=earliest[last], correlation=correlation)

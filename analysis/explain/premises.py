@@ -1,0 +1,67 @@
+"""What a prediction takes for granted, in sentences."""
+
+from hipstream_trace.analysis.explain import support, wording
+from hipstream_trace.analysis.explain.model import Model
+from hipstream_trace.analysis.graph import stream_edits, transfers
+from hipstream_trace.analysis.graph.assumptions import Sharing
+from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.path import critical_path
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
+from hipstream_trace.analysis.model.units import counted
+
+_OF_CAUSES = {
+    Cause.HOST_LATE: "The host's long pauses are gone, and its launches take as long as before.",
+    Cause.HOST_SYNC: "The host needs no result before the end, and no synchronize protects a buffer.",
+    Cause.BLOCKING_COPY: "The copies are asynchronous, from pinned memory, and the host does not wait for them.",
+    Cause.IMPLICIT_SYNC: "The frees, allocations and other blocking calls between launches are gone.",
+    Cause.NULL_STREAM: "No work needs the order that the null stream gave it.",
+    Cause.EVENT_WAIT: "Only the events from an upload to a kernel, or from a kernel to a download, are needed.",
+    Cause.SHARED_QUEUE: "Each stream has a hardware queue of its own.",
+    Cause.SINGLE_STREAM: "Copies have their own streams and enough buffers, and the kernels keep their order.",
+    Cause.SMALL_TRANSFERS: "Each run of small transfers is one transfer, and packing it takes no time.",
+}
+_LARGE_PART = 0.25
+
+
+def premises(model: Model, changes: Changes) -> list[str]:
+    graph, work = model.graph, model.graph.work
+    said = [_OF_CAUSES[cause] for cause in model.removable if changes.removes(cause)]
+    absent = [cause for cause in changes.without if Cause[cause.upper()] not in model.removable]
+    said += [f"The trace shows no {cause}, so removing it changes nothing." for cause in absent]
+    if changes.removes(Cause.BLOCKING_COPY) and transfers.pageable(graph, changes).any():
+        bandwidth = transfers.link_bandwidth(graph, changes)
+        origin = {
+            "given": "as given",
+            "trace": "as the trace's pinned copies do",
+            "model": "a guess from the GPU's model. If you know better, give --link-bandwidth",
+        }[bandwidth.origin]
+        said.append(f"Once pinned, copies reach {bandwidth.bytes_per_second / 1e9:.3g} GB/s, {origin}.")
+    if changes.streams:
+        said.append(f"The {counted(int(stream_edits.chunks(work).max()) + 1, 'chunk')} do not depend on each other.")
+    if changes.graph:
+        said.append("Each run of launches between two host waits is one graph, which was captured beforehand.")
+    both_ways = all((work.ops.engine[work.selected] == way).any() for way in (H2D, D2H))
+    if both_ways and not graph.pools.duplex_seen and _large_copies(model):
+        said.append(f"Copies take {Sharing().duplex:.0%} longer while others run the opposite way.")
+    if (work.ops.category[work.selected] == COMM).any():
+        said.append("Collectives take as long as they did, with the time that they waited for other ranks.")
+    if missing := sum(support.missing_records(model.view).values()):
+        said.append(f"The work of the {counted(missing, 'call')} without a GPU record takes no time.")
+    return said + _host_bound(model, changes)
+
+
+def _large_copies(model: Model) -> bool:
+    work = model.graph.work
+    return all(
+        (work.end - work.start)[work.ops.engine == way].sum() > model.recorded.wall_ns / 50 for way in (H2D, D2H)
+    )
+
+
+def _host_bound(model: Model, changes: Changes) -> list[str]:
+    device = max(model.devices, key=lambda device: model.span_ns(changes, device))
+    shares = [
+        path.totals[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() / max(path.totals.sum(), 1)
+        for path in (model.paths[device], critical_path(model.replay(changes), device))
+    ]
+    return wording.tracers_cost(model.view) if max(shares) > _LARGE_PART else []

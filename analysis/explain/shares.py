@@ -1,0 +1,65 @@
+"""Dividing one GPU's span among the causes and the kinds of work, so that nothing counts twice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipstream_trace.analysis.explain.model import Model, without
+from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
+from hipstream_trace.analysis.graph.path import WORK, Path, critical_path
+from hipstream_trace.analysis.model.columns import Ints, totals
+from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
+
+
+@dataclass(frozen=True)
+class Shares:
+    parts: Ints
+    """By PARTS. They add up to the span."""
+    gains: dict[Cause, int]
+    """What removing each cause alone gains."""
+
+
+def divide(model: Model, device: int) -> Shares:
+    span, causes = model.recorded.span_ns(device), model.removable
+
+    def gain(removed: list[Cause]) -> int:
+        return max(span - model.span_ns(without(removed), device), 0)
+
+    others = [[other for other in causes if other != cause] for cause in causes]
+    alone = [gain([cause]) for cause in causes]
+    # More overlap can make for a worse order, so removing all is not always best.
+    best = max([causes, *others, *([cause] for cause in causes)], key=gain)
+    best = best if gain(best) else []
+    last = [max(gain(causes) - gain(rest), 0) for rest in others]
+    # A cause's share lies between what it gains when it goes first, and when it goes last.
+    weights = np.array(alone, np.float64) + np.array(last, np.float64) + 1e-9
+    parts = _what_remains(model.paths[device], critical_path(model.replay(without(best)), device))
+    if causes:
+        parts[causes] += np.diff(np.rint(np.cumsum(weights) / weights.sum() * gain(best)).astype(np.int64), prepend=0)
+    return Shares(parts, dict(zip(causes, alone, strict=True)))
+
+
+def _what_remains(before: Path, after: Path) -> Ints:
+    """The path once the avoidable causes are gone. No cause gets more of it than it had of the recording's."""
+    parts, most = after.totals.copy(), before.totals.copy()
+    most[Cause.HOST_LATE] = most[[Cause.HOST_LATE, *HOST_WAITS]].sum()  # what is left of it is the launches
+    for cause in Cause:
+        kept = 0 if cause.avoidable and cause != Cause.HOST_LATE else min(parts[cause], most[cause])
+        if cause != Cause.DISPATCH:
+            parts[Cause.DISPATCH] += parts[cause] - kept
+            parts[cause] = kept
+    crowded = np.minimum(_crowded_out(after), parts[WORK:])
+    parts[WORK:] -= crowded
+    on_link = np.isin(list(KINDS), ("h2d", "d2h", "copy"))
+    parts[Cause.COPY_ENGINE], parts[Cause.DEVICE_FULL] = crowded[on_link].sum(), crowded[~on_link].sum()
+    return parts
+
+
+def _crowded_out(path: Path) -> Ints:
+    """By kind of work: the running time that would have been hidden, had there been room for it."""
+    replay, graph = path.replay, path.replay.graph
+    ops = path.nodes[path.reason == Cause.DEVICE_FULL]
+    start = replay.time[ops]
+    until = np.minimum(replay.end[ops], np.append(start[1:], replay.end.max()))
+    lost = np.minimum(start - replay.arrival[ops], until - start).clip(0) * graph.crowded[ops]
+    return totals(kinds_of(graph.work.ops.category, graph.work.ops.engine)[ops], lost, len(KINDS))

@@ -1,0 +1,35 @@
+"""What a trace cannot show. A prediction's bounds come from replaying with these changed."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Pace:
+    host: float = 1.0
+    """Scales the host's time in and between calls, but not its long pauses."""
+    gaps: float = 1.0
+    """Scales the gaps between dependent operations."""
+
+    kernels: float = 1.0
+    """Scales the time of kernels, whose clocks and caches depend on what else runs."""
+    link: float = 1.0
+    """Scales the time of copies."""
+    graph_node_ns: int = 800
+    """The host's time in a traced graph launch, for each node."""
+
+
+@dataclass(frozen=True)
+class Sharing:
+    duplex: float = 0.33
+    """How much longer copies take while others run the opposite way."""
+    one_workgroup_fills_a_cu: bool = True
+    """Registers and shared memory can make it so, and the trace does not show them."""
+    chunks_are_independent: bool = False
+    """Whether the kernels of one stream could run side by side, once `single_stream` is removed."""
+
+
+PACES = (
+    Pace(host=0.88, gaps=0.5, kernels=0.975, link=0.96, graph_node_ns=200),
+    Pace(host=1.12, gaps=1.5, kernels=1.015, link=1.06, graph_node_ns=1500),
+)
+SHARINGS = (Sharing(duplex=0.1, one_workgroup_fills_a_cu=False, chunks_are_independent=True), Sharing(duplex=0.5))

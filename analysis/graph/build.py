@@ -1,0 +1,156 @@
+"""From a recording to its graph: find the dependencies, then set each lag so that a replay gives the recorded times."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hipstream_trace.analysis.graph import capacity, orders, queues
+from hipstream_trace.analysis.graph.assumptions import Sharing
+from hipstream_trace.analysis.graph.capacity import Gates, Pools
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER
+from hipstream_trace.analysis.graph.events import Streams, event_orders
+from hipstream_trace.analysis.graph.host import Host, read_host
+from hipstream_trace.analysis.graph.host_time import HostTime, measure_host_time
+from hipstream_trace.analysis.graph.null_stream import null_stream_orders
+from hipstream_trace.analysis.graph.orders import Orders
+from hipstream_trace.analysis.graph.usual import typical
+from hipstream_trace.analysis.graph.waits import Waits, awaited, find_waits
+from hipstream_trace.analysis.graph.work import Work, previous, read_work
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, matches, maxima, pick
+from hipstream_trace.analysis.model.view import View
+
+_LEAST_GAP_NS = 1_000
+"""Between two kernels of a stream, for a trace in which none ever waited for another."""
+
+
+@dataclass(frozen=True)
+class Usual:
+    """As the trace shows them."""
+
+    call_ns: int
+    latency_ns: int
+    """From a launch's return to the start of its work, on an idle stream."""
+    gap_ns: Ints
+    """By operation: from the end of the work that it waits for."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An operation reaches its gate `delay` after both its call plus `latency` and its orders plus `gap`."""
+
+    work: Work
+    host: Host
+    streams: Streams
+    waits: Waits
+    nvidia: bool
+    usual: Usual
+    crowded: Mask
+    """In the recording, it was launched and its stream was free, and yet there was no room."""
+    # Changes edit what follows.
+    lane: Ints
+    orders: Orders
+    waiting: Mask
+    """By call: whether it still waits for the GPU."""
+    host_time: HostTime
+    from_issue: Mask
+    """`latency` counts from the start of a blocking copy's call, and from the return of any other."""
+    latency: Ints
+    gap: Ints
+    delay: Ints
+    """What the trace does not explain."""
+    pools: Pools
+    gates: Gates
+
+
+def build(view: View, sharing: Sharing) -> Graph:
+    work = read_work(view)
+    host, streams = read_host(work), Streams(work)
+    waits = find_waits(work, host, streams)
+    nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
+    from_issue = np.append(waits.for_own_copy, False)[host.of_op]
+    handed = np.where(from_issue, pick(host.start, host.of_op), np.minimum(pick(host.end, host.of_op), work.start))
+
+    def ready(*found: Orders) -> Ints:
+        return np.maximum(handed, Orders.join(found).all_met(work.start, work.end))
+
+    own = orders.stream_orders(work)
+    fills = capacity.measure_fills(work, sharing)
+    until = capacity.full_until(work, fills)
+    crowded = (ready(own) < until) & (work.start - until <= HANDOVER_NS) & (host.of_op != NONE)
+    only_copies = orders.without_kernels(work)
+    found = [own, orders.graph_orders(work), event_orders(work, host, streams)]
+    found += [null_stream_orders(work, streams, ready(*found), from_issue & only_copies, host.row[waits.op != NONE])]
+    found += [
+        orders.data_orders(work, groups(work.ops.device)[0], only_copies),
+        queues.queue_orders(work, nvidia=nvidia),
+    ]
+    found = [part[part.respected(work)] for part in found]
+    everything = Orders.join([*found, queues.inferred_queue_orders(work, ready(*found), crowded, nvidia=nvidia)])
+    # Firmware can report a start up to a microsecond before the end that it waited for.
+    work = replace(work, start=np.maximum(work.start, everything[~everything.from_start].all_met(work.start, work.end)))
+    everything = everything[everything.respected(work)]
+
+    waiting = waits.whole_gpu | (waits.op != NONE)
+    op, call = awaited(work, host, waits, waiting, work.lane)
+    done = np.where(returns_early(work, host, waits)[call], work.start[op], work.end[op])
+    host_time = measure_host_time(work, host, waits, maxima(call, done, len(host), least=NEVER))
+    pools = capacity.measure_pools(work, fills, sharing)
+
+    has_call, met = host.of_op != NONE, everything.all_met(work.start, work.end)
+    base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))
+    usual = _usual(work, host, base, met, plain=has_call & ~from_issue & ~crowded)
+    slack = np.where(has_call, work.start - base, 0)
+    least_slack = -maxima(host.of_op + 1, -slack, len(host) + 1, least=NEVER)[host.of_op + 1]
+    latency = np.where(
+        from_issue, np.minimum(slack, usual.call_ns + usual.latency_ns), least_slack.clip(max=usual.latency_ns)
+    )
+    gap = np.minimum(work.start - met, usual.gap_ns)
+    launched = np.where(has_call, base + latency, np.where(met == NEVER, work.start, NEVER))
+    earliest = np.maximum(launched, met + gap)
+    gates, arrival = capacity.measure_gates(work, pools.fills, earliest)
+
+    # What is left lengthens the lag that counted, as far as a lag can go. A blocking copy's call accounts for any.
+    by_launch, left = launched >= met + gap, arrival - earliest
+    jitter = np.where(from_issue, left, (HANDOVER_NS - np.where(by_launch, latency, gap)).clip(0, left))
+    return Graph(
+        work=work,
+        host=host,
+        streams=streams,
+        waits=waits,
+        nvidia=nvidia,
+        usual=usual,
+        crowded=crowded,
+        lane=work.lane,
+        orders=everything,
+        waiting=waiting,
+        host_time=host_time,
+        from_issue=from_issue,
+        latency=np.where(has_call, latency + jitter * by_launch, launched),
+        gap=gap + jitter * ~by_launch,
+        delay=left - jitter,
+        pools=pools,
+        gates=gates,
+    )
+
+
+def returns_early(work: Work, host: Host, waits: Waits) -> Mask:
+    """An upload from pageable memory returns once its last piece is on its way."""
+    return np.asarray(
+        waits.for_own_copy & (work.end[host.last_op] > np.minimum(host.end, work.first_start_after(host.end)))
+    )
+
+
+def _usual(work: Work, host: Host, returned: Ints, met: Ints, *, plain: Mask) -> Usual:
+    calls = np.unique(host.of_op[plain])
+    latency = typical((work.start - returned)[plain & (met < returned)].clip(0, HANDOVER_NS), 0)
+    queued, before = plain & (returned + latency < met), previous(work.lane)
+    # Handing over between engines or streams takes longer, about as long as a launch.
+    direct = (before != NONE) & (work.ops.engine[before] == work.ops.engine)
+    gaps = (work.start - met).clip(max=HANDOVER_NS)
+    return Usual(
+        call_ns=min(typical((host.end - host.start)[calls], HANDOVER_NS), HANDOVER_NS),
+        latency_ns=latency,
+        gap_ns=np.where(
+            direct, typical(gaps[queued & direct], _LEAST_GAP_NS), typical(gaps[queued & ~direct], latency)
+        ),
+    )

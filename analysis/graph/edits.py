@@ -1,0 +1,77 @@
+"""Making changes to a graph. They touch only the selected work, and the calls among its launches."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from hipstream_trace.analysis.graph import host_edits, stream_edits, transfers
+from hipstream_trace.analysis.graph.assumptions import Pace, Sharing
+from hipstream_trace.analysis.graph.build import Graph
+from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model.columns import Ints, Mask
+from hipstream_trace.analysis.model.schema import COMM
+
+_ORDERS = (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE)
+
+
+def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Graph:
+    for speedup in changes.speedups:
+        graph = _scaled(graph, matching(graph.work, speedup.pattern), 1 / speedup.factor)
+    if changes.removes(Cause.SMALL_TRANSFERS):
+        graph = transfers.batched(graph, changes)
+    if changes.removes(Cause.BLOCKING_COPY):
+        graph = stream_edits.copies_moved_to_their_kernels(graph)
+        graph = host_edits.without_waits(transfers.pinned(graph, changes), Cause.BLOCKING_COPY)
+    for cause in (Cause.HOST_SYNC, Cause.IMPLICIT_SYNC):
+        graph = host_edits.without_waits(graph, cause) if changes.removes(cause) else graph
+    if changes.removes(Cause.HOST_LATE):
+        graph = host_edits.without_pauses(graph)
+    if changes.streams:
+        graph = stream_edits.dealt(graph, changes.streams)
+    elif changes.removes(Cause.SINGLE_STREAM):
+        graph = stream_edits.without_single_stream(graph, sharing)
+    if changes.streams or changes.queues:
+        graph = stream_edits.with_queues(graph, changes.queues)
+    removed = np.isin(graph.orders.cause, [cause for cause in _ORDERS if changes.removes(cause)])
+    graph = replace(graph, orders=graph.orders[~(removed & graph.work.selected[graph.orders.target])])
+    if changes.graph:
+        graph = host_edits.as_graph_launches(graph, pace)
+    return graph if pace == Pace() else _paced(graph, pace)
+
+
+def matching(work: Work, pattern: str) -> Mask:
+    """The selected kernels whose names match."""
+    codes, names = work.ops.names()
+    named = np.array([bool(re.search(pattern, name)) for name in names])
+    return np.asarray(named[codes] & (work.ops.category <= COMM) & work.selected)
+
+
+def _times(values: Ints, factor: float) -> Ints:
+    return np.asarray(np.rint(values * factor).clip(max=2**55), np.int64)
+
+
+def _scaled(graph: Graph, chosen: Mask, factor: float) -> Graph:
+    effort, hold = graph.pools.effort, graph.gates.hold
+    return replace(
+        graph,
+        pools=replace(graph.pools, effort=np.where(chosen, _times(effort, factor), effort)),
+        gates=replace(graph.gates, hold=np.where(chosen & (hold > 0), _times(hold, factor), hold)),
+    )
+
+
+def _paced(graph: Graph, pace: Pace) -> Graph:
+    work, time = graph.work, graph.host_time
+    before, inside = time.before - time.least_before - time.pause, (time.inside - time.least_inside).clip(0)
+    graph = replace(
+        graph,
+        gap=_times(graph.gap, pace.gaps),
+        host_time=replace(
+            time,
+            before=time.before + _times(before, pace.host - 1),
+            inside=time.inside + _times(inside, pace.host - 1),
+        ),
+    )
+    return _scaled(_scaled(graph, work.on_link & work.selected, pace.link), ~work.on_link & work.selected, pace.kernels)

@@ -1,0 +1,100 @@
+"""Changes to what the host does: waiting, pausing and launching."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.assumptions import Pace
+from hipstream_trace.analysis.graph.build import Graph
+from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, totals
+from hipstream_trace.analysis.model.operations import CUS
+from hipstream_trace.analysis.model.schema import H2D
+
+GRAPH_GAP_NS = 500
+"""Between two nodes of a graph, as traced on an H100."""
+
+
+def amid_selection(graph: Graph) -> Mask:
+    """The calls between two launches of selected work."""
+    selected = np.append(graph.work.selected, False)
+    following = np.searchsorted(graph.work.launched, graph.host.start)
+    return np.asarray(selected[following - 1] & selected[following])
+
+
+def launches_selected(graph: Graph) -> Mask:
+    return np.asarray(np.append(graph.work.selected, False)[graph.host.last_op])
+
+
+def before_more_work(graph: Graph) -> Mask:
+    """The calls after which a kernel or an upload is launched. Waiting for the final result is no fault."""
+    work = graph.work
+    return np.asarray(
+        graph.host.start < work.launched[work.selected & np.isin(work.ops.engine, (CUS, H2D))].max(initial=0)
+    )
+
+
+def blocked_in(graph: Graph, cause: Cause) -> Mask:
+    """The calls that removing the cause frees."""
+    blocks = (graph.waiting | graph.waits.allocates) & (graph.waits.cause == cause)
+    return np.asarray(blocks & (launches_selected(graph) | (amid_selection(graph) & before_more_work(graph))))
+
+
+def without_waits(graph: Graph, cause: Cause) -> Graph:
+    freed, time, usual = blocked_in(graph, cause), graph.host_time, graph.usual
+    inside = time.least_inside + usual.call_ns * (graph.host.last_op != NONE)
+    its_work = np.append(freed, False)[graph.host.of_op]
+    copies = its_work & graph.from_issue
+    return replace(
+        graph,
+        waiting=graph.waiting & ~freed,
+        host_time=replace(time, inside=np.where(freed, inside, time.inside)),
+        from_issue=graph.from_issue & ~copies,
+        latency=np.where(copies, usual.latency_ns, graph.latency),
+        gap=np.where(copies, usual.gap_ns, graph.gap),
+    )
+
+
+def without_pauses(graph: Graph) -> Graph:
+    time = graph.host_time
+    removed = time.pause * amid_selection(graph)
+    return replace(graph, host_time=replace(time, before=time.before - removed, pause=time.pause - removed))
+
+
+def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
+    """With no time left before the first of these calls but their pauses, and none inside the second."""
+    time = graph.host_time
+    time = replace(
+        time,
+        before=np.where(before, (time.least_before + time.pause).clip(1), time.before),  # so that they keep their order
+        inside=np.where(inside, time.least_inside, time.inside),
+    )
+    return replace(graph, host_time=time, waiting=graph.waiting & ~inside)
+
+
+def graph_runs(graph: Graph) -> tuple[Ints, Mask]:
+    """By call: the first of its run of launches between two host waits, and whether it can be in a graph at all."""
+    host = graph.host
+    member = (launches_selected(graph) | amid_selection(graph)) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
+    joins = member & (host.before != NONE) & member[host.before] & (graph.host_time.pause == 0)
+    joins &= host.follows == host.before
+    by_thread, head = order_by(host.thread), np.zeros(len(host), np.int64)
+    head[by_thread] = by_thread[np.maximum.accumulate(np.where(joins[by_thread], 0, np.arange(len(host))))]
+    return head, member
+
+
+def as_graph_launches(graph: Graph, pace: Pace) -> Graph:
+    host, time, (head, member) = graph.host, graph.host_time, graph_runs(graph)
+    follows = member & (head != np.arange(len(host)))
+    call = host.of_op[host.of_op != NONE]
+    nodes, is_head = np.bincount(head[call], minlength=len(host)), np.bincount(head[follows], minlength=len(host)) > 0
+    eager = totals(head, time.inside + time.before * follows, len(host))
+    launch = np.minimum(graph.usual.call_ns + nodes * pace.graph_node_ns + time.least_inside, eager)
+    graph = replace(graph, host_time=replace(time, inside=np.where(is_head, launch, time.inside)))
+    in_graph = np.append(follows, False)[host.of_op]
+    return replace(
+        without_calls(graph, before=follows, inside=follows),
+        gap=np.where(in_graph & ~graph.work.on_link, graph.gap.clip(max=GRAPH_GAP_NS), graph.gap),
+        latency=np.where(in_graph, graph.usual.latency_ns, graph.latency),
+    )

@@ -1,0 +1,74 @@
+"""Work on the null stream waits for the blocking streams, and they for it."""
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
+from hipstream_trace.analysis.graph.events import Streams
+from hipstream_trace.analysis.graph.orders import Orders
+from hipstream_trace.analysis.graph.work import Work, following, nearest, previous
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, ints, lookup, matches, pick
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.schema import take
+
+_NON_BLOCKING = 1
+
+
+def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy: Mask, blocked_rows: Ints) -> Orders:
+    """`ready` is when each operation's launch, stream and events had let it go."""
+    process, device = work.ops.view.process, groups(work.ops.device)[0]
+    is_null = (work.ops.stream == process.null_stream) & (work.ops.call != NONE)
+    others = np.flatnonzero(~is_null & (work.ops.call != NONE) & (work.ops.stream != NONE))
+    nulls = np.where(is_null, device, NONE)
+    before, after = np.full(len(work), NONE), np.full(len(work), NONE)
+    before[others] = nearest(nulls, device[others], others)
+    after[others] = nearest(nulls, device[others], others, forward=True)
+    first, last = pick(before, previous(work.lane)) != before, pick(after, following(work.lane)) != after
+    orders = Orders.join(
+        [
+            Orders.of(before, work.index, Cause.NULL_STREAM)[first],
+            Orders.of(work.index, after, Cause.NULL_STREAM)[last],
+            _through_events(work, streams, others, blocked_rows),
+        ]
+    )
+    orders = orders[orders.complete]
+    if not len(orders):
+        return orders
+
+    op = np.where(is_null[orders.target], orders.source, orders.target)
+    flags, certain = _creation_flags(work)
+    said_blocking = (flags != NONE) & (flags & _NON_BLOCKING == 0)
+    met = work.end[orders.source]
+    held_up = (met > ready[orders.target]) & (work.start[orders.target] - met <= HANDOVER_NS)
+    held_up |= (met > ready[orders.target]) & blocking_copy[orders.target]
+    seen_blocking = np.isin(work.lane, work.lane[op[held_up]]) & ~(certain & (flags != NONE))
+    broke_the_rule = np.isin(work.lane, work.lane[op[~orders.respected(work)]])
+    blocking = (said_blocking | seen_blocking) & ~broke_the_rule
+    # A synchronous copy goes through the null stream, and is the thing to change.
+    cause = np.where(blocking_copy[orders.source] | blocking_copy[orders.target], Cause.BLOCKING_COPY, orders.cause)
+    return Orders.of(orders.source, orders.target, cause, said_blocking[op])[blocking[op]]
+
+
+def _through_events(work: Work, streams: Streams, others: Ints, blocked_rows: Ints) -> Orders:
+    """An event that is recorded on the null stream orders the other streams too, unless its call did the waiting."""
+    records = streams.records
+    on_null = (records.stream != NONE) & (records.stream <= work.ops.device.max())
+    barriers = records.time[on_null & ~np.isin(records.row, blocked_rows)]
+    barrier = np.searchsorted(barriers, work.launched[others]) - 1
+    end = np.append(work.end[others], 0)
+    last_to_end = Intervals(np.append(work.ops.device[others], work.ops.device[0]), end, end).longest_reaching_earlier()
+    source = pick(others, pick(last_to_end, pick(np.searchsorted(work.launched[others], barriers), barrier)))
+    first = pick(barrier, previous(work.lane[others])) != barrier
+    return Orders.of(source, others, Cause.NULL_STREAM)[first & (work.lane[source] != work.lane[others])]
+
+
+def _creation_flags(work: Work) -> tuple[Ints, bool]:
+    """Those of each operation's stream, or NONE; and whether the calls named their streams."""
+    calls = work.ops.view.recording.calls
+    creations = take(calls, np.flatnonzero(matches(calls["name"], api_names.CREATE_STREAM.match)))
+    ids, stream = ints(creations["stream"]), work.ops.stream
+    certain = bool((ids != NONE).any())
+    if not certain and stream.max() <= len(ids):
+        ids = np.arange(1, len(ids) + 1)  # rocprofv3 numbers streams as they are created, and it saw them all
+    takes_flags = matches(creations["name"], api_names.TAKES_STREAM_FLAGS.search)
+    return pick(np.where(takes_flags, ints(creations["flags"]), 0), lookup(ids, stream)), certain

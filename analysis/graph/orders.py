@@ -1,0 +1,123 @@
+"""Dependencies between GPU operations: the order of a stream, of a graph launch, and of the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.causes import NEVER, Cause
+from hipstream_trace.analysis.graph.work import Work, nearest, previous
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
+from hipstream_trace.analysis.prepare.order import SKEW_NS
+
+_FEW = 10
+"""One in so many."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    """`target` starts only once `source` has ended, or has started."""
+
+    source: Ints
+    target: Ints
+    cause: Ints
+    """SINGLE_STREAM for a stream's own order, and DISPATCH for one that the work needs."""
+    proven: Mask
+    from_start: Mask
+
+    @staticmethod
+    def of(
+        source: Ints, target: Ints, cause: Ints | int, proven: Mask | bool = True, from_start: bool = False
+    ) -> "Orders":
+        count = len(source)
+        return Orders(
+            source, target, np.full(count, cause, np.int64), np.full(count, proven), np.full(count, from_start)
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Orders"]) -> "Orders":
+        parts = parts or [Orders.of(np.zeros(0, np.int64), np.zeros(0, np.int64), 0)]
+        return Orders(
+            *(np.concatenate([getattr(part, name) for part in parts]) for name in Orders.__dataclass_fields__)
+        )
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, rows: Mask | Ints) -> "Orders":
+        return Orders(*(getattr(self, name)[rows] for name in Orders.__dataclass_fields__))
+
+    @property
+    def complete(self) -> Mask:
+        return np.asarray((self.source != NONE) & (self.source < self.target))
+
+    def respected(self, work: Work) -> Mask:
+        """By the recorded times."""
+        latest = np.minimum(work.start[self.target] + SKEW_NS, work.end[self.target])
+        in_time = np.where(
+            self.from_start, work.start[self.source] < work.start[self.target], work.end[self.source] <= latest
+        )
+        return np.asarray(self.complete & in_time)
+
+    def times(self, start: Ints, end: Ints) -> Ints:
+        """When each was met."""
+        return np.where(self.from_start, start[self.source], end[self.source])
+
+    def all_met(self, start: Ints, end: Ints) -> Ints:
+        """By operation; NEVER for one that depends on nothing."""
+        return maxima(self.target, self.times(start, end), len(start), least=NEVER)
+
+
+def chain(group: Ints, cause: Cause, *, from_start: bool = False) -> Orders:
+    """Each after the one before it in its group."""
+    orders = Orders.of(previous(group), np.arange(len(group)), cause, from_start=from_start)
+    return orders[orders.complete]
+
+
+def stream_orders(work: Work) -> Orders:
+    orders = Orders.of(previous(work.lane), work.index, Cause.SINGLE_STREAM)
+    # A graph's branches may share a stream id. Each then follows what ended last.
+    broken = np.flatnonzero(orders.complete & ~orders.respected(work))
+    orders.source[broken] = work.last_ended(work.lane, work.lane[broken], work.start[broken])
+    return orders[orders.respected(work)]
+
+
+def graph_orders(work: Work) -> Orders:
+    """A trace does not hold a graph's edges. Each node is taken to need the last to end before it."""
+    call = work.ops.call
+    nodes = np.flatnonzero((call != NONE) & (np.bincount(call + 1)[call + 1] > 1))
+    source = work.last_ended(call + 1, call[nodes] + 1, work.start[nodes])
+    orders = Orders.of(source, nodes, Cause.DISPATCH, proven=False)
+    return orders[orders.respected(work) & (work.lane[source] != work.lane[nodes])]
+
+
+def data_orders(work: Work, scope: Ints, copies: Mask) -> Orders:
+    """Within each scope, these uploads come before the next kernel, and these downloads after the last."""
+    kernels = np.where(work.on_link, NONE, scope)
+    uploads, downloads = (np.flatnonzero(copies & (work.ops.engine == way)) for way in (H2D, D2H))
+    orders = Orders.of(
+        np.append(uploads, nearest(kernels, scope[downloads], downloads)),
+        np.append(nearest(kernels, scope[uploads], uploads, forward=True), downloads),
+        Cause.DISPATCH,
+        proven=False,
+    )
+    return orders[orders.complete]
+
+
+def without_kernels(work: Work) -> Mask:
+    """The copies of streams that are there to copy. A kernel that sets something up does not change that."""
+    kernels, copies = (np.bincount(work.lane, chosen) for chosen in (work.ops.category <= COMM, work.on_link))
+    all_kernels = np.bincount(work.ops.device, work.ops.category <= COMM)[work.ops.device]
+    few = _FEW * kernels[work.lane] <= np.minimum(copies[work.lane], all_kernels)
+    return np.asarray(work.on_link & few)
+
+
+def lane_of_data(work: Work, copies: Mask) -> Ints:
+    """The streams, with these copies moved to that of the kernel that they serve."""
+    orders, lane = data_orders(work, groups(work.ops.device)[0], copies), work.lane.copy()
+    uploads = work.on_link[orders.source]
+    lane[np.where(uploads, orders.source, orders.target)] = pick(
+        work.lane, np.where(uploads, orders.target, orders.source)
+    )
+    return lane

@@ -1,0 +1,94 @@
+"""Changes to which stream and queue the work is on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hipstream_trace.analysis.graph import capacity, queues
+from hipstream_trace.analysis.graph.assumptions import Sharing
+from hipstream_trace.analysis.graph.build import Graph
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
+from hipstream_trace.analysis.graph.host_edits import before_more_work
+from hipstream_trace.analysis.graph.orders import Orders, chain, data_orders, lane_of_data, without_kernels
+from hipstream_trace.analysis.graph.work import Work, previous
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by
+from hipstream_trace.analysis.model.schema import D2H, H2D
+
+
+def copies_moved_to_their_kernels(graph: Graph) -> Graph:
+    """A synchronous copy uses the null stream. Its async form takes the stream of the kernel that it serves."""
+    work = graph.work
+    null = (work.ops.stream == work.ops.view.process.null_stream) | (work.ops.lane == NONE)
+    moved = graph.from_issue & work.selected & without_kernels(work) & null
+    moved &= np.append(before_more_work(graph), False)[graph.host.of_op] | (work.ops.engine == H2D)
+    if not moved.any():
+        return graph
+    orders = graph.orders
+    through_null = (orders.cause == Cause.BLOCKING_COPY) & (moved[orders.source] | moved[orders.target])
+    return _on_lanes(replace(graph, orders=orders[~through_null]), lane_of_data(work, moved))
+
+
+def takes_turns(work: Work) -> Mask:
+    """The selected uploads and downloads on streams that run kernels too."""
+    return np.asarray(work.selected & np.isin(work.ops.engine, (H2D, D2H)) & ~without_kernels(work))
+
+
+def without_single_stream(graph: Graph, sharing: Sharing) -> Graph:
+    """Uploads and downloads get streams of their own. The kernels keep their order."""
+    work, moved = graph.work, takes_turns(graph.work)
+    if not moved.any():
+        return graph
+    if sharing.chunks_are_independent and has_round_trips(work):
+        return _on_lanes(graph, np.where(work.selected, graph.lane.max() + 1 + chunks(work), graph.lane))
+    role = np.where(moved, 1 + (work.ops.engine == D2H), 0)
+    needed = data_orders(work, graph.lane, moved)
+    return _on_lanes(
+        replace(graph, orders=Orders.join([graph.orders, needed])), graph.lane + role * (graph.lane.max() + 1)
+    )
+
+
+def chunks(work: Work) -> Ints:
+    """Numbers each GPU's chunks of selected work: on one stream, some uploads, then kernels, then downloads."""
+    lane = np.where(work.selected, lane_of_data(work, without_kernels(work)), NONE)
+    before, engine = previous(lane), work.ops.engine
+    opens = (before == NONE) | ((engine == H2D) & (engine[before] != H2D)) | ((engine != D2H) & (engine[before] == D2H))
+    if not work.on_link[work.selected].any() and len(np.unique(lane[work.selected])) == 1:
+        name = work.ops.names()[0]  # with only kernels, a chunk starts whenever the first comes again
+        opens = name == name[work.selected.argmax()]
+    opens &= work.selected
+    number = np.zeros(len(work), np.int64)
+    for device in np.unique(work.ops.device):
+        number[work.ops.device == device] = np.cumsum(opens[work.ops.device == device]) - 1
+    by_lane, chunk = order_by(lane), np.zeros(len(work), np.int64)
+    chunk[by_lane] = number[by_lane[np.maximum.accumulate(np.where(opens[by_lane], np.arange(len(work)), 0))]]
+    return np.where(work.selected, chunk, NONE)
+
+
+def has_round_trips(work: Work) -> bool:
+    """Whether several chunks each go up and come down again, which suggests that they are independent."""
+    chunk, large = chunks(work), work.selected & (work.end - work.start > HANDOVER_NS)
+    return len(np.intersect1d(*(chunk[large & (work.ops.engine == way)] for way in (H2D, D2H)))) > 1
+
+
+def dealt(graph: Graph, count: int) -> Graph:
+    work, orders = graph.work, graph.orders
+    stream = groups(work.ops.device, chunks(work) % count)[0]
+    through_null = np.isin(orders.cause, (Cause.NULL_STREAM, Cause.BLOCKING_COPY)) & work.selected[orders.target]
+    graph = replace(graph, orders=orders[~through_null], gates=capacity.plain_gates(work, graph.pools.fills))
+    return _on_lanes(graph, np.where(work.selected, graph.lane.max() + 1 + stream, graph.lane))
+
+
+def with_queues(graph: Graph, count: int | None) -> Graph:
+    work = graph.work
+    queue = queues.dealt_queues(work, graph.lane, count or queues.default_queues(work, nvidia=graph.nvidia))
+    kept = graph.orders[(graph.orders.cause != Cause.SHARED_QUEUE) | ~work.selected[graph.orders.target]]
+    added = queues.orders_in_queues(np.where(work.selected, queue, NONE), graph.lane, nvidia=graph.nvidia)
+    return replace(graph, orders=Orders.join([kept, added]))
+
+
+def _on_lanes(graph: Graph, lane: Ints) -> Graph:
+    moved, orders = lane != graph.lane, graph.orders
+    touched = np.isin(lane, np.append(lane[moved], graph.lane[moved]))
+    kept = orders[(orders.cause != Cause.SINGLE_STREAM) | ~touched[orders.target]]
+    added = chain(np.where(touched, lane, NONE), Cause.SINGLE_STREAM)
+    return replace(graph, lane=lane, orders=Orders.join([kept, added]))

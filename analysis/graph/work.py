@@ -1,0 +1,108 @@
+"""The GPU operations of a graph, in the order of their launches."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.causes import NEVER
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
+from hipstream_trace.analysis.model.intervals import Intervals, latest
+from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, MEMSET
+from hipstream_trace.analysis.model.view import View
+
+
+@dataclass(frozen=True)
+class Work:
+    """Every dependency leads from a lower index to a higher one, so the graph has no cycle."""
+
+    ops: Operations
+    lane: Ints
+    """Numbers the streams of all GPUs."""
+    launched: Ints
+    """When it took its place in its stream. It never falls from one index to the next."""
+    start: Ints
+    """When it could really run. NVIDIA starts some kernels early, to wait inside for the one before."""
+    end: Ints
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    @cached_property
+    def index(self) -> Ints:
+        return np.arange(len(self))
+
+    @cached_property
+    def selected(self) -> Mask:
+        return np.asarray(self.ops.occurrence != NONE)
+
+    @cached_property
+    def on_link(self) -> Mask:
+        return np.asarray(self.ops.engine != CUS)
+
+    @cached_property
+    def kind(self) -> Ints:
+        """Numbers the operations that should take alike: by name, shape and size."""
+        ops = self.ops
+        return groups(ops.device, ops.names()[0], ops.workgroups, ops.column("workgroup_size"), ops.column("bytes"))[0]
+
+    @cached_property
+    def _next_start(self) -> Ints:
+        return np.append(np.minimum.accumulate(self.start[::-1])[::-1], -NEVER)
+
+    def first_start_after(self, time: Ints) -> Ints:
+        """The earliest start of all that is launched from then on."""
+        return self._next_start[np.searchsorted(self.launched, time)]
+
+    def last_launched(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
+        """For each moment, the last operation of that group that was launched before it, or NONE."""
+        return nearest(group, asked_group, np.searchsorted(self.launched, time) - 1)
+
+    def first_launched(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
+        return nearest(group, asked_group, np.searchsorted(self.launched, time), forward=True)
+
+    def last_ended(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
+        return latest(group, self.end, asked_group, time)
+
+    def feeds(self, before: Ints, after: Ints) -> Mask:
+        """A trace shows no data. An upload is taken to feed a kernel, and a kernel a download or a collective."""
+        source, target, category = self.ops.engine[before], self.ops.engine[after], self.ops.category
+        return np.asarray(
+            (np.isin(source, (H2D, UNKNOWN_LINK)) & (target == CUS))
+            | ((source == CUS) & np.isin(target, (D2H, UNKNOWN_LINK)))
+            | np.isin(category[before], (COMM, MEMSET))
+            | (category[after] == COMM)
+        )
+
+
+def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = False) -> Ints:
+    """The member of the asked group at that index, or the nearest before it (or after it). NONE is in no group."""
+    members, sign = np.flatnonzero(group != NONE), -1 if forward else 1
+    found = pick(members, latest(group[members], sign * members, asked_group.clip(0), sign * index))
+    return np.where(asked_group == NONE, NONE, found)
+
+
+def previous(group: Ints) -> Ints:
+    return nearest(group, group, np.arange(len(group)) - 1)
+
+
+def following(group: Ints) -> Ints:
+    return nearest(group, group, np.arange(len(group)) + 1, forward=True)
+
+
+def read_work(view: View) -> Work:
+    """The selected operations, and all that ran meanwhile: what is outside a selection can hold up what is inside."""
+    start, end = view.column("start_ns"), view.column("end_ns")
+    ops = Operations(view, np.flatnonzero((end >= start[view.rows].min()) & (start <= end[view.rows].max())))
+    ops = ops[np.argsort(ops.start, kind="stable")]
+    lane, has_call = groups(ops.device, ops.lane)[0], ops.call != NONE
+    earlier = Intervals(lane, ops.start, ops.end).longest_reaching_earlier()
+    early = (earlier != NONE) & (ops.queue[earlier] == ops.queue) & (ops.end[earlier] <= ops.end)
+    early &= (ops.engine == CUS) & (ops.engine[earlier] == CUS)
+    start = np.where(early, np.maximum(ops.start, ops.end[earlier]), ops.start)
+    # Work without a call takes its place behind what ran before it on its stream.
+    launched = np.where(has_call, ops.call_start, 0) if has_call.any() else ops.start
+    launched = np.maximum(launched, pick(launched, Intervals(lane, launched, launched).longest_reaching_earlier()))
+    order = np.argsort(launched, kind="stable")
+    return Work(ops[order], lane[order], launched[order], start[order], ops.end[order])

@@ -1,0 +1,72 @@
+"""The `predict` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from hipstream_trace.cli.options import STATUS, Force, Ignored, Json, Scope, Traces, Workers
+from hipstream_trace.errors import UsageError
+
+
+def predict(
+    traces: Traces,
+    scope: Scope,
+    workers: Workers,
+    without: Annotated[
+        list[str] | None, Option(metavar="CAUSE", help="Remove this cause, as explain names it.")
+    ] = None,
+    speedup: Annotated[
+        list[str] | None, Option(metavar="REGEX=FACTOR", help="These kernels run that many times faster.")
+    ] = None,
+    graph: Annotated[bool, Option("--graph", help="Launch each run of launches as one graph.")] = False,
+    streams: Annotated[int | None, Option(metavar="N", help="Deal the repeating chunks over N streams.")] = None,
+    queues: Annotated[int | None, Option(metavar="N", help="There are N hardware queues.")] = None,
+    link_bandwidth: Annotated[
+        str | None, Option(metavar="RATE", help="What pageable copies reach once pinned, such as 55GB/s.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Store the predicted timeline as a run directory.")
+    ] = None,
+    force: Force = False,
+    ignored: Ignored = None,
+    json: Json = False,
+) -> None:
+    """How long the program would take after a change; or, without one, the changes worth making."""
+    from msgspec.structs import replace
+
+    from hipstream_trace.analysis.explain.predicted_run import write_predicted_run
+    from hipstream_trace.analysis.explain.prediction import predict
+    from hipstream_trace.analysis.gates.rules import warning_codes
+    from hipstream_trace.analysis.graph.changes import parse_changes
+    from hipstream_trace.analysis.metrics.repeats import representative
+    from hipstream_trace.analysis.model.units import path_text
+    from hipstream_trace.analysis.store.atomic import new_directory
+    from hipstream_trace.cli import console
+    from hipstream_trace.cli.terminal import prediction as terminal
+
+    changes = parse_changes(
+        without=without or (),
+        speedup=speedup or (),
+        graph=graph,
+        streams=streams,
+        queues=queues,
+        link_bandwidth=link_bandwidth,
+    )
+    if output and not changes.any:
+        raise UsageError("-o stores the timeline of one change. Give that change, such as --without host_sync.")
+    trace_set = representative(scope.open(traces, workers))[0]
+    if output:
+        trace_set.protect_inputs(output)
+        trace_set = trace_set.held_if_single()
+    prediction = predict(trace_set, changes, warning_codes(ignored or ()))
+    if output and not prediction.reason:
+        with new_directory(output, force, notify=console.notice) as directory:
+            write_predicted_run(trace_set, prediction, directory)
+        prediction = replace(prediction, directory=path_text(output))
+    if json:
+        console.print_json(prediction)
+    else:
+        phases = [] if scope.range else [word for name in prediction.selection.ranges for word in ("--range", name)]
+        terminal.show(prediction, list(map(str, traces)), [*scope.words(), *phases])
+    raise Exit(STATUS["cannot_tell" if prediction.reason else "pass"])

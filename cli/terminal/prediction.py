@@ -1,0 +1,43 @@
+"""The output of `predict`."""
+
+from hipstream_trace.analysis.explain.results import Option, Prediction
+from hipstream_trace.analysis.model.units import duration
+from hipstream_trace.analysis.render import prediction_text, sentences
+from hipstream_trace.analysis.render.sentences import LABELS, Remark
+from hipstream_trace.cli.console import next_commands, out
+from hipstream_trace.cli.terminal import layout
+
+
+def show(prediction: Prediction, traces: list[str], scope: list[str]) -> None:
+    asked = (
+        prediction_text.arguments(prediction.changes.words()) if prediction.changes.any else "the changes worth making"
+    )
+    layout.paragraph(f"Prediction for {asked} {sentences.scope(prediction.selection)}", "bold")
+    layout.remarks(sentences.origin(prediction.source))
+    layout.remarks(sentences.cautions(prediction.warnings, prediction.source, prediction.run), spaced=True)
+    if prediction.reason:
+        layout.remarks([Remark(f"{LABELS['cannot_tell']}  {prediction.reason}", "cannot_tell")], spaced=True)
+        return
+    out.print()
+    layout.pairs(prediction_text.figures(prediction))
+    if prediction.options is not None:
+        _options(prediction.recorded_ns or 1, prediction.options)
+    if prediction.changes.any or prediction.options:
+        layout.heading("These are wall times under the same tracer, and they assume:")
+        for words in prediction.assumptions or ["Nothing else changes."]:
+            layout.paragraph(f"- {words}", hanging=2)
+    if prediction.directory:
+        next_commands(["report", prediction.directory], ["compare", traces[0], prediction.directory, *scope])
+    elif prediction.options:
+        next_commands(["predict", *traces, *scope, *prediction.options[0].arguments, "-o", "predicted"])
+
+
+def _options(recorded_ns: int, options: list[Option]) -> None:
+    if not options:
+        layout.heading("No fix would gain much. To try faster kernels, give --speedup 'REGEX=2'.")
+    for number, option in enumerate(options, 1):
+        out.print()
+        layout.paragraph(f"{number}. {prediction_text.arguments(option.arguments)}", "bold", hanging=3)
+        step = "" if option.step_time_ns is None else f", and {duration(option.step_time_ns)} a step"
+        layout.paragraph(f"{prediction_text.outcome(recorded_ns, option)}{step}.", indent=3)
+        layout.paragraph(f"The limit then: {option.limit.summary}.", indent=3)
