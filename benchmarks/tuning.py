@@ -13,9 +13,20 @@ ONE_THREAD = (
     "import concurrent.futures as futures; Threads = futures.ThreadPoolExecutor; "
     "futures.ThreadPoolExecutor = lambda *_: Threads(1)"
 )
+NO_START_UP_SETTINGS = (
+    "entry.gc.set_threshold = lambda *_: None; putenv = entry.os.putenv; "
+    "entry.os.putenv = lambda name, value: name == 'OPENBLAS_NUM_THREADS' or putenv(name, value)"
+)
+NO_SUMMARY_THREAD = (
+    "import concurrent.futures as futures; submit = futures.ThreadPoolExecutor.submit; "
+    "futures.ThreadPoolExecutor.submit = lambda pool, task, *given: "
+    "[future := submit(pool, task, *given), getattr(task, '__name__', '') == 'measure' and future.result()][0]"
+)
 REMOVALS = [
     ("pandas is not imported", "kineto", "entry._WithoutPandas.find_spec = lambda *_: None"),
     ("one heap for NumPy and Arrow", "1m_results.json", "entry.platform.libc_ver = lambda: ('', '')"),
+    ("fewer garbage collections, and no BLAS threads", "many-100k", NO_START_UP_SETTINGS),
+    ("a thread in the summary", "csv-10m", NO_SUMMARY_THREAD),
     ("threads in the JSON reader", "1m_results.json", ONE_THREAD),
     ("threads in the rocpd reader", "1m.db", ONE_THREAD),
 ]

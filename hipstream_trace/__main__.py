@@ -1,6 +1,7 @@
 """The start of the command's own process, with settings that a library must not make for its users."""
 
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -20,9 +21,11 @@ class _WithoutPandas:
 def start() -> None:
     _reopen_closed_streams()
     sys.meta_path.insert(0, _WithoutPandas)
+    # Not through os.environ, which a recorded program inherits. There is no linear algebra to start threads for.
+    os.putenv("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # importing and decoding make many objects, and no cycles
     if platform.libc_ver()[0] == "glibc":
         # One heap for NumPy and Arrow, which reuses freed columns: faulting in new pages is a third of the time.
-        # putenv leaves os.environ alone, which a recorded program inherits.
         os.putenv("ARROW_DEFAULT_MEMORY_POOL", os.environ.get("ARROW_DEFAULT_MEMORY_POOL", "system"))
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(option, size)

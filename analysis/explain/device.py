@@ -10,8 +10,8 @@ from hipstream_trace.analysis.explain.results import Evidence, ExplainedDevice, 
 from hipstream_trace.analysis.explain.shares import Shares, divide
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.chunks import has_round_trips
 from hipstream_trace.analysis.graph.path import PARTS, WORK
-from hipstream_trace.analysis.graph.stream_edits import has_round_trips
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
 from hipstream_trace.analysis.model.intervals import Intervals

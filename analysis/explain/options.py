@@ -7,9 +7,9 @@ import msgspec
 from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
 from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import PredictedLimit
-from hipstream_trace.analysis.graph import stream_edits
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
 from hipstream_trace.analysis.graph.path import PARTS, WORK, critical_path
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.units import duration, percent
@@ -45,9 +45,9 @@ def worth_making(model: Model, given: Changes) -> list[Changes]:
 
 def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
     """The fewest streams that gain clearly more than any fix does."""
-    if not stream_edits.has_round_trips(model.graph.work) or not model.removable:
+    if not has_round_trips(model.graph.work) or not model.removable:
         return []
-    count = int(stream_edits.chunks(model.graph.work).max()) + 1
+    count = int(chunks(model.graph.work).max()) + 1
     to_beat, chosen = min(map(model.wall_ns, [Changes(), *found])), []
     for streams in dict.fromkeys(min(streams, count) for streams in (2, 4, 8)):
         changes = msgspec.structs.replace(fixed, streams=streams)

@@ -11,8 +11,8 @@ from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.options import limit_after, worth_making
 from hipstream_trace.analysis.explain.premises import premises
 from hipstream_trace.analysis.explain.results import Option, Prediction
-from hipstream_trace.analysis.graph import stream_edits
 from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.edits import matching
 from hipstream_trace.analysis.graph.replay import Replay
 from hipstream_trace.analysis.model.schema import COMM
@@ -97,7 +97,7 @@ def _predict_process(
         options=[_option(model, changes) for changes in (worth_making(model, given) if asked is None else asked)],
         matched=frozenset(speedup.pattern for speedup in given.speedups if matching(work, speedup.pattern).any()),
         kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
-        chunks=int(stream_edits.chunks(work).max()) + 1 if given.streams else 0,
+        chunks=int(chunks(work).max()) + 1 if given.streams else 0,
     )
 
 

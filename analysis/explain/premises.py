@@ -2,10 +2,11 @@
 
 from hipstream_trace.analysis.explain import support, wording
 from hipstream_trace.analysis.explain.model import Model
-from hipstream_trace.analysis.graph import stream_edits, transfers
+from hipstream_trace.analysis.graph import transfers
 from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.path import critical_path
 from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
 from hipstream_trace.analysis.model.units import counted
@@ -38,7 +39,7 @@ def premises(model: Model, changes: Changes) -> list[str]:
         }[bandwidth.origin]
         said.append(f"Once pinned, copies reach {bandwidth.bytes_per_second / 1e9:.3g} GB/s, {origin}.")
     if changes.streams:
-        said.append(f"The {counted(int(stream_edits.chunks(work).max()) + 1, 'chunk')} do not depend on each other.")
+        said.append(f"The {counted(int(chunks(work).max()) + 1, 'chunk')} do not depend on each other.")
     if changes.graph:
         said.append("Each run of launches between two host waits is one graph, which was captured beforehand.")
     both_ways = all((work.ops.engine[work.selected] == way).any() for way in (H2D, D2H))

@@ -1,6 +1,7 @@
 """What a trace cannot show. A prediction's bounds come from replaying with these changed."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,17 @@ class Pace:
 class Sharing:
     duplex: float = 0.33
     """How much longer copies take while others run the opposite way."""
-    one_workgroup_fills_a_cu: bool = True
-    """Registers and shared memory can make it so, and the trace does not show them."""
+    one_workgroup_fills_a_cu: Literal["never", "in_libraries", "always"] = "in_libraries"
+    """Registers and shared memory can make it so. The trace does not show them, but libraries are tuned that way."""
     chunks_are_independent: bool = False
     """Whether the kernels of one stream could run side by side, once `single_stream` is removed."""
 
 
 PACES = (
     Pace(host=0.88, gaps=0.5, kernels=0.975, link=0.96, graph_node_ns=200),
-    Pace(host=1.12, gaps=1.5, kernels=1.015, link=1.06, graph_node_ns=1500),
+    Pace(host=1.12, gaps=2.0, kernels=1.015, link=1.06, graph_node_ns=1500),
 )
-SHARINGS = (Sharing(duplex=0.1, one_workgroup_fills_a_cu=False, chunks_are_independent=True), Sharing(duplex=0.5))
+SHARINGS = (
+    Sharing(duplex=0.1, one_workgroup_fills_a_cu="never", chunks_are_independent=True),
+    Sharing(duplex=0.5, one_workgroup_fills_a_cu="always"),
+)

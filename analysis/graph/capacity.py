@@ -14,6 +14,7 @@ from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER
 from hipstream_trace.analysis.graph.scheduler import WHOLE, rate
 from hipstream_trace.analysis.graph.usual import typical_by
 from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
@@ -84,7 +85,10 @@ def _shares_by_shape(work: Work, pool: Ints, sharing: Sharing) -> Shares:
     number, first = groups(work.ops.device)
     cus = np.array([work.ops.view.process.gpu(device).cu_count or np.inf for device in work.ops.device[first].tolist()])
     # Squared, because a few workgroups say little, while libraries size their kernels to take every CU.
-    reach = np.minimum(work.ops.workgroups.clip(0) / cus[number], 1) ** 2 * sharing.one_workgroup_fills_a_cu
+    reach = np.minimum(work.ops.workgroups.clip(0) / cus[number], 1) ** 2
+    codes, names = work.ops.names()
+    tuned = np.array([bool(api_names.TUNED_KERNEL.search(name)) for name in names])[codes]
+    reach *= {"never": False, "in_libraries": tuned, "always": True}[sharing.one_workgroup_fills_a_cu]
     wide = reach * WHOLE >= FULL
     # Kernels that were seen wholly beside as wide ones did not fill the GPU.
     beside = _mean_load(work, pool, wide.astype(np.int64)) - 1 > FULL / WHOLE

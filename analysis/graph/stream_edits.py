@@ -7,11 +7,12 @@ import numpy as np
 from hipstream_trace.analysis.graph import capacity, queues
 from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.build import Graph
-from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
+from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
 from hipstream_trace.analysis.graph.host_edits import before_more_work
 from hipstream_trace.analysis.graph.orders import Orders, chain, data_orders, lane_of_data, without_kernels
-from hipstream_trace.analysis.graph.work import Work, previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by
+from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups
 from hipstream_trace.analysis.model.schema import D2H, H2D
 
 
@@ -45,29 +46,6 @@ def without_single_stream(graph: Graph, sharing: Sharing) -> Graph:
     return _on_lanes(
         replace(graph, orders=Orders.join([graph.orders, needed])), graph.lane + role * (graph.lane.max() + 1)
     )
-
-
-def chunks(work: Work) -> Ints:
-    """Numbers each GPU's chunks of selected work: on one stream, some uploads, then kernels, then downloads."""
-    lane = np.where(work.selected, lane_of_data(work, without_kernels(work)), NONE)
-    before, engine = previous(lane), work.ops.engine
-    opens = (before == NONE) | ((engine == H2D) & (engine[before] != H2D)) | ((engine != D2H) & (engine[before] == D2H))
-    if not work.on_link[work.selected].any() and len(np.unique(lane[work.selected])) == 1:
-        name = work.ops.names()[0]  # with only kernels, a chunk starts whenever the first comes again
-        opens = name == name[work.selected.argmax()]
-    opens &= work.selected
-    number = np.zeros(len(work), np.int64)
-    for device in np.unique(work.ops.device):
-        number[work.ops.device == device] = np.cumsum(opens[work.ops.device == device]) - 1
-    by_lane, chunk = order_by(lane), np.zeros(len(work), np.int64)
-    chunk[by_lane] = number[by_lane[np.maximum.accumulate(np.where(opens[by_lane], np.arange(len(work)), 0))]]
-    return np.where(work.selected, chunk, NONE)
-
-
-def has_round_trips(work: Work) -> bool:
-    """Whether several chunks each go up and come down again, which suggests that they are independent."""
-    chunk, large = chunks(work), work.selected & (work.end - work.start > HANDOVER_NS)
-    return len(np.intersect1d(*(chunk[large & (work.ops.engine == way)] for way in (H2D, D2H)))) > 1
 
 
 def dealt(graph: Graph, count: int) -> Graph:

@@ -21,6 +21,7 @@ TAKES_STREAM_FLAGS = re.compile("WithFlags|WithPriority|^cu(?:GreenCtx)?StreamCr
 RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
 WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
 SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")
+DEVICE_SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Ctx|Thread)Synchronize")
 EVENT_SYNCHRONIZE = re.compile(_PREFIX + "EventSynchronize")
 QUERY = re.compile(_PREFIX + "(?:Stream|Event)Query")
 ASYNCHRONOUS = re.compile(r"\w*Async")
@@ -32,6 +33,12 @@ LOADS_CODE = re.compile("(?:Function|Module) Loading|Driver Compiler")
 SYNCHRONIZES_IMPLICITLY = re.compile(
     _PREFIX + r"(?!\w*Async)(?:Free|Malloc|MemFree|MemAlloc|(?:Mem)?Host(?:Free|Malloc|Alloc|Register|Unregister)"
     r"|Memset|StreamDestroy|DeviceReset|ModuleUnload)"
+)
+
+TUNED_KERNEL = re.compile(
+    r"gem[mv]|matmul|nvjet|cijk_|cutlass|xmma|cudnn|miopen|conv|attn|attention|flash|fmha|triton"
+    r"|\b(?:ck|ck_tile|at|cub|rocprim)::",
+    re.IGNORECASE,
 )
 
 _DIRECTION = re.compile(r"(host|device|array|[hda])_?to_?(host|device|array|[hda])", re.IGNORECASE)

@@ -75,7 +75,11 @@ class Contradictions:
     def _waits(self) -> tuple[Intervals, Intervals]:
         """Synchronizes of a whole GPU; and those of one stream, grouped by its id plus one."""
         calls = self._calls
-        rows = np.flatnonzero(matches(calls["name"], api_names.SYNCHRONIZE.match))
+        one_lane = all((ids == ids[0]).all() for ids in (self.device, self.stream, self.queue))
+        telling = one_lane or any(calls[key].null_count < len(calls) for key in ("stream", "event_handle"))
+        # Without arguments, a wait for one of several streams says nothing.
+        wanted = api_names.SYNCHRONIZE if telling else api_names.DEVICE_SYNCHRONIZE
+        rows = np.flatnonzero(matches(calls["name"], wanted.match))
         name = calls["name"].take(rows)
         stream, event, start, end = (
             take_ints(calls[key], rows) for key in ("stream", "event_handle", "start_ns", "end_ns")
@@ -84,7 +88,7 @@ class Contradictions:
         of_stream, of_event = (matches(name, re.compile(word).search) for word in ("Stream", "Event"))
         # On a machine with several GPUs, a synchronize that returns at once may be another one's.
         whole = ~of_stream & ~of_event & (blocked | (len(self._process.gpus) <= 1))
-        if len(groups(self.device, self.stream, self.queue)[1]) == 1:
+        if one_lane:
             whole |= of_stream & blocked & (stream == NONE)
         on_gpu = Intervals.ungrouped(start, end)[whole]
         if (of_event := of_event & (event != NONE)).any():
