@@ -77,9 +77,9 @@ def build(view: View, sharing: Sharing) -> Graph:
     fills = capacity.measure_fills(work, sharing)
     until = capacity.full_until(work, fills)
     crowded = (ready(own) < until) & (work.start - until <= HANDOVER_NS) & (host.of_op != NONE)
-    only_copies = orders.without_kernels(work)
-    found = [own, orders.graph_orders(work), event_orders(work, host, streams)]
-    found += [null_stream_orders(work, streams, ready(*found), from_issue & only_copies, host.row[waits.op != NONE])]
+    only_copies, blocked_rows = orders.without_kernels(work), host.row[waits.op != NONE]
+    found = [own, orders.graph_orders(work), event_orders(work, host, streams, blocked_rows)]
+    found += [null_stream_orders(work, streams, ready(*found), from_issue & only_copies, blocked_rows)]
     found += [
         orders.data_orders(work, groups(work.ops.device)[0], only_copies),
         queues.queue_orders(work, nvidia=nvidia),

@@ -64,7 +64,8 @@ def recorded_work(work: Work, host: Host, streams: Streams, calls: Ints) -> Ints
     return np.where(event == NONE, guessed, pick(marked, streams.record_of(event, time)))
 
 
-def event_orders(work: Work, host: Host, streams: Streams) -> Orders:
+def event_orders(work: Work, host: Host, streams: Streams, blocked_rows: Ints) -> Orders:
+    """`blocked_rows` are the calls that blocked the host, which is reason enough for the work after them to be late."""
     waits = streams.waits
     if not len(waits.time):
         return Orders.join([])
@@ -74,7 +75,9 @@ def event_orders(work: Work, host: Host, streams: Streams) -> Orders:
     unnamed = (waits.event == NONE) | (waits.stream == NONE)
     # rocprofv3 gives no id to a stream that ran nothing, so what it relays can only be inferred.
     unnamed |= (record == NONE) & np.isin(waits.event, streams.records.event)
-    return Orders.join([*parts, *_inferred(work, host, streams, np.flatnonzero(unnamed))])
+    return Orders.join(
+        [*parts, *_inferred(work, host, streams, np.flatnonzero(unnamed & ~np.isin(waits.row, blocked_rows)))]
+    )
 
 
 def _marked(work: Work, streams: Streams) -> tuple[Ints, Ints]:

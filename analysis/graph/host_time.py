@@ -15,13 +15,12 @@ from hipstream_trace.analysis.model.intervals import Intervals
 
 _STARTING_NS = 1_000_000
 """No allocation or copy takes this long to set up, unless it starts something."""
-_SLOWEST_WAKE_NS = 10 * HANDOVER_NS
 _PAUSE_IN_USUAL_TIMES = 10
 
 
 @dataclass(frozen=True)
 class HostTime:
-    """By call. No change to the program shortens the `stall` and `kept` parts."""
+    """By call. No change to the program shortens the profiler's stalls, or the warm-up."""
 
     issue: Ints
     """Its start, or for a blocking copy the end of what it had to start up first."""
@@ -30,21 +29,19 @@ class HostTime:
     pause: Ints
     """The part of `before` that is a long pause."""
     stall_before: Ints
-    kept_before: Ints
+    warm_up_before: Ints
     inside: Ints
     """From its start, or the end of what it waited for, to its return."""
     stall_inside: Ints
-    kept_inside: Ints
-    kept_as: Ints
-    """WARM_UP, or UNKNOWN for a synchronize that outlasts the work."""
+    warm_up_inside: Ints
 
     @property
     def least_before(self) -> Ints:
-        return self.stall_before + self.kept_before
+        return self.stall_before + self.warm_up_before
 
     @property
     def least_inside(self) -> Ints:
-        return self.stall_inside + self.kept_inside
+        return self.stall_inside + self.warm_up_inside
 
 
 def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> HostTime:
@@ -64,30 +61,33 @@ def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> H
     idle_before = (
         Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(host.start, prepared)) == 0
     )
-    stall_prepared, kept_prepared = split(host.start, np.where(idle_before, prepared, host.start), _STARTING_NS)
-    issue = host.start + stall_prepared + kept_prepared
+    stall_prepared, warm_up_prepared = split(host.start, np.where(idle_before, prepared, host.start), _STARTING_NS)
+    issue = host.start + stall_prepared + warm_up_prepared
 
     returned = np.where(host.follows == NONE, host.start, host.end[host.follows])
-    stall_before, kept_before = split(returned, host.start, never)
-    free = host.start - returned - stall_before - kept_before
+    stall_before, warm_up_before = split(returned, host.start, never)
+    free = host.start - returned - stall_before - warm_up_before
 
-    is_synchronize = host.named(api_names.SYNCHRONIZE)
     starting = np.select(
-        [is_synchronize, host.named(api_names.STARTS_UP), waits.for_own_copy, first_own, first_kernel_next],
-        [_SLOWEST_WAKE_NS, 0, never, SLOW_CALL_NS, _STARTING_NS],
+        [
+            host.named(api_names.STARTS_UP),
+            waits.for_own_copy | (host.cause == Cause.HOST_SYNC),
+            first_own,
+            first_kernel_next,
+        ],
+        [0, never, SLOW_CALL_NS, _STARTING_NS],
         never,
     )
-    stall_inside, kept_inside = split(np.maximum(issue, released), host.end, starting)
+    stall_inside, warm_up_inside = split(np.maximum(issue, released), host.end, starting)
     return HostTime(
         issue=issue,
         before=issue - returned,
         pause=_pauses(free),
         stall_before=stall_before + stall_prepared,
-        kept_before=kept_before + kept_prepared,
+        warm_up_before=warm_up_before + warm_up_prepared,
         inside=host.end - np.maximum(issue, released),
         stall_inside=stall_inside,
-        kept_inside=kept_inside,
-        kept_as=np.where(is_synchronize, Cause.UNKNOWN, Cause.WARM_UP),
+        warm_up_inside=warm_up_inside,
     )
 
 

@@ -71,7 +71,7 @@ def critical_path(replay: Replay, device: int) -> Path:
     span_of = (np.searchsorted(spans.start, time) - 1).clip(NONE)
     span_of[last] = np.arange(len(spans))
     nodes = _ancestors(np.where((before != NONE) & (span_of[before] == span_of), before, NONE), last)
-    nodes = nodes[np.lexsort((time[nodes], span_of[nodes]))]
+    nodes = nodes[np.lexsort((time[before[nodes]], time[nodes], span_of[nodes]))]
     span = span_of[nodes]
     end = np.minimum(time[nodes], spans.end[span])
     start = np.where(np.append(True, span[1:] != span[:-1])[: len(nodes)], spans.start[span], np.roll(end, 1))
@@ -116,8 +116,8 @@ def _parts(replay: Replay, nodes: Ints, before: Ints, reason: Ints) -> tuple[lis
     is_start, at_gate = nodes < count, reason == Cause.DEVICE_FULL
     running = WORK + kinds_of(ops.category, ops.engine)[op]
     first = np.select([at_gate, ~is_start & (nodes < 2 * count)], [Cause.DISPATCH, running], reason)
-    second = np.concatenate([nothing, np.full(len(host.before), Cause.WARM_UP), host.kept_as, [0]])[nodes]
-    second_ns = np.concatenate([nothing, host.kept_before, host.kept_inside, [0]])[nodes]
+    second = np.full(len(nodes), Cause.WARM_UP)
+    second_ns = np.concatenate([nothing, host.warm_up_before, host.warm_up_inside, [0]])[nodes]
     stall = np.concatenate([nothing, host.stall_before, host.stall_inside, [0]])[nodes]
     unexplained = np.where(at_gate, (replay.time[nodes] - replay.time[before] - HANDOVER_NS).clip(0), graph.delay[op])
     third = np.where(is_start, Cause.UNKNOWN, Cause.PROFILER_OVERHEAD)

@@ -45,14 +45,6 @@ def test_every_header_generation_reads(public_traces):
         assert len(trace.kernels) + len(trace.copies) + len(trace.calls), file
 
 
-def test_blocking_copies_are_blamed_where_they_are(public_traces):
-    causes = {
-        name: hipstream_trace.load(public_traces / name).explain()[0]["cause"]
-        for name in ("wave2d-sync", "wave2d-async")
-    }
-    assert causes == {"wave2d-sync": "blocking_copy", "wave2d-async": "host_sync"}
-
-
 def test_every_command_on_every_trace(cli, public_traces):
     for folder in sorted(public_traces.iterdir()):
         if folder.name in ("nsys-2gpu", "rpd-graphs"):

@@ -53,7 +53,9 @@ def test_queue_tracks_the_critical_path_and_waits(cli, save, tmp_path):
     cli("export", path := save(serial()), "-o", "t.pftrace.gz", "--by", "queue")
     with perfetto.loaded(tmp_path / "t.pftrace.gz") as query:
         assert_every_slice(query, hipstream_trace.load(path), "queue")
-        assert sum(row[3] for row in query(SLICES.format("critical_path"))) == 150_000
+        path = query(SLICES.format("critical_path"))
+        assert sum(row[3] for row in path) == 150_000
+        assert [row[3] for row in path if row[1] == "host_sync"] == [4_000]
         assert [row[:2] for row in query(SLICES.format("wait"))] == [("Waits", "host_sync")]
 
 

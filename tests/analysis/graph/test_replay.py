@@ -1,0 +1,107 @@
+"""An unchanged graph replays to its recording. That is no evidence of accuracy, but all else rests on it."""
+
+import random
+
+import pytest
+
+from hipstream_trace.analysis.graph import scheduler
+from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Sharing
+from hipstream_trace.analysis.graph.build import build
+from hipstream_trace.analysis.graph.causes import AVOIDABLE
+from hipstream_trace.analysis.graph.changes import parse_changes
+from hipstream_trace.analysis.graph.edits import edited
+from hipstream_trace.analysis.graph.replay import replay
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.search import open_trace_set
+from tests.support.programs import FILLS
+from tests.support.scene import GPU, handle, pipeline
+from tests.support.tools import FIXTURES, PROJECT
+
+EVERYTHING = parse_changes(without=[cause.label for cause in AVOIDABLE], graph=True)
+
+
+def views(path):
+    recordings = (recording for source in open_trace_set([path]).sources for recording in source.read())
+    return [View(recording, Selection()) for recording in recordings if len(recording.operations)]
+
+
+def assert_replays_to_itself(path, sharing=Sharing()):  # noqa: B008
+    for view in views(path):
+        graph = build(view, sharing)
+        found, ops = replay(graph), graph.work.ops
+        assert (found.start == ops.column("start_ns") + ops.column("skew_ns")).all(), path
+        assert (found.end == ops.column("end_ns")).all() and (found.call_times[1] == graph.host.end).all(), path
+
+
+def test_on_our_own_recordings():
+    paths = [*FIXTURES.glob("p*/*.gz"), *FIXTURES.glob("pairs/*/1.json.gz"), *PROJECT.glob("examples/h*/*.json")]
+    assert len(paths) > 100
+    for path in paths:
+        assert_replays_to_itself(path)
+
+
+def test_on_every_public_trace(public_traces):
+    unread = ("nsys-2gpu", "rpd-graphs", "other-tools")
+    for folder in (folder for folder in public_traces.iterdir() if folder.is_dir() and folder.name not in unread):
+        assert_replays_to_itself(folder)
+
+
+def muddle(seed):
+    """Times that no program would give: overlaps, empty operations, lost calls, two threads and two GPUs."""
+    chance, scene, host, free = random.Random(seed), pipeline(), 200, {}
+    for _ in range(40):
+        stream, length, host = chance.randrange(4), chance.choice([0, 5, 80, 400]), host + chance.choice([2, 2, 90])
+        start = max(host + 3, free.get(stream, 0) - chance.choice([0, 0.5, 4])) + chance.choice([0, 1, 120])
+        free[stream], more = start + length, {"device": GPU + (stream == 3 and seed % 2)}
+        call = chance.choice([(host, host + 1)] * 9 + [None, (host, start + length / 2), (host, start + length + 1)])
+        if chance.random() < 0.4:
+            scene.copy(chance.choice(["h2d", "d2h"]), start, start + length, stream, call=call, **more)
+        else:
+            more |= chance.choice([{}, FILLS, {"blocks": 100, "threads": 1024}])
+            scene.kernel(start, start + length, stream, call=call, queue=1 + stream % 2, **more)
+        scene.calls[-1].thread = chance.choice([7, 7, 8])
+        for name in chance.sample(["EventRecord", "StreamWaitEvent", "StreamQuery"], chance.randrange(3)):
+            scene.call(
+                f"hip{name}",
+                host + 1.2,
+                host + 1.4,
+                stream=handle(chance.randrange(4)),
+                event=hex(chance.randrange(1, 3)),
+            )
+        if chance.random() < 0.3:
+            name = chance.choice(["hipStreamSynchronize", "hipFree", "hipEventSynchronize", "hipDeviceSynchronize"])
+            scene.call(name, host + 1.5, host := max(host + 2, start + length))
+    return scene
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_on_muddled_scenes(cli, save, seed):
+    path = save(muddle(seed), ("rocpd", "kineto", "csv")[seed % 3])
+    assert_replays_to_itself(path, (Sharing(), *SHARINGS)[seed // 10])
+    for selection in ((), ("--from", "300us", "--to", "2ms"), ("--range", "step"), ("--range", "*")):
+        document = cli("explain", path, "--json", *selection).json
+        spans = [device["metrics"]["span_ns"] for device in cli("analyze", path, "--json", *selection).json["devices"]]
+        assert [sum(device["critical_path"].values()) for device in document["devices"]] == spans
+        parts = {device["device"]: device["critical_path"] for device in document["devices"]}
+        assert all(min(of_gpu.values(), default=1) > 0 for of_gpu in parts.values())
+        assert all(found["lost_ns"] == parts[found["device"]][found["cause"]] for found in document["findings"])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_changed_graph_runs_all_its_work_and_numba_agrees(save, monkeypatch, seed):
+    (view,) = views(save(muddle(seed)))
+    for changes in (EVERYTHING, parse_changes(streams=2, queues=1, speedup="work=3")):
+        graph = edited(build(view, Sharing()), changes, PACES[seed % 2], SHARINGS[seed % 2])
+        monkeypatch.setattr(scheduler, "COMPILED_FROM", 10**9)
+        plain = replay(graph)
+        monkeypatch.setattr(scheduler, "COMPILED_FROM", 0)
+        assert (replay(graph).time == plain.time).all() and scheduler._compiled.cache_info().currsize
+        assert plain.time.min() >= view.recording.calls["start_ns"][0].as_py() and (plain.end >= plain.start).all()
+
+
+def test_numba_is_not_needed(save, monkeypatch):
+    monkeypatch.setattr(scheduler, "COMPILED_FROM", 0)
+    monkeypatch.setattr(scheduler, "find_spec", lambda _: None)
+    monkeypatch.setattr(scheduler, "_compiled", None)
+    assert_replays_to_itself(save(pipeline()))
