@@ -16,7 +16,7 @@ from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION
 
-UNASKED_LIMIT = 250_000
+UNASKED_LIMIT = 100_000
 """Reports add findings unasked only up to this many operations in a process."""
 
 

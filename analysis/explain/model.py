@@ -57,17 +57,15 @@ class Model:
 
     def replay(self, changes: Changes) -> Replay:
         """Only the latest is kept, since each is as large as the graph."""
+        if not changes.any:
+            return self.recorded
         if changes != self._latest[0]:
-            self._latest = (
-                changes,
-                replay(edited(self.graph, changes, Pace(), Sharing())) if changes.any else self.recorded,
-            )
+            self._latest = changes, replay(edited(self.graph, changes, Pace(), Sharing()))
+            self._spans[changes] = {gpu: self._latest[1].span_ns(gpu) for gpu in self.devices}
         return self._latest[1]
 
     def span_ns(self, changes: Changes, device: int) -> int:
-        if changes not in self._spans:
-            self._spans[changes] = {gpu: self.replay(changes).span_ns(gpu) for gpu in self.devices}
-        return self._spans[changes][device]
+        return self._spans[changes][device] if changes in self._spans else self.replay(changes).span_ns(device)
 
     def wall_ns(self, changes: Changes) -> int:
         return max(self.span_ns(changes, device) for device in self.devices)

@@ -10,6 +10,8 @@ from hipstream_trace.analysis.graph.path import WORK, Path, critical_path
 from hipstream_trace.analysis.model.columns import Ints, totals
 from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
 
+_NEGLIGIBLE = 0.005
+
 
 @dataclass(frozen=True)
 class Shares:
@@ -25,12 +27,13 @@ def divide(model: Model, device: int) -> Shares:
     def gain(removed: list[Cause]) -> int:
         return max(span - model.span_ns(without(removed), device), 0)
 
-    others = [[other for other in causes if other != cause] for cause in causes]
     alone = [gain([cause]) for cause in causes]
+    independent = abs(gain(causes) - sum(alone)) <= _NEGLIGIBLE * span  # then no more replays are needed
+    others = [] if independent else [[other for other in causes if other != cause] for cause in causes]
     # More overlap can make for a worse order, so removing all is not always best.
     best = max([causes, *others, *([cause] for cause in causes)], key=gain)
     best = best if gain(best) else []
-    last = [max(gain(causes) - gain(rest), 0) for rest in others]
+    last = [max(gain(causes) - gain(rest), 0) for rest in others] or alone
     # A cause's share lies between what it gains when it goes first, and when it goes last.
     weights = np.array(alone, np.float64) + np.array(last, np.float64) + 1e-9
     parts = _what_remains(model.paths[device], critical_path(model.replay(without(best)), device))

@@ -12,7 +12,7 @@ from hipstream_trace.analysis.model.columns import Ints
 
 WHOLE = 1024
 """All of a pool, and full speed."""
-COMPILED_FROM = 100_000
+COMPILED_FROM = 40_000
 """Nodes. Below that, loading numba takes longer than it saves."""
 _END, _ARRIVE, _OPEN = range(3)  # the order of simultaneous events
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
 from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, MEMSET
@@ -84,11 +84,16 @@ def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = Fals
 
 
 def previous(group: Ints) -> Ints:
-    return nearest(group, group, np.arange(len(group)) - 1)
+    """The member of the same group before each, or NONE."""
+    order, found = order_by(group + 1), np.full(len(group), NONE)
+    alike = (group[order[1:]] == group[order[:-1]]) & (group[order[1:]] != NONE)
+    found[order[1:]] = np.where(alike, order[:-1], NONE)
+    return found
 
 
 def following(group: Ints) -> Ints:
-    return nearest(group, group, np.arange(len(group)) + 1, forward=True)
+    backwards = previous(group[::-1])[::-1]
+    return np.where(backwards == NONE, NONE, len(group) - 1 - backwards)
 
 
 def read_work(view: View) -> Work:

@@ -18,7 +18,7 @@ THUMBNAIL = Size(rows=24, columns=1200, operations=30_000)
 GPUS = 8
 TABLE_ROWS = 200
 
-EXPLAINED_OPERATIONS = 2_000_000
+EXPLAINED_OPERATIONS = 500_000
 
 
 def report_page(report: Report) -> str:
