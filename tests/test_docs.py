@@ -13,7 +13,9 @@ from tests.support.tools import PROJECT
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
-MANUAL = [PROJECT / "docs" / f"{name}.md" for name in ("usage", "ci", "metrics", "formats", "workloads")]
+MANUAL = [
+    PROJECT / "docs" / f"{name}.md" for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict")
+]
 
 
 def blocks(page, language):
@@ -33,6 +35,8 @@ def anchors(page):
 def test_the_manuals_examples_print_what_they_show(cli, monkeypatch, tmp_path, page):
     monkeypatch.setattr(hardware, "choose", lambda _: "sim")
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
+    for fixture in re.findall(r"tests/fixtures/pairs/[\w-]+", page.read_text("utf-8")):
+        shutil.copytree(PROJECT / fixture, tmp_path / fixture, dirs_exist_ok=True)
     for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
         finished = cli(*shlex.split(command)[1:])
         assert finished.status == (1 if "FAIL" in shown else 0), command

@@ -11,6 +11,7 @@ from hipstream_trace.analysis.explain.shares import Shares, divide
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import has_round_trips
+from hipstream_trace.analysis.graph.host_time import in_pytorch
 from hipstream_trace.analysis.graph.path import PARTS, WORK
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
@@ -59,10 +60,10 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
     if trusted and cause == Cause.SINGLE_STREAM and has_round_trips(model.graph.work):
         streams_gain = span - model.span_ns(Changes(streams=wording.MORE_STREAMS), device)
     partners = [other.label for other in large if other.avoidable and other != cause]
-    proven = trusted and 2 * found.proven.sum() > len(found)
+    proven = trusted and len(found) and found.proven[found.ns.argmax()]
     situation = wording.Situation(
         nvidia=model.graph.nvidia,
-        pytorch=model.view.process.profiler == "PyTorch",
+        pytorch=in_pytorch(model.graph.work),
         has_calls=len(model.graph.host) > 0,
         has_graphs=bool(model.graph.host.named(api_names.GRAPH_LAUNCH).any()),
         graph_gain_ns=graph_gain if graph_gain > small else 0,

@@ -7,6 +7,7 @@ import numpy as np
 from hipstream_trace.analysis.graph import host_edits, stream_edits, transfers
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
+from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.path import Path
 from hipstream_trace.analysis.graph.work import nearest, previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
@@ -104,11 +105,10 @@ def _of_orders(graph: Graph, cause: Cause) -> Instances:
 
 
 def _of_turns(graph: Graph) -> Instances:
-    work, before, copies = graph.work, previous(graph.work.lane), stream_edits.takes_turns(graph.work)
+    work, before, copies = graph.work, previous(graph.work.lane), stream_edits.takes_turns(graph.work, graph.work.lane)
     turns = (before != NONE) & (copies | copies[before]) & (work.ops.engine != work.ops.engine[before])
-    ops = np.flatnonzero(turns & ~work.feeds(before, work.index))
-    # Where all uploads come first, no work is out of turn, and yet the second copy could run beside the first kernel.
-    ops = ops if len(ops) else np.flatnonzero(turns)[2:]
+    chunk = chunks(work)
+    ops = np.flatnonzero(turns & (chunk != chunk[before]))
     return _of_ops(ops, before[ops], (work.end - work.start)[np.where(copies[ops], ops, before[ops])], proven=True)
 
 

@@ -45,11 +45,11 @@ def worth_making(model: Model, given: Changes) -> list[Changes]:
 
 def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
     """The fewest streams that gain clearly more than any fix does."""
-    if not has_round_trips(model.graph.work) or not model.removable:
+    if not has_round_trips(model.graph.work):
         return []
     count = int(chunks(model.graph.work).max()) + 1
     to_beat, chosen = min(map(model.wall_ns, [Changes(), *found])), []
-    for streams in dict.fromkeys(min(streams, count) for streams in (2, 4, 8)):
+    for streams in dict.fromkeys(min(streams, count) for streams in (4, 8)):
         changes = msgspec.structs.replace(fixed, streams=streams)
         if model.wall_ns(changes) < to_beat - least:
             to_beat, chosen = model.wall_ns(changes), [changes]

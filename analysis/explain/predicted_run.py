@@ -41,7 +41,7 @@ class _PredictedSource:
 
 
 def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:
-    """Of the selected work."""
+    """Of the selected work, and all that ran between its first operation and its last."""
     sources = [_PredictedSource(source, prediction.selection, prediction.changes) for source in trace_set.sources]
     run = Run(backend=PREDICTION, command=["predict", *prediction.changes.words()], notes=prediction.assumptions)
     (directory / "raw").mkdir()
@@ -50,20 +50,20 @@ def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: 
 
 def _recording(replay: Replay, changes: Changes) -> Recording:
     graph, work, host = replay.graph, replay.graph.work, replay.graph.host
-    original, chosen = work.ops.view.recording, np.flatnonzero(work.selected)
+    original = work.ops.view.recording
     lane_column = "stream" if original.process.has_streams else "queue"
     known = pick(work.ops.lane, lookup(work.lane, graph.lane))
     new = np.unique(graph.lane[graph.lane > work.lane.max()])
     lane = np.where(graph.lane > work.lane.max(), work.ops.lane.max() + 1 + np.searchsorted(new, graph.lane), known)
     requeued = graph.lane is not work.lane or changes.queues or "shared_queue" in changes.without
-    columns = {"queue": np.full(len(chosen), NONE)} if requeued else {}
-    columns |= {lane_column: lane[chosen], "correlation": pick(np.arange(1, len(host) + 1), host.of_op[chosen])}
-    operations = schema.take(original.operations, work.ops.rows[chosen])
-    operations = schema.with_columns(operations, start_ns=replay.selected.start, end_ns=replay.selected.end, **columns)
+    columns = {"queue": np.full(len(work), NONE)} if requeued else {}
+    columns |= {lane_column: lane, "correlation": pick(np.arange(1, len(host) + 1), host.of_op)}
+    operations = schema.take(original.operations, work.ops.rows)
+    operations = schema.with_columns(operations, start_ns=replay.start, end_ns=replay.end, **columns)
 
     # Only the calls that still launch or wait are kept. Their arguments would name streams that are gone.
     start, end = replay.call_times
-    kept = np.setdiff1d(np.append(np.flatnonzero(graph.waiting & (host.last_op == NONE)), host.of_op[chosen]), [NONE])
+    kept = np.setdiff1d(np.append(np.flatnonzero(graph.waiting & (host.last_op == NONE)), host.of_op), [NONE])
     unknown = dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(kept), NONE))
     calls = schema.take(original.calls, host.row[kept])
     calls = schema.with_columns(calls, start_ns=start[kept], end_ns=end[kept], correlation=kept + 1, **unknown)

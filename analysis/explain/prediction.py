@@ -9,7 +9,7 @@ import numpy as np
 from hipstream_trace.analysis.explain import support
 from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.options import limit_after, worth_making
-from hipstream_trace.analysis.explain.premises import premises
+from hipstream_trace.analysis.explain.premises import blind_spots, premises
 from hipstream_trace.analysis.explain.results import Option, Prediction
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
@@ -38,6 +38,8 @@ class _ProcessPrediction:
     """Those of the speedups' patterns that name a kernel."""
     kernels: list[str] = field(default_factory=list)
     chunks: int = 0
+    cautions: list[str] = field(default_factory=list)
+    """What may keep a fix from showing."""
 
 
 def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = frozenset()) -> Prediction:
@@ -72,6 +74,7 @@ def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = fro
     if not changes.any:
         options = sorted((option for option in options if option.gain_ns > 0), key=lambda option: option.predicted_ns)
         assumptions = list(dict.fromkeys(words for option in options for words in option.assumptions))
+        assumptions = assumptions if options else slowest.cautions
         return msgspec.structs.replace(prediction, options=options, assumptions=assumptions)
     fields = {name: value for name, value in msgspec.structs.asdict(options[0]).items() if name != "arguments"}
     return msgspec.structs.replace(prediction, **fields)
@@ -98,6 +101,7 @@ def _predict_process(
         matched=frozenset(speedup.pattern for speedup in given.speedups if matching(work, speedup.pattern).any()),
         kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
         chunks=int(chunks(work).max()) + 1 if given.streams else 0,
+        cautions=blind_spots(model),
     )
 
 

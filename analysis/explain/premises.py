@@ -1,15 +1,16 @@
 """What a prediction takes for granted, in sentences."""
 
 from hipstream_trace.analysis.explain import support, wording
+from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
 from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.graph import transfers
 from hipstream_trace.analysis.graph.assumptions import Sharing
-from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.path import critical_path
 from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
-from hipstream_trace.analysis.model.units import counted
+from hipstream_trace.analysis.model.units import counted, duration
 
 _OF_CAUSES = {
     Cause.HOST_LATE: "The host's long pauses are gone, and its launches take as long as before.",
@@ -27,9 +28,12 @@ _LARGE_PART = 0.25
 
 def premises(model: Model, changes: Changes) -> list[str]:
     graph, work = model.graph, model.graph.work
-    said = [_OF_CAUSES[cause] for cause in model.removable if changes.removes(cause)]
-    absent = [cause for cause in changes.without if Cause[cause.upper()] not in model.removable]
-    said += [f"The trace shows no {cause}, so removing it changes nothing." for cause in absent]
+    present = [*model.removable, *[Cause.SINGLE_STREAM] * changes.removes(Cause.BLOCKING_COPY)]
+    said = [
+        _OF_CAUSES[cause] if cause in present else f"The trace shows no {cause.label}, so removing it changes nothing."
+        for cause in Cause
+        if changes.removes(cause)
+    ]
     if changes.removes(Cause.BLOCKING_COPY) and transfers.pageable(graph, changes).any():
         bandwidth = transfers.link_bandwidth(graph, changes)
         origin = {
@@ -42,21 +46,27 @@ def premises(model: Model, changes: Changes) -> list[str]:
         said.append(f"The {counted(int(chunks(work).max()) + 1, 'chunk')} do not depend on each other.")
     if changes.graph:
         said.append("Each run of launches between two host waits is one graph, which was captured beforehand.")
-    both_ways = all((work.ops.engine[work.selected] == way).any() for way in (H2D, D2H))
-    if both_ways and not graph.pools.duplex_seen and _large_copies(model):
+    lasting = work.selected & (work.end - work.start > HANDOVER_NS)
+    if all((work.ops.engine[lasting] == way).any() for way in (H2D, D2H)) and not graph.pools.duplex_seen:
         said.append(f"Copies take {Sharing().duplex:.0%} longer while others run the opposite way.")
-    if (work.ops.category[work.selected] == COMM).any():
-        said.append("Collectives take as long as they did, with the time that they waited for other ranks.")
+    said += blind_spots(model)
     if missing := sum(support.missing_records(model.view).values()):
         said.append(f"The work of the {counted(missing, 'call')} without a GPU record takes no time.")
+    if model.recorded.elapsed_ns > (1 + SMALLEST_FINDING) * model.recorded.wall_ns:
+        before, after = (duration(replay.elapsed_ns) for replay in (model.recorded, model.replay(changes)))
+        said.append(f"The wall time is that of one GPU. All the GPUs together took {before}, and would take {after}.")
     return said + _host_bound(model, changes)
 
 
-def _large_copies(model: Model) -> bool:
-    work = model.graph.work
-    return all(
-        (work.end - work.start)[work.ops.engine == way].sum() > model.recorded.wall_ns / 50 for way in (H2D, D2H)
-    )
+def blind_spots(model: Model) -> list[str]:
+    """The time that no change touches, though a real fix might."""
+    work, said = model.graph.work, []
+    if (work.ops.category[work.selected] == COMM).any():
+        said.append("Collectives take as long as they did, with the time that they waited for other ranks.")
+    unknown = max(int(path.totals[Cause.UNKNOWN]) for path in model.paths.values())
+    if unknown > SMALLEST_FINDING * model.recorded.wall_ns:
+        said.append(f"The {duration(unknown)} of waits that the trace does not explain stay as they are.")
+    return said
 
 
 def _host_bound(model: Model, changes: Changes) -> list[str]:

@@ -46,23 +46,27 @@ def _what_remains(before: Path, after: Path) -> Ints:
     """The path once the avoidable causes are gone. No cause gets more of it than it had of the recording's."""
     parts, most = after.totals.copy(), before.totals.copy()
     most[Cause.HOST_LATE] = most[[Cause.HOST_LATE, *HOST_WAITS]].sum()  # what is left of it is the launches
+    most[Cause.UNKNOWN] = parts[Cause.UNKNOWN]  # a delay that other waits hid is still not the usual gap
     for cause in Cause:
         kept = 0 if cause.avoidable and cause != Cause.HOST_LATE else min(parts[cause], most[cause])
         if cause != Cause.DISPATCH:
             parts[Cause.DISPATCH] += parts[cause] - kept
             parts[cause] = kept
-    crowded = np.minimum(_crowded_out(after), parts[WORK:])
-    parts[WORK:] -= crowded
-    on_link = np.isin(list(KINDS), ("h2d", "d2h", "copy"))
-    parts[Cause.COPY_ENGINE], parts[Cause.DEVICE_FULL] = crowded[on_link].sum(), crowded[~on_link].sum()
+    for cause in (Cause.DEVICE_FULL, Cause.COPY_ENGINE):
+        crowded = np.minimum(_crowded_out(after, on_link=cause == Cause.COPY_ENGINE), parts[WORK:])
+        parts[WORK:] -= crowded
+        parts[cause] = crowded.sum()
     return parts
 
 
-def _crowded_out(path: Path) -> Ints:
+def _crowded_out(path: Path, *, on_link: bool) -> Ints:
     """By kind of work: the running time that would have been hidden, had there been room for it."""
     replay, graph = path.replay, path.replay.graph
     ops = path.nodes[path.reason == Cause.DEVICE_FULL]
     start = replay.time[ops]
     until = np.minimum(replay.end[ops], np.append(start[1:], replay.end.max()))
-    lost = np.minimum(start - replay.arrival[ops], until - start).clip(0) * graph.crowded[ops]
+    lost = (
+        np.minimum(start - replay.arrival[ops], until - start).clip(0)
+        * (graph.crowded & (graph.work.on_link == on_link))[ops]
+    )
     return totals(kinds_of(graph.work.ops.category, graph.work.ops.engine)[ops], lost, len(KINDS))

@@ -85,8 +85,8 @@ def remedy(cause: Cause, evidence: list[Evidence], situation: Situation) -> str:
     if cause == Cause.HOST_LATE:
         return _staying_ahead(call, situation)
     words = _REMEDIES[cause]
-    if cause == Cause.UNKNOWN and not situation.has_calls and not situation.pytorch:
-        words = "Record with --hip-runtime-trace, which shows when the host issued each operation."
+    if cause == Cause.UNKNOWN and not situation.has_calls:
+        words = "Record the calls too, which show when the host issued each operation."
     elif cause == Cause.IMPLICIT_SYNC and not api_names.SYNCHRONIZES_IMPLICITLY.match(call):
         words = "This {call} waited for the GPU, which it need not do. Move it after the launches that it holds up."
     elif cause == Cause.IMPLICIT_SYNC and situation.pytorch:

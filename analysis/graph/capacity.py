@@ -15,7 +15,7 @@ from hipstream_trace.analysis.graph.scheduler import WHOLE, rate
 from hipstream_trace.analysis.graph.usual import typical_by
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick, totals
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
 from hipstream_trace.analysis.model.schema import D2H, H2D
@@ -25,6 +25,8 @@ FULL = 9 * WHOLE // 10
 LARGE_COPY_BYTES = 1 << 20
 """Its time is that of its bytes, and hardly any fixed cost."""
 _NOISE = 1.1
+_ACCOMPANIED = 1.5
+"""Kernels running on average: it had company for most of its time."""
 Shares = NDArray[np.float64]
 
 
@@ -99,7 +101,7 @@ def _shares_by_shape(work: Work, pool: Ints, sharing: Sharing) -> Shares:
 def _as_contended(work: Work, pool: Ints, fills: Ints) -> Ints:
     """Where a kernel ran both alone and beside others, its demand is what explains the difference."""
     company, length = _mean_load(work, pool, np.ones(len(work), np.int64)), work.end - work.start
-    alone, beside = company < _NOISE, company > 1.5
+    alone, beside = company < _NOISE, company > _ACCOMPANIED
     if not beside.any():
         return fills
     alone_ns, beside_ns = (typical_by(work.kind, length, rows) for rows in (alone, beside))
@@ -119,9 +121,9 @@ def _duplex(work: Work, pool: Ints, way: Ints) -> float | None:
     running = Intervals(2 * pool + way, work.start, work.end)
     opposed = running.merged().cover(running.regrouped(running.group ^ 1))
     length = work.end - work.start
-    alone = copies & (4 * opposed < length)
+    alone = copies & (2 * opposed <= length)
     alone_ns = typical_by(work.kind, length, alone)[work.kind]
-    telling = copies & (2 * opposed > length) & (alone_ns > 0)
+    telling = copies & ~alone & (alone_ns > 0)
     done_while_opposed = (alone_ns - (length - opposed))[telling].sum()
     return float(np.clip(opposed[telling].sum() / done_while_opposed - 1, 0, 1)) if done_while_opposed > 0 else None
 
@@ -155,12 +157,8 @@ class Gates:
     hold: Ints
     """The next may start this long after it does. If NONE, `linger` after it ends."""
     linger: Ints
-
-
-def plain_gates(work: Work, fills: Ints) -> Gates:
-    """First come, first served."""
-    nothing = np.zeros(len(work), np.int64)
-    return Gates(gate_of(work), work.index, nothing, np.where(fills >= FULL, NONE, 0), nothing)
+    holds_from: Ints
+    """It holds the gate only if its pool is this full. One that merely took the last room may not do so again."""
 
 
 def measure_gates(work: Work, fills: Ints, ready: Ints) -> tuple[Gates, Ints]:
@@ -168,7 +166,7 @@ def measure_gates(work: Work, fills: Ints, ready: Ints) -> tuple[Gates, Ints]:
     until, is_full = full_until(work, fills), fills >= FULL
     slipped_in: Mask = (until == work.start) & ~is_full & (work.start - ready <= HANDOVER_NS)
     gate = np.where(slipped_in | (work.end == work.start), NONE, gate_of(work))
-    turn, yields, hold, linger = (np.zeros(len(work), np.int64) for _ in range(4))
+    turn, yields, hold, linger, holds_from = (np.zeros(len(work), np.int64) for _ in range(5))
     arrival = work.start.copy()
     for number in np.unique(gate[gate != NONE]):
         rows = np.flatnonzero(gate == number)
@@ -184,4 +182,9 @@ def measure_gates(work: Work, fills: Ints, ready: Ints) -> tuple[Gates, Ints]:
         arrival[rows] = np.where(queued, np.maximum(ready[rows], busy_since), start)
         turn[rows], yields[rows] = np.arange(len(rows)), np.maximum.accumulate(arrival[rows]) - arrival[rows]
         hold[rows], linger[rows] = np.where(free >= end, NONE, free - start), (free - end).clip(0)
-    return Gates(gate, turn, yields, hold, linger), arrival
+        # Only what surely ran when it started counts, and not what started in the same nanosecond.
+        alike = np.flatnonzero(gate_of(work) == number)
+        times, (load,) = Intervals.ungrouped(work.start[alike], work.end[alike]).loads(fills[alike])
+        together = totals(np.searchsorted(times, work.start[alike]), fills[alike], len(times))
+        holds_from[rows] = FULL * ((load - together)[np.searchsorted(times, start)] + fills[rows] >= FULL)
+    return Gates(gate, turn, yields, hold, linger, holds_from), arrival

@@ -1,17 +1,21 @@
 """Which work an event marks, and which work waits for it: from the calls' arguments, or else from their order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
 from hipstream_trace.analysis.graph.host import Host
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.work import Work, following, previous
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, lookup, matches, pick, take_ints
-from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, lookup, matches, pick, take_ints, totals
+from hipstream_trace.analysis.model.intervals import Intervals, latest
+from hipstream_trace.analysis.model.schema import H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
+
+_WIDEST_FORK = 64
+"""Only bounds the time that this takes."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,7 @@ def recorded_work(work: Work, host: Host, streams: Streams, calls: Ints) -> Ints
     if not len(calls):
         return calls
     event, time = host.argument("event_handle")[calls], host.start[calls]
-    marked, relayed = _marked(work, streams)
-    marked = np.where(pick(work.end, relayed) > pick(work.end, marked), relayed, marked)
+    marked = _marked(work, streams)[0]
     last_record = pick(streams.records.time, np.searchsorted(streams.records.time, time) - 1)
     guessed = np.searchsorted(work.launched, last_record) - 1
     return np.where(event == NONE, guessed, pick(marked, streams.record_of(event, time)))
@@ -75,9 +78,10 @@ def event_orders(work: Work, host: Host, streams: Streams, blocked_rows: Ints) -
     unnamed = (waits.event == NONE) | (waits.stream == NONE)
     # rocprofv3 gives no id to a stream that ran nothing, so what it relays can only be inferred.
     unnamed |= (record == NONE) & np.isin(waits.event, streams.records.event)
-    return Orders.join(
-        [*parts, *_inferred(work, host, streams, np.flatnonzero(unnamed & ~np.isin(waits.row, blocked_rows)))]
-    )
+    unnamed &= ~np.isin(waits.row, blocked_rows)
+    orders = Orders.join([*parts, *_inferred(work, host, streams, np.flatnonzero(unnamed))])
+    orders = orders[orders.respected(work)]
+    return replace(orders, cause=np.where(_needed(work, orders), Cause.DISPATCH, Cause.EVENT_WAIT))
 
 
 def _marked(work: Work, streams: Streams) -> tuple[Ints, Ints]:
@@ -103,58 +107,67 @@ def _marked(work: Work, streams: Streams) -> tuple[Ints, Ints]:
 
 
 def _inferred(work: Work, host: Host, streams: Streams, chosen: Ints) -> list[Orders]:
-    """A wait is for the next launch, or the next on another stream. It is for work that was launched just before
-    the last record, or that ended just before the waiter started."""
+    """A wait is for the next launch. It is for the work that was launched last on another stream before the last
+    record, or for what ended just before the waiter started. Several waits in a row fork, or join."""
     if not len(chosen):
         return []
-    time, calls = streams.waits.time[chosen], work.ops.view.recording.calls
-    thread = pick(
-        host.thread, lookup(host.argument("thread") + 2, take_ints(calls["thread"], streams.waits.row[chosen]) + 2)
-    )
+    time, row = streams.waits.time[chosen], streams.waits.row[chosen]
+    thread = pick(host.thread, lookup(host.argument("thread") + 2, take_ints(host.table["thread"], row) + 2))
     recorded = pick(streams.records.time, np.searchsorted(streams.records.time, time) - 1)
     last = np.searchsorted(work.launched, np.where(recorded == NONE, time, recorded)) - 1
+    waiter = work.first_launched(host.op_thread, thread, time)
     changes = np.append(True, work.lane[1:] != work.lane[:-1])
-    run = np.cumsum(changes) - 1
-    run_starts = np.append(np.flatnonzero(changes), NONE)
-    next_op = work.first_launched(host.op_thread, thread, time)
-    ready = np.maximum(pick(work.end, previous(work.lane)), work.launched)
-    after = following(work.lane)
-    candidates = []
-    for waiter in (next_op, np.where(next_op == NONE, NONE, run_starts[run[next_op] + 1])):
-        same_stream = (last != NONE) & (work.lane[last] == work.lane[waiter])
-        in_order = np.where(same_stream, run_starts[run[last]] - 1, last)
-        in_time = work.last_ended(
-            np.zeros(len(work), np.int64), np.zeros(len(waiter), np.int64), work.start[waiter] + SKEW_NS
-        )
-        # An event marks a stream's last work, so that was launched before some record, and its successor after it.
-        record = np.searchsorted(streams.records.time, work.launched[in_time])
-        marked_at = np.append(streams.records.time, time.max())[record] if len(streams.records.time) else time
-        is_marked = (work.launched[in_time] < time) & (marked_at <= time)
-        is_marked &= (after[in_time] == NONE) | (work.launched[after[in_time]] > marked_at)
-        in_time = np.where(is_marked & (work.end[in_time] > ready[waiter]), in_time, NONE)
-        candidates.append(
-            [_orders(work, source, waiter, proven=False, keep_all=True) for source in (in_order, in_time)]
-        )
-    (first, first_timed), (second, second_timed) = candidates
+    run, run_starts = np.cumsum(changes) - 1, np.append(np.flatnonzero(changes), NONE)
 
-    def convincing(orders: Orders) -> Ints:
-        valid = orders.respected(work)
-        held_up = work.end[orders.source] > ready[orders.target]
-        return np.asarray(valid * (1 + (orders.cause == Cause.DISPATCH) + 2 * held_up), np.int64)
+    def next_stream(op: Ints) -> Ints:
+        return np.where(op == NONE, NONE, run_starts[run[op] + 1])
 
-    use_second = np.maximum(convincing(second), convincing(second_timed)) > np.maximum(
-        convincing(first), convincing(first_timed)
-    )
-    # The next launch's own need is the likelier reading, whatever the one after it looks like.
-    use_second &= ~(first.respected(work) & (first.cause == Cause.DISPATCH))
-    return [
-        orders[orders.respected(work) & (use_second == is_second)]
-        for orders, is_second in ((first, False), (first_timed, False), (second, True), (second_timed, True))
-    ]
+    def other_stream(op: Ints, than: Ints) -> Ints:
+        return np.where((op != NONE) & (work.lane[op] == work.lane[than]), run_starts[run[op]] - 1, op)
+
+    source, second = other_stream(last, waiter), next_stream(waiter)
+    direct, fed = _orders(work, source, waiter), _orders(work, other_stream(last, second), second)
+    # A prefetcher launches the next upload between the wait and the kernel that it is for.
+    no_wait_between = np.searchsorted(time, work.launched[second]) == np.searchsorted(time, work.launched[waiter])
+    prefetches = no_wait_between & (work.ops.engine[waiter] == H2D) & (work.ops.engine[fed.source] == H2D)
+    parts = [direct[~prefetches], fed[prefetches], _orders(work, _just_ended(work, streams, waiter, time), waiter)]
+
+    in_a_row, older, further = np.bincount(waiter + 1)[waiter + 1], source, waiter
+    for count in range(1, min(int(in_a_row.max()), _WIDEST_FORK)):
+        older, further = other_stream(other_stream(older, older), waiter), next_stream(further)
+        parts += [_orders(work, older, waiter)[in_a_row > count], _orders(work, source, further)[in_a_row > count]]
+    return parts
 
 
-def _orders(work: Work, source: Ints, waiter: Ints, *, proven: bool, keep_all: bool = False) -> Orders:
-    """An event that carries data is no finding."""
-    source = np.where(work.lane[source] == work.lane[waiter], NONE, source)
-    orders = Orders.of(source, waiter, np.where(work.feeds(source, waiter), Cause.DISPATCH, Cause.EVENT_WAIT), proven)
-    return orders if keep_all else orders[orders.respected(work)]
+def _just_ended(work: Work, streams: Streams, waiter: Ints, time: Ints) -> Ints:
+    """The last work to end before each waiter, if an event marked it: it was its stream's last at some record."""
+    nowhere, records = np.zeros(len(work), np.int64), streams.records.time
+    ended = work.last_ended(nowhere, nowhere[waiter], work.start[waiter] + SKEW_NS)
+    marked_at = np.append(records, -NEVER)[np.searchsorted(records, work.launched[ended])]
+    successor = following(work.lane)[ended]
+    marked = (marked_at <= time) & ((successor == NONE) | (work.launched[successor] > marked_at))
+    return np.where(marked & (work.end[ended] > work.launched[waiter]), ended, NONE)
+
+
+def _orders(work: Work, source: Ints, waiter: Ints, *, proven: bool = False) -> Orders:
+    return Orders.of(np.where(work.lane[source] == work.lane[waiter], NONE, source), waiter, Cause.EVENT_WAIT, proven)
+
+
+def _needed(work: Work, orders: Orders) -> Mask:
+    """An event that carries data is no finding. Nor is one that forks or joins kernels which then run side by side."""
+    before, lanes = previous(work.lane)[orders.source], int(work.lane.max()) + 1
+    # A short kernel straight after an upload converts it, and is a part of it.
+    converts = (before != NONE) & (work.ops.engine[before] == H2D) & ~work.on_link[orders.source]
+    converts &= (work.end - work.start)[orders.source] <= HANDOVER_NS
+    kernels = Intervals(work.lane, work.start, work.end)[~work.on_link]
+    stretches, level = kernels.regrouped(work.ops.device[~work.on_link]).levels()
+    shared = stretches[level > 1].cover(kernels.regrouped(work.ops.device[~work.on_link]))
+    in_company = 2 * totals(kernels.group, shared, lanes) > kernels.lengths(lanes)
+    source, target = work.lane[orders.source], work.lane[orders.target]
+    between_kernels = ~work.on_link[orders.source] & ~work.on_link[orders.target]
+    mutual = np.isin(target * lanes + source, (source * lanes + target)[between_kernels])
+    forks = between_kernels & mutual & (in_company[source] | in_company[target])
+    # A long branch is mostly alone, but shares its trunk with a short one that is not.
+    trunks = np.append(source[forks], target[forks])
+    forks = between_kernels & mutual & (np.isin(source, trunks) | np.isin(target, trunks))
+    return np.asarray(work.feeds(np.where(converts, before, orders.source), orders.target) | forks)

@@ -74,7 +74,7 @@ class Host:
         after = following(self.thread)[other]
         pause = self.start - self.end[other]
         # Threads that merely run side by side do not fall silent for each other.
-        was_silent = (self.before == NONE) | (self.start - self.end[self.before] > 2 * pause)
+        was_silent = (self.before == NONE) | (self.end[self.before] <= self.start[other])
         falls_silent = (after == NONE) | (self.start[after] - self.end[other] > 2 * pause)
         return np.where((other != NONE) & was_silent & falls_silent, other, self.before)
 
@@ -133,7 +133,7 @@ def _with_polling_joined(host: Host, work: Work) -> Host:
     asked_before, answered = host.start[host.before[last]], host.end[last]
     ended = pick(work.end, work.last_ended(np.zeros(len(work), np.int64), np.zeros(len(last), np.int64), answered))
     steady = 2 * (host.start[last] - asked_before) <= answered - host.start[first]
-    polled = repeats[last] & (host.before[last] != first) & steady & (ended >= asked_before - HANDOVER_NS)
+    polled = repeats[last] & steady & (ended >= asked_before - HANDOVER_NS)
     end, kept = host.end.copy(), ~is_query
     end[first[polled]], kept[first[polled]] = answered[polled], True
     return _only(replace(host, end=end), kept)

@@ -76,7 +76,7 @@ def graph_runs(graph: Graph) -> tuple[Ints, Mask]:
     """By call: the first of its run of launches between two host waits, and whether it can be in a graph at all."""
     host = graph.host
     member = (launches_selected(graph) | amid_selection(graph)) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
-    joins = member & (host.before != NONE) & member[host.before] & (graph.host_time.pause == 0)
+    joins = member & (host.before != NONE) & member[host.before]
     joins &= host.follows == host.before
     by_thread, head = order_by(host.thread), np.zeros(len(host), np.int64)
     head[by_thread] = by_thread[np.maximum.accumulate(np.where(joins[by_thread], 0, np.arange(len(host))))]

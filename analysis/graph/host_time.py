@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
+from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, first_starts
@@ -16,6 +16,7 @@ from hipstream_trace.analysis.model.intervals import Intervals
 _STARTING_NS = 1_000_000
 """No allocation or copy takes this long to set up, unless it starts something."""
 _PAUSE_IN_USUAL_TIMES = 10
+_LONGEST_USUAL_NS = 40_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> H
     return HostTime(
         issue=issue,
         before=issue - returned,
-        pause=_pauses(free),
+        pause=_pauses(free, in_pytorch=in_pytorch(work)),
         stall_before=stall_before + stall_prepared,
         warm_up_before=warm_up_before + warm_up_prepared,
         inside=host.end - np.maximum(issue, released),
@@ -91,10 +92,18 @@ def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> H
     )
 
 
-def _pauses(free: Ints) -> Ints:
+def in_pytorch(work: Work) -> bool:
+    """Whichever profiler traced it."""
+    return work.ops.view.process.profiler == "PyTorch" or any("at::native::" in name for name in work.ops.names()[1])
+
+
+def _pauses(free: Ints, *, in_pytorch: bool) -> Ints:
     """A time counts gradually as a pause: not at all up to ten usual ones, and wholly from twenty on."""
-    usual = min(typical(free, 0), 2 * HANDOVER_NS)
-    threshold = max(_PAUSE_IN_USUAL_TIMES * usual, SLOW_CALL_NS // 2)
+    middle = typical(free, 0)
+    usual = min(middle, _LONGEST_USUAL_NS)
+    if not in_pytorch:  # without a framework's overhead, a long time before every launch is the program's own work
+        usual = max(usual - max(middle - _LONGEST_USUAL_NS, 0) // 2, 0)
+    threshold = max(_PAUSE_IN_USUAL_TIMES * usual, _LONGEST_USUAL_NS)
     return np.asarray((free - usual) * (free / threshold - 1).clip(0, 1), np.int64)
 
 

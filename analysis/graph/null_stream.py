@@ -17,8 +17,11 @@ _NON_BLOCKING = 1
 def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy: Mask, blocked_rows: Ints) -> Orders:
     """`ready` is when each operation's launch, stream and events had let it go."""
     process, device = work.ops.view.process, groups(work.ops.device)[0]
-    is_null = (work.ops.stream == process.null_stream) & (work.ops.call != NONE)
-    others = np.flatnonzero(~is_null & (work.ops.call != NONE) & (work.ops.stream != NONE))
+    known = (work.ops.call != NONE) & (work.ops.stream != NONE)
+    if process.profiler == "PyTorch":  # on ROCm it files every DMA copy under stream 0
+        known &= ~(work.on_link & (work.ops.stream == 0))
+    is_null = known & (work.ops.stream == process.null_stream)
+    others = np.flatnonzero(known & ~is_null)
     nulls = np.where(is_null, device, NONE)
     before, after = np.full(len(work), NONE), np.full(len(work), NONE)
     before[others] = nearest(nulls, device[others], others)
@@ -40,7 +43,6 @@ def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy:
     said_blocking = (flags != NONE) & (flags & _NON_BLOCKING == 0)
     met = work.end[orders.source]
     held_up = (met > ready[orders.target]) & (work.start[orders.target] - met <= HANDOVER_NS)
-    held_up |= (met > ready[orders.target]) & blocking_copy[orders.target]
     seen_blocking = np.isin(work.lane, work.lane[op[held_up]]) & ~(certain & (flags != NONE))
     broke_the_rule = np.isin(work.lane, work.lane[op[~orders.respected(work)]])
     blocking = (said_blocking | seen_blocking) & ~broke_the_rule

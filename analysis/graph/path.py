@@ -63,7 +63,7 @@ def critical_path(replay: Replay, device: int) -> Path:
     time[:count] = np.where(replay.start <= spans.start.min(initial=-NEVER), replay.start, time[:count])
 
     mine = replay.selected.group == device
-    ops, ends = np.flatnonzero(work.selected)[mine], replay.selected.end[mine]
+    ops, ends = np.flatnonzero(work.measured)[mine], replay.selected.end[mine]
     span = np.searchsorted(spans.end, ends)
     at_end = ends == np.append(spans.end, NEVER)[span]
     last = count + maxima(span[at_end], ops[at_end], len(spans))

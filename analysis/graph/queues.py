@@ -35,7 +35,7 @@ def inferred_queue_orders(work: Work, ready: Ints, crowded: Mask, *, nvidia: boo
         source = pick(kernels, latest(device[kernels], time[kernels], device[late], work.start[late] - from_start))
         orders = Orders.of(source, late, Cause.SHARED_QUEUE, proven=False, from_start=from_start)
         fits = orders.respected(work) & (work.start[late] - time[source] <= HANDOVER_NS)
-        fits &= (work.lane[source] != work.lane[late]) & (work.ops.call[source] != work.ops.call[late])
+        fits &= work.lane[source] != work.lane[late]
         parts.append(orders[fits])
         late = late[~fits]
     return Orders.join(parts)

@@ -52,13 +52,13 @@ class Replay:
         work = self.graph.work
         first, last = work.ops.view.window
         start = np.minimum(self.start + (first - work.ops.start).clip(0), self.end)
-        return Intervals(work.ops.device, start, np.maximum(self.end - (work.end - last).clip(0), start))[work.selected]
+        return Intervals(work.ops.device, start, np.maximum(self.end - (work.end - last).clip(0), start))[work.measured]
 
     @cached_property
     def spans(self) -> Intervals:
         """Grouped by GPU: the stretches that its `span_ns` adds up."""
         work = self.graph.work
-        return self.selected.hulls(work.ops.occurrence[work.selected]).merged()
+        return self.selected.hulls(work.ops.occurrence[work.measured]).merged()
 
     def span_ns(self, device: int) -> int:
         return int((self.spans.end - self.spans.start)[self.spans.group == device].sum())
@@ -66,6 +66,12 @@ class Replay:
     @property
     def wall_ns(self) -> int:
         return max(map(self.span_ns, np.unique(self.spans.group).tolist()), default=0)
+
+    @property
+    def elapsed_ns(self) -> int:
+        """The wall time, had all the GPUs been one."""
+        work, together = self.graph.work, Intervals.ungrouped(self.selected.start, self.selected.end)
+        return int(together.hulls(work.ops.occurrence[work.measured]).merged().lengths(1)[0])
 
     def step_times(self) -> Ints:
         """Of the selected steps, each on its slowest GPU."""
@@ -76,7 +82,7 @@ class Replay:
         own = Intervals(turn, self.start[rows], self.end[rows]).hulls(turn).regrouped(steps.device[turns])
         earlier = own.longest_reaching_earlier()
         time = (own.end - np.where(earlier == NONE, own.start, own.end[earlier])).clip(0)
-        chosen = np.unique(turn[work.selected[rows]])
+        chosen = np.unique(turn[work.measured[rows]])
         step, first = groups(steps.times.group[turns[chosen]])
         return maxima(step, time[chosen], len(first))
 
@@ -103,6 +109,8 @@ def replay(graph: Graph) -> Replay:
         yields=gates.yields,
         hold=gates.hold,
         linger=gates.linger,
+        fills=pools.fills,
+        holds_from=gates.holds_from,
     )
     return Replay(graph, edges, *schedule(network, pools.duplex))
 

@@ -38,6 +38,8 @@ class Network(NamedTuple):
     yields: Any
     hold: Any
     linger: Any
+    fills: Any
+    holds_from: Any
 
 
 def rate(running: Ints, forth: Ints, back: Ints, duplex: int) -> Ints:
@@ -68,13 +70,13 @@ def _compiled() -> Callable[[Network, int, int, int], None]:
 def _schedule(network: Network, duplex: int, pools: int, gates: int) -> None:
     """One function, because a call per event would double the time in plain Python."""
     first_edge, target, lag, pending, time, arrival, delay, pool_of, demand, way, effort = network[:11]
-    gate_of, turn, yields, hold, linger = network[11:]
+    gate_of, turn, yields, hold, linger, fills, holds_from = network[11:]
     count = len(effort)
     # Each list starts with an item, and loses it, so that numba knows its type.
     events = [(0, 0, 0, 0)][:0]
     running = [[(0, 0)][:0] for _ in range(pools)]
     waiting = [[(0, 0, 0)][:0] for _ in range(gates)]
-    shut = [False] * gates
+    shut, holding, filled = [False] * gates, [-1] * gates, [0] * pools
     progress, since, version, speed, load = [0] * pools, [0] * pools, [0] * pools, [0] * pools, [0] * (2 * pools)
     reached, now = [len(time) - 1], time[len(time) - 1]
     while True:
@@ -118,15 +120,21 @@ def _schedule(network: Network, duplex: int, pools: int, gates: int) -> None:
         progress[pool] += (now - since[pool]) * speed[pool]
         if kind == _END:
             node, load[2 * pool + way[op]] = count + op, load[2 * pool + way[op]] - demand[op]
-            if gate >= 0 and hold[op] < 0:
+            filled[pool] -= fills[op]
+            if gate >= 0 and holding[gate] == op:
+                holding[gate] = -1
                 heappush(events, (now + linger[op], _OPEN, gate, 0))
         else:
             node, load[2 * pool + way[op]] = op, load[2 * pool + way[op]] + demand[op]
             heappush(running[pool], (progress[pool] + effort[op], op))
-            if gate >= 0 and (shut[gate] or hold[op] != 0):
+            filled[pool] += fills[op]
+            held = hold[op] if filled[pool] >= holds_from[op] else 0
+            if gate >= 0 and (shut[gate] or held != 0):
                 shut[gate] = True
-                if hold[op] >= 0:
-                    heappush(events, (now + hold[op], _OPEN, gate, 0))
+                if held >= 0:
+                    heappush(events, (now + held, _OPEN, gate, 0))
+                else:
+                    holding[gate] = op
         time[node] = since[pool] = now
         reached.append(node)
 

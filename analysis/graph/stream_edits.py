@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from hipstream_trace.analysis.graph import capacity, queues
+from hipstream_trace.analysis.graph import queues
 from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
 from hipstream_trace.analysis.graph.host_edits import before_more_work
 from hipstream_trace.analysis.graph.orders import Orders, chain, data_orders, lane_of_data, without_kernels
-from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.graph.work import Work, nearest, previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups
 from hipstream_trace.analysis.model.schema import D2H, H2D
 
@@ -29,20 +29,21 @@ def copies_moved_to_their_kernels(graph: Graph) -> Graph:
     return _on_lanes(replace(graph, orders=orders[~through_null]), lane_of_data(work, moved))
 
 
-def takes_turns(work: Work) -> Mask:
+def takes_turns(work: Work, lane: Ints) -> Mask:
     """The selected uploads and downloads on streams that run kernels too."""
-    return np.asarray(work.selected & np.isin(work.ops.engine, (H2D, D2H)) & ~without_kernels(work))
+    moved_there = lane != work.lane
+    return np.asarray(work.selected & np.isin(work.ops.engine, (H2D, D2H)) & (moved_there | ~without_kernels(work)))
 
 
 def without_single_stream(graph: Graph, sharing: Sharing) -> Graph:
     """Uploads and downloads get streams of their own. The kernels keep their order."""
-    work, moved = graph.work, takes_turns(graph.work)
+    work, moved = graph.work, takes_turns(graph.work, graph.lane)
     if not moved.any():
         return graph
     if sharing.chunks_are_independent and has_round_trips(work):
         return _on_lanes(graph, np.where(work.selected, graph.lane.max() + 1 + chunks(work), graph.lane))
     role = np.where(moved, 1 + (work.ops.engine == D2H), 0)
-    needed = data_orders(work, graph.lane, moved)
+    needed = data_orders(work, groups(work.ops.device, chunks(work))[0], moved)
     return _on_lanes(
         replace(graph, orders=Orders.join([graph.orders, needed])), graph.lane + role * (graph.lane.max() + 1)
     )
@@ -52,7 +53,7 @@ def dealt(graph: Graph, count: int) -> Graph:
     work, orders = graph.work, graph.orders
     stream = groups(work.ops.device, chunks(work) % count)[0]
     through_null = np.isin(orders.cause, (Cause.NULL_STREAM, Cause.BLOCKING_COPY)) & work.selected[orders.target]
-    graph = replace(graph, orders=orders[~through_null], gates=capacity.plain_gates(work, graph.pools.fills))
+    graph = replace(graph, orders=orders[~through_null])
     return _on_lanes(graph, np.where(work.selected, graph.lane.max() + 1 + stream, graph.lane))
 
 
@@ -69,4 +70,9 @@ def _on_lanes(graph: Graph, lane: Ints) -> Graph:
     touched = np.isin(lane, np.append(lane[moved], graph.lane[moved]))
     kept = orders[(orders.cause != Cause.SINGLE_STREAM) | ~touched[orders.target]]
     added = chain(np.where(touched, lane, NONE), Cause.SINGLE_STREAM)
-    return replace(graph, lane=lane, orders=Orders.join([kept, added]))
+    # Whatever kept the GPU's first operation from starting, it keeps the new streams too.
+    work = graph.work
+    heads = np.flatnonzero(touched & (previous(lane) == NONE))
+    first = nearest(np.where(work.selected, work.ops.device, NONE), work.ops.device[heads], 0 * heads, forward=True)
+    behind = Orders.of(first, heads, Cause.DISPATCH, from_start=True)
+    return replace(graph, lane=lane, orders=Orders.join([kept, added, behind[behind.complete]]))

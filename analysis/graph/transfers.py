@@ -21,7 +21,9 @@ PCIE_4, PCIE_5 = 25 * 10**9, 52 * 10**9
 """What pinned copies reach over 16 lanes, in bytes per second."""
 _ON_PCIE_5 = re.compile(r"\b(?:G?[HB][123]00|H20|H800|RTX 5\d{3})|MI3\d\d|gfx9[45]")
 _FIXED_NS = 8_000
-"""The most that a transfer of nothing takes."""
+"""The most that a transfer of nothing takes, unless its size shows that it took more."""
+_TINY_BYTES = 1 << 16
+_WORTH_BATCHING_NS = 50 * _FIXED_NS
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def pinned(graph: Graph, changes: Changes) -> Graph:
 def batchable(graph: Graph) -> Mask:
     """The small copies and collectives that were launched straight after a like one, on the same stream."""
     work, host = graph.work, graph.host
-    small = np.isin(work.ops.category, (COPY, COMM)) & (work.end - work.start <= HANDOVER_NS) & work.selected
+    small = np.isin(work.ops.category, (COPY, COMM)) & (work.end - work.start <= _WORTH_BATCHING_NS) & work.selected
     before = previous(host.op_thread)
     alike = [values[before] == values for values in (work.lane, work.ops.category, work.ops.direction)]
     return np.asarray(small & small[before] & (before != NONE) & np.logical_and.reduce(alike))
@@ -73,14 +75,14 @@ def batched(graph: Graph, changes: Changes) -> Graph:
     def among(start: Ints, end: Ints) -> Mask:
         return np.asarray(Intervals(host.thread[last], start, end).holding(host.thread, calls) != NONE)
 
-    known = graph.work.on_link & (graph.work.ops.column("bytes") != NONE)
-    payload = np.where(known, np.minimum(_payload(graph, changes), effort), (effort - WHOLE * _FIXED_NS).clip(0))
-    shortened = joined.copy()
-    shortened[previous(host.op_thread)[ops]] = True
+    size = graph.work.ops.column("bytes")
+    tiny = graph.work.on_link & (size != NONE) & (size <= _TINY_BYTES)
+    payload = np.maximum(_payload(graph, changes) * graph.work.on_link, (effort - WHOLE * _FIXED_NS) * ~tiny)
+    # A copy that blocks for its bytes still does.
+    blocks_for_bytes = np.append(payload > WHOLE * HANDOVER_NS, False)[host.last_op] & graph.waiting
     return replace(
-        without_calls(graph, before=among(first + 1, last + 1), inside=among(first, last)),
-        pools=replace(graph.pools, effort=np.where(joined, payload, effort)),
-        gates=replace(graph.gates, linger=graph.gates.linger * ~shortened),
+        without_calls(graph, before=among(first + 1, last + 1), inside=among(first, last) & ~blocks_for_bytes),
+        pools=replace(graph.pools, effort=np.where(joined, np.minimum(payload, effort), effort)),
         gap=graph.gap * ~joined,
         delay=graph.delay * ~joined,
     )

@@ -31,7 +31,6 @@ class Waits:
 def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
     own, cause = host.last_op, host.cause.copy()
     last = work.last_launched(host.op_thread, host.thread, host.start)
-    last = np.where(last == NONE, np.searchsorted(work.launched, host.start) - 1, last)
     whole_gpu = host.named(api_names.WAITS_FOR_GPU) & _gpu_was_drained(work, host, last)
 
     # Without arguments, a synchronize is taken to be for the stream that was used last.

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
-from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, MEMSET
+from hipstream_trace.analysis.model.schema import COMPUTE, D2H, H2D
 from hipstream_trace.analysis.model.view import View
 
 
@@ -25,6 +26,8 @@ class Work:
     start: Ints
     """When it could really run. NVIDIA starts some kernels early, to wait inside for the one before."""
     end: Ints
+    measured: Mask
+    """The selected work on the selected GPU. Changes apply to all GPUs, since one host feeds them."""
 
     def __len__(self) -> int:
         return len(self.start)
@@ -66,13 +69,15 @@ class Work:
         return latest(group, self.end, asked_group, time)
 
     def feeds(self, before: Ints, after: Ints) -> Mask:
-        """A trace shows no data. An upload is taken to feed a kernel, and a kernel a download or a collective."""
-        source, target, category = self.ops.engine[before], self.ops.engine[after], self.ops.category
+        """A trace shows no data. An upload is taken to feed a kernel, a kernel a download, and both sides of a
+        collective, a memset or a copy on the GPU to need it."""
+        source, target = self.ops.engine[before], self.ops.engine[after]
+        moves_data = (self.ops.category != COMPUTE) & ~self.on_link
         return np.asarray(
             (np.isin(source, (H2D, UNKNOWN_LINK)) & (target == CUS))
             | ((source == CUS) & np.isin(target, (D2H, UNKNOWN_LINK)))
-            | np.isin(category[before], (COMM, MEMSET))
-            | (category[after] == COMM)
+            | moves_data[before]
+            | moves_data[after]
         )
 
 
@@ -98,6 +103,9 @@ def following(group: Ints) -> Ints:
 
 def read_work(view: View) -> Work:
     """The selected operations, and all that ran meanwhile: what is outside a selection can hold up what is inside."""
+    measured = view.occurrence != NONE
+    if view.selection.device is not None:
+        view = View(view.recording, msgspec.structs.replace(view.selection, device=None))
     start, end = view.column("start_ns"), view.column("end_ns")
     ops = Operations(view, np.flatnonzero((end >= start[view.rows].min()) & (start <= end[view.rows].max())))
     ops = ops[np.argsort(ops.start, kind="stable")]
@@ -110,4 +118,4 @@ def read_work(view: View) -> Work:
     launched = np.where(has_call, ops.call_start, 0) if has_call.any() else ops.start
     launched = np.maximum(launched, pick(launched, Intervals(lane, launched, launched).longest_reaching_earlier()))
     order = np.argsort(launched, kind="stable")
-    return Work(ops[order], lane[order], launched[order], start[order], ops.end[order])
+    return Work(ops[order], lane[order], launched[order], start[order], ops.end[order], measured[ops.rows[order]])

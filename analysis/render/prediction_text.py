@@ -19,11 +19,16 @@ def outcome(recorded_ns: int, found: Option | Prediction) -> str:
     return f"{duration(predicted)} ({duration(found.low_ns)} to {duration(found.high_ns)}): {change}"
 
 
+def has_steps(found: Option | Prediction) -> bool:
+    """A single step would only repeat the wall time."""
+    return found.step_time_ns not in (None, found.predicted_ns)
+
+
 def figures(prediction: Prediction) -> list[tuple[str, str]]:
     rows = [("Recorded", duration(prediction.recorded_ns))]
     if prediction.recorded_ns and prediction.limit:
         rows.append(("Predicted", outcome(prediction.recorded_ns, prediction)))
-        if prediction.step_time_ns is not None:
+        if has_steps(prediction):
             rows.append(
                 ("Step", f"{duration(prediction.step_time_ns)}, from {duration(prediction.recorded_step_time_ns)}")
             )

@@ -22,22 +22,23 @@ def show(prediction: Prediction, traces: list[str], scope: list[str]) -> None:
     layout.pairs(prediction_text.figures(prediction))
     if prediction.options is not None:
         _options(prediction.recorded_ns or 1, prediction.options)
-    if prediction.changes.any or prediction.options:
+    if prediction.changes.any or prediction.assumptions:
         layout.heading("These are wall times under the same tracer, and they assume:")
         for words in prediction.assumptions or ["Nothing else changes."]:
             layout.paragraph(f"- {words}", hanging=2)
     if prediction.directory:
-        next_commands(["report", prediction.directory], ["compare", traces[0], prediction.directory, *scope])
+        next_commands(["report", prediction.directory, *scope], ["compare", traces[0], prediction.directory, *scope])
     elif prediction.options:
         next_commands(["predict", *traces, *scope, *prediction.options[0].arguments, "-o", "predicted"])
 
 
 def _options(recorded_ns: int, options: list[Option]) -> None:
     if not options:
-        layout.heading("No fix would gain much. To try faster kernels, give --speedup 'REGEX=2'.")
+        layout.heading("None of the fixes that can be predicted gains much.")
+        layout.paragraph("`explain` shows where the time goes. To try faster kernels, give --speedup 'REGEX=2'.")
     for number, option in enumerate(options, 1):
         out.print()
         layout.paragraph(f"{number}. {prediction_text.arguments(option.arguments)}", "bold", hanging=3)
-        step = "" if option.step_time_ns is None else f", and {duration(option.step_time_ns)} a step"
+        step = f", and {duration(option.step_time_ns)} a step" if prediction_text.has_steps(option) else ""
         layout.paragraph(f"{prediction_text.outcome(recorded_ns, option)}{step}.", indent=3)
         layout.paragraph(f"The limit then: {option.limit.summary}.", indent=3)

@@ -105,3 +105,12 @@ def test_each_simulated_pitfall_is_predicted_to_take_what_its_fix_takes(cli, cau
     change = ("--streams", "4", "--queues", "5") if cause == "single_stream" else ("--without", cause)
     real = hipstream_trace.load("fixed").select(range="pipeline").metrics()["wall_ns"]
     assert cli("predict", "broken", *change, "--json").json["predicted_ns"] == pytest.approx(real, rel=0.03)
+
+
+def test_the_stored_timeline_keeps_the_work_between_a_ranges_occurrences(cli, save):
+    scene = in_turn(synchronize)
+    for copy in scene.copies[::3]:
+        scene.range("some", at := (copy.start - scene.origin) / 1000 - 4.5, at + 8)
+    prediction = cli("predict", save(scene), "--range", "some", "--speedup", "work=2", "-o", "out", "--json").json
+    assert cli("analyze", "out", "--json").json["metrics"]["kernel_count"] == 4
+    assert cli("analyze", "out", "--range", "some", "--json").json["metrics"]["wall_ns"] == prediction["predicted_ns"]

@@ -94,7 +94,7 @@ def test_queries_around_a_pause_are_no_polling(load, times):
     for at in times:
         scene.call("hipEventQuery", at, at + 1)
     scene.kernel(5006, 6000, call=(5002, 5004))
-    assert causes(load(scene)) == [("host_late", "proven")]
+    assert [(found["cause"], found["gain_ns"]) for found in load(scene).explain()] == [("host_late", about(4005))]
 
 
 def test_a_synchronize_holds_up_the_thread_that_takes_over(load):
@@ -187,7 +187,9 @@ def test_a_pause_counts_from_ten_usual_gaps_on_and_wholly_from_twenty(load, paus
     assert 1_985_000 + 1000 * pause - predicted(load(launches(pause=pause)), without="host_late") == about(gain)
 
 
-@pytest.mark.parametrize(("every", "pause", "gain"), [(5, 39, 0), (5, 79, 79), (1004, 0, 99 * 960)])
+@pytest.mark.parametrize(
+    ("every", "pause", "gain"), [(5, 39, 0), (5, 79, 79), (1004, 0, 99 * 999), (204, 0, 99 * 199), (44, 0, 0)]
+)
 def test_a_pause_is_long_in_itself_too(load, every, pause, gain):
     trace = load(launches(every=every, length=1, pause=pause))
     assert trace.predict(without="host_late")["gain_ns"] == about(gain)
@@ -272,3 +274,119 @@ def test_python_frames_are_said_to_inflate_the_host(cli, save):
     frame = '{"ph": "X", "cat": "python_function", "name": "f", "pid": 1, "tid": 1, "ts": 1, "dur": 1}, '
     path.write_text(path.read_text().replace('"traceEvents": [', f'"traceEvents": [{frame}'))
     assert all("with_stack=True inflates" in cli(*words).text for words in (("explain", path), ("predict", path)))
+
+
+@pytest.mark.parametrize(("form", "name"), [("kineto", "work"), ("csv", "at::native::add")])
+def test_pytorchs_own_overhead_is_no_pause(load, form, name):
+    """Up to 400 µs between launches are the framework's. Of a longer time, its usual 40 stay."""
+    gains = [
+        load(launches(every=every, name=name), form).predict(without="host_late")["gain_ns"] for every in (404, 1004)
+    ]
+    assert gains == [0, about(99 * 960)]
+
+
+def test_a_busy_thread_does_not_wait_for_anothers_last_call(load):
+    scene = Scene()
+    scene.kernel(4, 1000, 2, correlation=scene.call("hipLaunchKernel", 0, 2, thread=8))
+    scene.call("hipStreamSynchronize", 3, 1004, thread=8)
+    for at in range(10, 3000, 20):
+        scene.kernel(at + 4, at + 9, 1, call=(at, at + 2), name="tick")
+    assert predicted(load(scene, "csv"), speedup="work=0.5") == about(3000)
+
+
+@pytest.mark.parametrize(("form", "wake"), [("csv", 10), ("rocpd", 50)])
+def test_a_synchronize_is_not_for_work_that_merely_ends_meanwhile(load, form, wake):
+    scene = Scene()
+    scene.kernel(4, 1002, 2, call=(0, 1), name="other")
+    scene.kernel(6, 1000, 1, call=(2, 3))
+    synchronize(scene, 1, 4, 1000 + wake)
+    scene.kernel(1004 + wake, 2004 + wake, 1, call=(1001 + wake, 1002 + wake), name="last")
+    assert predicted(load(scene, form), speedup="work=10") == about(1105 + wake)
+
+
+def test_a_synchronize_that_wakes_late_still_waited(load):
+    scene = Scene()
+    scene.kernel(4, 1000, 1, call=(0, 1))
+    scene.kernel(6, 10, 2, call=(2, 3), name="other")
+    scene.call("hipStreamSynchronize", 4, 1050)
+    scene.kernel(1054, 2054, 3, call=(1051, 1052), name="last")
+    assert predicted(load(scene, "csv"), speedup="work=10") == about(1154)
+
+
+@pytest.mark.parametrize("what", ["Stream", "Event"])
+def test_a_synchronize_that_did_not_block_would_for_slower_work(load, what):
+    scene = Scene()
+    scene.kernel(4, 14, 1, call=(0, 2))
+    scene.call("hipEventRecord", 3, 4)
+    scene.call(f"hip{what}Synchronize", 20, 21)
+    scene.kernel(26, 1026, 2, call=(22, 24), name="last")
+    assert predicted(load(scene, "csv"), speedup="work=0.01") == about(2006)
+
+
+@pytest.mark.parametrize(("returned", "cause"), [(400, "host_late"), (600, "blocking_copy")])
+def test_a_slow_async_copy_blocks_if_it_lasts_through_half_of_its_transfer(load, returned, cause):
+    scene = Scene()
+    scene.copy("h2d", -20, -19, 1, call=(-24, -22))
+    scene.kernel(-18, -17, 1, call=(-21.5, -21))
+    scene.copy("h2d", 4, 1000, 1, call=(0, returned))
+    scene.kernel(returned + 4, returned + 2000, 2, call=(returned + 1, returned + 2))
+    assert ("blocking_copy" in dict(causes(load(scene)))) == (cause == "blocking_copy")
+
+
+def test_a_first_copy_that_waits_for_a_kernel_is_no_warm_up(load):
+    scene = Scene()
+    scene.kernel(4, 9000, call=(0, 2))
+    scene.copy("d2h", 9002, 9100, call=(3, 9102), api="hipMemcpy")
+    assert predicted(load(scene), speedup="work=10") == about(1000)
+
+
+def test_a_synchronize_before_downloads_on_the_kernels_own_streams_is_needless(load):
+    scene = Scene()
+    scene.kernel(4, 1000, 1, call=(0, 1))
+    scene.kernel(6, 3000, 2, call=(2, 3))
+    scene.call("hipDeviceSynchronize", 4, 3002)
+    scene.copy("d2h", 3006, 4006, 1, call=(3003, 3004))
+    scene.copy("d2h", 4007, 5007, 2, call=(3005, 3006))
+    assert finding(load(scene), "host_sync")["gain_ns"] == about(1005)
+
+
+def test_the_final_read_back_still_needs_every_stream(load):
+    scene = Scene()
+    scene.kernel(4, 3000, 1, call=(0, 1))
+    scene.kernel(6, 1000, 2, call=(2, 3))
+    scene.copy("d2h", 3002, 4002, 0, call=(4, 4004), api="hipMemcpy")
+    assert predicted(load(scene), without="blocking_copy") == about(4000)
+
+
+def test_calls_that_cost_next_to_nothing_are_not_counted(load):
+    def both(scene, _, start, end):
+        scene.call("hipMalloc", start, start + 1)
+        scene.call("hipFree", start + 1, end)
+
+    assert finding(load(in_turn(both)), "implicit_sync")["count"] == 3
+
+
+def test_a_host_that_the_gpu_never_waited_for_is_not_late(load):
+    """Its launches take 950 µs. Once the two kernels run side by side, the GPU would idle for them."""
+    scene = Scene()
+    for number in range(10):
+        at = 2000 * number
+        scene.kernel(at + 4, at + 1004, 1, queue=1, call=(1900 * number - 1898, 1900 * number))
+        scene.kernel(at + 1004, at + 2004, 2, queue=1, call=(1900 * number, 1900 * number + 2))
+    assert [cause for cause, _ in causes(load(scene))] == ["shared_queue"]
+
+
+def test_selecting_a_gpu_does_not_hide_what_the_host_does(load):
+    scene = in_turn(synchronize, count=8, streams=2, up=1)
+    for record in scene.kernels + scene.copies:
+        record.device += record.stream - 1
+    found = finding(load(scene).select(device=3), "host_sync")
+    assert (found["device"], found["gain_ns"]) == (3, about(3 * 2020))
+
+
+def test_gpus_that_take_turns_are_also_given_together(load):
+    scene = in_turn(synchronize, count=2)
+    scene.kernels[1].device = scene.copies[1].device = 3
+    assert (
+        "together took 6.01 ms, and would take 3.01 ms" in load(scene).predict(without="host_sync")["assumptions"][-1]
+    )

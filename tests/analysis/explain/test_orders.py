@@ -1,7 +1,10 @@
 """Causes on the GPU's side: events, the null stream, queues and capacity."""
 
+import json
+
 import pytest
 
+import hipstream_trace
 from tests.support.programs import (
     FILLS,
     about,
@@ -72,10 +75,98 @@ def test_an_event_from_an_upload_to_its_kernel_is_needed(load, form, prefetch_fi
     assert predicted(trace, speedup="work=10") == about(8100)
 
 
-def test_a_collective_needs_the_kernel_before_it(load):
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize("name", ["ncclDevKernel", "__amd_rocclr_fillBuffer"])
+def test_both_sides_of_a_collective_or_a_memset_need_it(load, which, name):
     scene = with_event(two_kernels())
-    scene.kernels[1].name = "ncclDevKernel"
+    scene.kernels[which].name = name
     assert causes(load(scene)) == []
+
+
+def test_a_download_needs_the_kernel_before_it(load):
+    scene = Scene()
+    scene.kernel(10, 500, 1, call=(0, 1))
+    scene.copy("d2h", 502, 1000, 2, call=(6, 7))
+    scene.kernel(1001, 1002, 2, call=(8, 9))
+    assert causes(load(with_event(scene))) == []
+
+
+@pytest.mark.parametrize(("length", "expected"), [(19, []), (21, [("event_wait", "proven")])])
+def test_a_short_kernel_after_an_upload_is_a_part_of_it(load, length, expected):
+    scene = Scene()
+    scene.copy("h2d", 4, 500, 1, call=(-2, -1))
+    scene.kernel(501, 501 + length, 1, call=(0, 1))
+    scene.kernel(503 + length, 1000, 2, call=(6, 7))
+    assert causes(load(with_event(scene))) == expected
+
+
+def fork_and_join(left=300):
+    """100 µs on stream 1, then `left` on stream 2 beside 500 on stream 3, then 100 on stream 1."""
+    scene = Scene()
+    scene.kernel(4, 104, 1, call=(0, 1))
+    scene.call("hipEventRecord", 2, 3, event="0xa", stream=handle(1))
+    for at, stream in ((4, 2), (5, 3)):
+        scene.call("hipStreamWaitEvent", at, at + 0.5, event="0xa", stream=handle(stream))
+    for at, stream, length, name in ((6, 2, left, "left"), (9, 3, 500, "right")):
+        scene.kernel(106, 106 + length, stream, call=(at, at + 1), name=name)
+        scene.call("hipEventRecord", at + 1.5, at + 2, event=hex(stream), stream=handle(stream))
+    for at, stream in ((12, 2), (13, 3)):
+        scene.call("hipStreamWaitEvent", at, at + 0.5, event=hex(stream), stream=handle(1))
+    scene.kernel(608, 708, 1, call=(14, 15), name="last")
+    return scene
+
+
+@pytest.mark.parametrize("form", ["rocpd", "csv"])
+def test_a_fork_and_its_join_are_kept_whole_and_are_needed(load, form):
+    trace = load(fork_and_join(), form)
+    assert causes(trace) == []
+    assert [predicted(trace, speedup=change) for change in ("right=5", "left=0.3", "work=0.1")] == [
+        about(504),
+        about(1204),
+        about(1604),
+    ]
+
+
+def test_streams_that_only_take_turns_by_events_are_a_finding(load):
+    scene = with_event(two_kernels())
+    scene.calls.pop(2)
+    scene.call("hipEventRecord", 8, 9, event="0xb", stream=handle(2))
+    scene.call("hipStreamWaitEvent", 10, 11, event="0xb", stream=handle(1))
+    scene.kernel(1002, 1500, 1, call=(12, 13))
+    assert causes(load(scene)) == [("event_wait", "proven")]
+
+
+def test_a_relay_passes_on_the_last_of_its_waits(load):
+    scene = two_kernels((10, 11))
+    scene.kernel(1, 2, 3, call=(-5, -4))
+    scene.kernel(2, 3, 4, call=(-3, -2))
+    assert causes(load(with_event(scene, (1, 3), (4, 3), (3, 2)))) == [("event_wait", "proven")]
+
+
+def test_a_wait_is_for_another_stream_than_its_own(load):
+    scene = Scene()
+    scene.kernel(4, 14, 1, call=(0, 1))
+    scene.kernel(6, 100, 2, call=(2, 3), name="own")
+    scene.call("hipEventRecord", 4, 5)
+    scene.call("hipStreamWaitEvent", 5, 6)
+    scene.kernel(101, 1101, 2, call=(7, 8), name="own")
+    assert predicted(load(scene, "csv"), speedup="work=0.01") == about(2001)
+
+
+def test_a_prefetcher_waits_for_its_upload_and_not_for_the_last_kernel(load):
+    """It synchronizes each step, so the times alone would allow both readings."""
+    scene = Scene()
+    scene.copy("h2d", -1000, -10, 2, call=(-1004, -1002))
+    for at in range(0, 4080, 1020):
+        scene.call("hipEventRecord", at, at + 1)
+        scene.call("hipStreamWaitEvent", at + 2, at + 3)
+        scene.copy("h2d", at + 8, at + 1008, 2, call=(at + 4, at + 6))
+        scene.kernel(at + 11, at + 1011, 1, call=(at + 7, at + 9))
+        scene.call("hipStreamSynchronize", at + 10, at + 1015)
+    trace = load(scene, "csv")
+    assert "shows no event_wait" in " ".join(trace.predict(without="event_wait")["assumptions"])
+    scene.copies[-1].end -= 900_000
+    assert predicted(load(scene, "csv"), without="host_sync", speedup="work=10") == about(4100, 0.02)
 
 
 def test_a_wait_for_an_older_event_is_found_by_its_time(load):
@@ -292,11 +383,89 @@ def test_tiny_copies_are_to_be_batched(load):
 
 
 @pytest.mark.parametrize(
-    ("scene", "found"), [(pieces(19), True), (pieces(21), False), (pieces(kernel_between=True), False)]
+    ("scene", "found"), [(pieces(390), True), (pieces(410), False), (pieces(kernel_between=True), False)]
 )
 def test_only_small_copies_in_a_row_can_be_batched(load, scene, found):
     assert ("small_transfers" in dict(causes(load(scene)))) == found
 
 
-def test_a_copy_of_unknown_size_keeps_what_is_beyond_a_fixed_cost(load):
-    assert predicted(load(pieces(18), "csv"), without="small_transfers") == about(18 + 99 * 10 + 6 + 500)
+@pytest.mark.parametrize(("form", "size", "each_us"), [("csv", 1, 10), ("rocpd", 65_537, 10), ("rocpd", 65_536, 1.26)])
+def test_a_copy_keeps_what_is_beyond_a_fixed_cost_unless_it_is_known_to_be_tiny(load, form, size, each_us):
+    assert predicted(load(pieces(18, size), form), without="small_transfers") == about(18 + 99 * each_us + 6 + 500)
+
+
+@pytest.mark.parametrize(("length", "blocks"), [(27, False), (29, True)])
+def test_a_batch_of_blocking_copies_still_blocks_for_its_bytes(load, length, blocks):
+    scene = Scene()
+    for at in range(0, 2000, 100):
+        scene.copy("h2d", at + 4, at + 4 + length, call=(at, at + 99), api="hipMemcpy")
+    assert (predicted(load(scene, "csv"), without="small_transfers") > 1_500_000) == blocks
+
+
+def test_pytorch_on_rocm_does_not_make_a_null_stream_of_its_copies(load):
+    scene = in_turn(streams=1)
+    for copy in scene.copies:
+        copy.stream = 0
+    assert "null_stream" not in dict(causes(load(scene, "kineto")))
+
+
+@pytest.mark.parametrize(("flags", "cause"), [(0, "null_stream"), (1, "unknown")])
+def test_a_stream_that_is_known_not_to_block_is_believed(tmp_path, flags, cause):
+    operations = {"name": ["a", "b"], "category": [None, None], "stream": [0, 5], "correlation": [2, 3]}
+    calls = {"name": ["cuStreamCreate", "cuLaunchKernel", "cuLaunchKernel"], "domain": ["runtime"] * 3}
+    calls |= {"correlation": [1, 2, 3], "stream": [5, None, None], "flags": [flags, None, None], "thread": [1] * 3}
+    document = {"hipstream_events": 1, "tracer": "sim", "pid": 1, "host": None, "ranges": {}}
+    document["gpu"] = {"name": "", "arch": "", "cu_count": 1, "threads_per_cu": 1024}
+    document["operations"] = operations | {"start_ns": [9000, 501_000], "end_ns": [500_000, 990_000]}
+    document["calls"] = calls | {"start_ns": [1000, 3000, 5000], "end_ns": [2000, 4000, 6000]}
+    (tmp_path / "events.json").write_text(json.dumps(document))
+    assert causes(hipstream_trace.load(tmp_path))[0][0] == cause
+
+
+def test_a_full_gpu_is_no_sign_of_a_shared_queue(load):
+    scene = in_one_queue(3)
+    for kernel in scene.kernels:
+        kernel.blocks, kernel.threads = FILLS.values()
+    assert "shows no shared_queue" in load(scene, "kineto").predict(without="shared_queue")["assumptions"][0]
+
+
+def test_branches_of_a_graph_may_share_a_stream(load):
+    scene = Scene()
+    launch = scene.call("hipGraphLaunch", 0, 5)
+    for start, end, queue, name in ((10, 1010, 1, "first"), (1012, 2012, 1, "left"), (1013, 3013, 2, "right")):
+        scene.kernel(start, end, queue=queue, correlation=launch, name=name)
+    assert predicted(load(scene), speedup="first=10") == about(2103)
+
+
+def test_all_uploads_first_on_one_stream_still_take_turns(load):
+    scene = Scene()
+    for number, kind in enumerate(["h2d", "h2d", "kernel", "kernel", "d2h", "d2h"]):
+        times, call = (4 + 1001 * number, 1004 + 1001 * number), (number, number + 0.5)
+        scene.kernel(*times, call=call) if kind == "kernel" else scene.copy(kind, *times, call=call)
+    assert finding(load(scene), "single_stream")["gain_ns"] == about(2000)
+
+
+def test_a_stream_with_many_copies_and_all_the_kernels_is_a_single_stream(load):
+    scene = Scene()
+    for at in (0, 20_000):
+        for number in range(20):
+            scene.copy(
+                "h2d", at + 4 + 500 * number, at + 504 + 500 * number, call=(at / 400 + number, at / 400 + number + 0.5)
+            )
+        scene.kernel(at + 10_004, at + 20_004, call=(at / 400 + 21, at / 400 + 22))
+    assert finding(load(scene), "single_stream")["gain_ns"] == about(10_000)
+
+
+def test_tiny_downloads_do_not_make_chunks_independent(load):
+    assert "dealing" not in finding(load(in_turn(streams=1, down=19, shape={})), "single_stream")["remedy"]
+
+
+def test_a_fix_that_makes_things_worse_does_not_hide_one_that_helps(load):
+    """Without the event, the second kernel would take the GPU first and hold up the long download."""
+    scene = Scene()
+    scene.kernel(-1010, -1000, 3, call=(-1014, -1012), name="before")
+    scene.copy("h2d", 4, 104, 1, call=(-2, -1))
+    scene.kernel(105, 1105, 1, call=(0, 1), **FILLS)
+    scene.kernel(1107, 4107, 2, call=(6, 7), **FILLS)
+    scene.copy("d2h", 1106, 4106, 1, call=(8, 9))
+    assert finding(load(with_event(scene)), "host_late")["lost_ns"] == about(1010, 0.02)

@@ -53,14 +53,21 @@ def test_an_nvidia_queue_waits_only_for_a_start(load):
     assert predicted(load(on_nvidia(side_by_side())), queues=1) == about(1005)
 
 
-@pytest.mark.parametrize(("nvidia", "us"), [(False, 4000), (True, 2000)])
-def test_streams_beyond_the_default_queues_share_them(load, nvidia, us):
-    """16 kernels of 1 ms on 16 streams: AMD has 4 queues. NVIDIA has 8, and 32 kernels make them show."""
+@pytest.mark.parametrize(
+    ("nvidia", "streams", "us"), [(False, 4, 2000), (False, 5, 4000), (True, 8, 2000), (True, 9, 3000)]
+)
+def test_streams_beyond_the_default_queues_share_them(load, nvidia, streams, us):
+    """Two kernels of 1 ms for each stream."""
     scene = Scene()
-    for number in range(16):
-        scene.kernel(4 + 1001 * number, 1004 + 1001 * number, call=(number, number + 0.5))
-    trace = load(on_nvidia(scene) if nvidia else scene)
-    assert predicted(trace, streams=8 if nvidia else 16) == about(us)
+    for number in range(2 * streams):
+        scene.kernel(4 + 1001 * number, 1004 + 1001 * number, call=(number, number + 0.5), name="ab"[number % 2])
+    assert predicted(load(on_nvidia(scene) if nvidia else scene), streams=streams) == about(us)
+
+
+@pytest.mark.parametrize(("nvidia", "us"), [(False, 9000), (True, 6000)])
+def test_a_queue_that_a_synchronize_hid_holds_work_up_once_that_is_gone(load, nvidia, us):
+    scene = in_turn(synchronize, shape={"queue": 1})
+    assert predicted(load(on_nvidia(scene) if nvidia else scene), without="host_sync") == about(us)
 
 
 def test_a_trace_with_more_queues_keeps_them(load):
@@ -153,11 +160,14 @@ def test_a_graph_costs_its_launch_and_a_small_gap(load):
     """Two bursts of 50 kernels of 5 µs. Between them the host synchronizes, and launches 50 nodes at 0.8 µs."""
     scene = launches(pause=20)
     scene.call("hipDeviceSynchronize", 985, 1019)
-    assert predicted(load(scene), graph=True) == about(2 * (250 + 49 * 0.5) + 28 + 1 + (4 + 40) + 2)
+    prediction = load(scene).predict(graph=True)
+    assert prediction["predicted_ns"] == about(2 * (250 + 49 * 0.5) + 28 + 1 + (4 + 40) + 2)
+    assert prediction["low_ns"] == about(2 * (244 + 49 * 0.25) + 0.88 * (29 + 4 + 10) + 2)
+    assert prediction["high_ns"] == about(2 * (254 + 49) + 1.12 * (29 + 4 + 75) + 2)
 
 
 def test_a_graph_does_not_remove_a_pause(load):
-    assert predicted(load(launches(pause=5000)), graph=True) == about(5016 + 44 + 274)
+    assert predicted(load(launches(pause=5000)), graph=True) == about(5000 + 274)
 
 
 def test_kernels_that_never_queued_get_a_least_gap(load):
@@ -195,7 +205,7 @@ def test_a_synchronize_waits_for_all_that_its_stream_is_dealt_into(load):
         scene.copy("h2d", at + 3106, at + 3206, call=(at + 4, at + 5))
         scene.kernel(at + 3207, at + 3497, call=(at + 6, at + 7), name="short")
         synchronize(scene, 1, at + 8, at + 3499)
-    assert predicted(load(scene), streams=2) == about(2 * 3105)
+    assert predicted(load(scene), streams=4) == about(2 * 3105)
 
 
 def test_the_range_comes_from_what_is_unsure(load):
@@ -284,3 +294,82 @@ def test_a_copy_without_a_record_matters_only_amid_the_work(cli, save):
         (scene := in_turn(synchronize)).call("hipMemcpy", at, at + 1)
         statuses.append(cli("predict", save(scene)).status)
     assert statuses == [0, 3]
+
+
+def test_a_graph_launch_takes_no_longer_than_the_launches_did(load):
+    scene = Scene()
+    for at in (0, 150):
+        for number in range(100):
+            scene.kernel(at + 1 + number * 1.4, at + 2 + number * 1.4, call=(at + number / 10, at + number / 10 + 0.05))
+        scene.call("hipDeviceSynchronize", at + 10, at + 149)
+    assert predicted(load(scene), graph=True) == about(290 + 10)
+
+
+def test_a_graphs_nodes_that_run_during_its_launch_can_be_faster(load):
+    scene = Scene()
+    launch = scene.call("hipGraphLaunch", 0, 1000)
+    for node in range(10):
+        scene.kernel(10 + 100 * node, 110 + 100 * node, correlation=launch)
+    assert predicted(load(scene), speedup="work=10") == about(100)
+
+
+def test_a_hand_over_between_engines_that_was_never_seen_takes_as_long_as_a_launch(load):
+    scene = Scene()
+    for at in range(0, 1000, 100):
+        scene.kernel(at + 12, at + 22, call=(at, at + 2))
+        scene.copy("h2d", at + 62, at + 72, call=(at + 50, at + 52))
+    assert predicted(load(scene), speedup="work=0.01") == about(10 * (1000 + 10 + 2 * 10) - 10, 0.001)
+
+
+def test_kernels_that_were_mostly_in_company_count_as_contended(load):
+    """Each takes 500 µs alone, and so 700 alone and beside the other: 300 + 700 / 3.5."""
+    scene = side_by_side(0, alone=500)
+    scene.kernel(4, 1004, 1, call=(0, 1))
+    scene.kernel(304, 1304, 2, call=(300, 301))
+    assert predicted(load(scene), streams=1) == about(3 * 500 + 14, 0.15)
+
+
+def test_full_kernels_that_did_not_slow_each_other_are_believed(load):
+    assert predicted(load(side_by_side(alone=1000, **FILLS)), streams=1) == about(5014)
+
+
+def test_a_small_kernel_that_slips_in_does_not_make_room_for_a_large_one(load):
+    scene = Scene()
+    scene.kernel(4, 2004, 1, call=(0, 2), **FILLS)
+    scene.copy("d2h", 2005, 4005, 1, call=(3, 4))
+    scene.kernel(10, 12, 2, call=(6, 8), name="small")
+    synchronize(scene, 1, 9, 4007)
+    scene.kernel(4012, 6012, 3, call=(4008, 4010), **FILLS)
+    assert predicted(load(scene), without="host_sync") == about(4002)
+
+
+def test_a_kernel_that_took_the_last_room_does_not_hold_an_empty_gpu(load):
+    """Two at a time fit. On two streams they still run two at a time, though now the second starts first."""
+    scene, half = Scene(), {"blocks": 100, "threads": 1024}
+    scene.kernel(4, 104, 1, call=(0, 1), name="before")
+    scene.kernel(105, 1105, 1, call=(2, 3), **half)
+    scene.kernel(110, 1110, 2, call=(106, 107), **half)
+    scene.kernel(1106, 2106, 3, call=(108, 109), **half)
+    assert predicted(load(scene), speedup="before=0.05") == about(3001)
+
+
+def test_new_streams_start_no_earlier_than_the_first_work_could(load):
+    scene = Scene()
+    for number in range(4):
+        scene.kernel(5000 + 1001 * number, 6000 + 1001 * number, call=(number, number + 0.5))
+    assert predicted(load(scene), streams=4) == about(1000)
+
+
+@pytest.mark.parametrize(("up", "streams"), [(600, 4), (100, 8)])
+def test_the_fewest_streams_that_pay_are_offered(load, up, streams):
+    scene = in_turn(count=8, streams=1, up=up, kernel=1800, down=30, shape={})
+    offered = [option["changes"]["streams"] for option in load(on_nvidia(scene)).predict()["options"]]
+    assert offered[0] == streams
+
+
+def test_a_list_without_options_says_what_it_cannot_see(cli, save):
+    scene = Scene()
+    scene.kernel(4, 100, call=(0, 1), name="ncclDevKernel")
+    scene.kernel(900, 1000, call=(2, 3))
+    text = cli("predict", save(scene)).text
+    assert "None of the fixes" in text and "Collectives take as long" in text and "780 µs of waits" in text

@@ -43,7 +43,7 @@ def test_ordinary_pytorch_loops_on_an_h200(loop, avoidable):
 def test_a_healthy_pipeline_gets_its_limit(cli):
     path = PROJECT / "examples/h100/overlap.json"
     assert "Nothing avoidable. The limit is compute kernels" in cli("explain", path).text
-    assert "No fix would gain much" in cli("predict", path).text
+    assert "None of the fixes" in cli("predict", path).text
 
 
 @pytest.mark.parametrize("name", accuracy.PAIRS)

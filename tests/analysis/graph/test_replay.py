@@ -15,7 +15,7 @@ from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.search import open_trace_set
 from tests.support.programs import FILLS
-from tests.support.scene import GPU, handle, pipeline
+from tests.support.scene import GPU, Scene, handle, pipeline
 from tests.support.tools import FIXTURES, PROJECT
 
 EVERYTHING = parse_changes(without=[cause.label for cause in AVOIDABLE], graph=True)
@@ -105,3 +105,12 @@ def test_numba_is_not_needed(save, monkeypatch):
     monkeypatch.setattr(scheduler, "find_spec", lambda _: None)
     monkeypatch.setattr(scheduler, "_compiled", None)
     assert_replays_to_itself(save(pipeline()))
+
+
+@pytest.mark.parametrize(("gap", "unexplained_us"), [(19, 0), (21, 998)])
+def test_a_copy_that_is_overtaken_in_a_short_gap_is_still_waiting_for_the_link(save, gap, unexplained_us):
+    scene = Scene()
+    scene.copy("h2d", 4, 1000, 1, call=(0, 1))
+    scene.copy("h2d", 2002 + gap, 3000, 2, call=(2, 3))
+    scene.copy("h2d", 1000 + gap, 2000 + gap, 3, call=(997 + gap, 998 + gap))
+    assert build(views(save(scene))[0], Sharing()).delay.sum() == 1000 * unexplained_us
