@@ -59,7 +59,8 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         graph_gain = span - model.span_ns(Changes(graph=True), device)
     if trusted and cause == Cause.SINGLE_STREAM and has_round_trips(model.graph.work):
         streams_gain = span - model.span_ns(Changes(streams=wording.MORE_STREAMS), device)
-    partners = [other.label for other in large if other.avoidable and other != cause]
+    mostly_pauses = 2 * int(model.graph.host_time.pause.sum()) >= lost
+    hidden = cause in shares.gains and 2 * gain < lost and (mostly_pauses or cause != Cause.HOST_LATE)
     proven = trusted and len(found) and found.proven[found.ns.argmax()]
     situation = wording.Situation(
         nvidia=model.graph.nvidia,
@@ -68,7 +69,7 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         has_graphs=bool(model.graph.host.named(api_names.GRAPH_LAUNCH).any()),
         graph_gain_ns=graph_gain if graph_gain > small else 0,
         streams_gain_ns=streams_gain if streams_gain > gain + small else 0,
-        mostly_pauses=2 * int(model.graph.host_time.pause.sum()) >= lost,
+        mostly_pauses=mostly_pauses,
     )
     return Finding(
         cause=cause.label,
@@ -82,9 +83,7 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         evidence=evidence,
         remedy=wording.remedy(cause, evidence, situation),
         gain_ns=gain if cause.avoidable and trusted else None,
-        pays_with=partners
-        if cause in shares.gains and 2 * gain < lost and situation.mostly_pauses | (cause != Cause.HOST_LATE)
-        else [],
+        pays_with=[other.label for other in large if hidden and other.avoidable and other != cause],
     )
 
 

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hipstream_trace.analysis.graph import capacity, orders, queues
+from hipstream_trace.analysis.graph import capacity
 from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.capacity import Gates, Pools
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER
-from hipstream_trace.analysis.graph.events import Streams, event_orders
+from hipstream_trace.analysis.graph.dependencies import find_orders
 from hipstream_trace.analysis.graph.host import Host, read_host
 from hipstream_trace.analysis.graph.host_time import HostTime, measure_host_time
-from hipstream_trace.analysis.graph.null_stream import null_stream_orders
 from hipstream_trace.analysis.graph.orders import Orders
+from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, awaited, find_waits
 from hipstream_trace.analysis.graph.work import Work, previous, read_work
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, matches, maxima, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, matches, maxima, pick
 from hipstream_trace.analysis.model.view import View
 
 _LEAST_GAP_NS = 1_000
@@ -68,24 +68,8 @@ def build(view: View, sharing: Sharing) -> Graph:
     waits = find_waits(work, host, streams)
     nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
-    handed = np.where(from_issue, pick(host.start, host.of_op), np.minimum(pick(host.end, host.of_op), work.start))
-
-    def ready(*found: Orders) -> Ints:
-        return np.maximum(handed, Orders.join(found).all_met(work.start, work.end))
-
-    own = orders.stream_orders(work)
     fills = capacity.measure_fills(work, sharing)
-    until = capacity.full_until(work, fills)
-    crowded = (ready(own) < until) & (work.start - until <= HANDOVER_NS) & (host.of_op != NONE)
-    only_copies, blocked_rows = orders.without_kernels(work), host.row[waits.op != NONE]
-    found = [own, orders.graph_orders(work), event_orders(work, host, streams, blocked_rows)]
-    found += [null_stream_orders(work, streams, ready(*found), from_issue & only_copies, blocked_rows)]
-    found += [
-        orders.data_orders(work, groups(work.ops.device)[0], only_copies),
-        queues.queue_orders(work, nvidia=nvidia),
-    ]
-    found = [part[part.respected(work)] for part in found]
-    everything = Orders.join([*found, queues.inferred_queue_orders(work, ready(*found), crowded, nvidia=nvidia)])
+    everything, crowded = find_orders(work, host, streams, waits, fills, nvidia=nvidia)
     # Firmware can report a start up to a microsecond before the end that it waited for.
     work = replace(work, start=np.maximum(work.start, everything[~everything.from_start].all_met(work.start, work.end)))
     everything = everything[everything.respected(work)]

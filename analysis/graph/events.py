@@ -1,59 +1,21 @@
 """Which work an event marks, and which work waits for it: from the calls' arguments, or else from their order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
 from hipstream_trace.analysis.graph.host import Host
 from hipstream_trace.analysis.graph.orders import Orders
+from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, following, previous
-from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, lookup, matches, pick, take_ints, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, lookup, pick, take_ints, totals
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.schema import H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
 
 _WIDEST_FORK = 64
 """Only bounds the time that this takes."""
-
-
-@dataclass(frozen=True)
-class EventCalls:
-    row: Ints
-    time: Ints
-    stream: Ints
-    event: Ints
-
-
-class Streams:
-    """Names streams alike for calls and operations. An id is unique in a process, but each GPU has a null stream."""
-
-    def __init__(self, work: Work) -> None:
-        self._work, process = work, work.ops.view.process
-        self._devices = int(work.ops.device.max()) + 1
-        self.of_work = self._key(work.ops.stream, work.ops.device)
-        self._known = process.has_streams
-        self.records, self.waits = self._calls(api_names.RECORD_EVENT), self._calls(api_names.WAIT_EVENT)
-
-    def of_calls(self, stream: Ints, time: Ints) -> Ints:
-        device = self._work.ops.device[(np.searchsorted(self._work.launched, time) - 1).clip(0)]
-        return self._key(stream, device) if self._known else np.full(len(stream), NONE)
-
-    def _key(self, stream: Ints, device: Ints) -> Ints:
-        return np.select([stream == NONE, stream == 0], [NONE, device], stream + self._devices)
-
-    def _calls(self, pattern: api_names.Pattern) -> EventCalls:
-        calls = self._work.ops.view.recording.calls
-        rows = np.flatnonzero(matches(calls["name"], pattern.match))
-        time, stream, event = (take_ints(calls[name], rows) for name in ("start_ns", "stream", "event_handle"))
-        return EventCalls(rows, time, self.of_calls(stream, time), event)
-
-    def record_of(self, event: Ints, time: Ints) -> Ints:
-        """The latest record of each event. NONE where the trace does not name it, or its stream."""
-        number, count = groups(np.append(self.records.event, event))[0], len(self.records.event)
-        record = latest(number[:count], self.records.time, number[count:], time)
-        return np.where((event != NONE) & (pick(self.records.stream, record) != NONE), record, NONE)
 
 
 def recorded_work(work: Work, host: Host, streams: Streams, calls: Ints) -> Ints:
@@ -76,8 +38,6 @@ def event_orders(work: Work, host: Host, streams: Streams, blocked_rows: Ints) -
     waiter = work.first_launched(streams.of_work, np.where(record == NONE, NONE, waits.stream), waits.time)
     parts = [_orders(work, pick(source, record), waiter, proven=True) for source in _marked(work, streams)]
     unnamed = (waits.event == NONE) | (waits.stream == NONE)
-    # rocprofv3 gives no id to a stream that ran nothing, so what it relays can only be inferred.
-    unnamed |= (record == NONE) & np.isin(waits.event, streams.records.event)
     unnamed &= ~np.isin(waits.row, blocked_rows)
     orders = Orders.join([*parts, *_inferred(work, host, streams, np.flatnonzero(unnamed))])
     orders = orders[orders.respected(work)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
-from hipstream_trace.analysis.graph.events import Streams
 from hipstream_trace.analysis.graph.orders import Orders
+from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, following, nearest, previous
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, ints, lookup, matches, pick

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
-from hipstream_trace.analysis.graph.events import Streams, recorded_work
+from hipstream_trace.analysis.graph.events import recorded_work
 from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
+from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, following, nearest
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick

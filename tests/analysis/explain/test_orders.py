@@ -38,12 +38,13 @@ def test_an_event_wait_is_proven_only_by_arguments(cli, save, form, confidence):
     assert any("--output-format rocpd" in lack for lack in document["lacks"]) == (form == "csv")
 
 
-@pytest.mark.parametrize(("third_works", "confidence"), [(True, "proven"), (False, "likely")])
-def test_an_event_is_followed_through_a_third_stream(load, third_works, confidence):
+@pytest.mark.parametrize(("form", "confidence"), [("rocpd", "proven"), ("csv", "likely")])
+@pytest.mark.parametrize("third_works", [True, False])
+def test_an_event_is_followed_through_a_third_stream(load, third_works, form, confidence):
     scene = with_event(two_kernels(), (1, 3), (3, 2))
     if third_works:
         scene.kernel(1, 2, 3, call=(-3, -2))
-    assert causes(load(scene)) == [("event_wait", confidence)]
+    assert causes(load(scene, form)) == [("event_wait", confidence)]
 
 
 def test_an_event_is_followed_to_another_gpu(load):
@@ -118,6 +119,8 @@ def fork_and_join(left=300):
 
 @pytest.mark.parametrize("form", ["rocpd", "csv"])
 def test_a_fork_and_its_join_are_kept_whole_and_are_needed(load, form):
+    assert causes(load(fork_and_join(left=100), form)) == []
+    assert "shows no event_wait" in load(fork_and_join(left=100)).predict(without="event_wait")["assumptions"][0]
     trace = load(fork_and_join(), form)
     assert causes(trace) == []
     assert [predicted(trace, speedup=change) for change in ("right=5", "left=0.3", "work=0.1")] == [
@@ -165,8 +168,9 @@ def test_a_prefetcher_waits_for_its_upload_and_not_for_the_last_kernel(load):
         scene.call("hipStreamSynchronize", at + 10, at + 1015)
     trace = load(scene, "csv")
     assert "shows no event_wait" in " ".join(trace.predict(without="event_wait")["assumptions"])
+    # The uploads take 5 ms. The last kernel, now of 0.5 ms, cannot start before the fourth has ended.
     scene.copies[-1].end -= 900_000
-    assert predicted(load(scene, "csv"), without="host_sync", speedup="work=10") == about(4100, 0.02)
+    assert predicted(load(scene, "csv"), without="host_sync", speedup="work=2") == about(4500, 0.02)
 
 
 def test_a_wait_for_an_older_event_is_found_by_its_time(load):
@@ -463,9 +467,39 @@ def test_tiny_downloads_do_not_make_chunks_independent(load):
 def test_a_fix_that_makes_things_worse_does_not_hide_one_that_helps(load):
     """Without the event, the second kernel would take the GPU first and hold up the long download."""
     scene = Scene()
-    scene.kernel(-1010, -1000, 3, call=(-1014, -1012), name="before")
+    scene.kernel(-1010, -5, 3, call=(-1014, -1012), name="before")
+    synchronize(scene, 3, -1011, -3)
     scene.copy("h2d", 4, 104, 1, call=(-2, -1))
     scene.kernel(105, 1105, 1, call=(0, 1), **FILLS)
     scene.kernel(1107, 4107, 2, call=(6, 7), **FILLS)
     scene.copy("d2h", 1106, 4106, 1, call=(8, 9))
-    assert finding(load(with_event(scene)), "host_late")["lost_ns"] == about(1010, 0.02)
+    trace = load(with_event(scene))
+    assert predicted(trace, without="host_sync,event_wait") == about(7000, 0.02)
+    assert finding(trace, "host_sync")["lost_ns"] == about(1010, 0.02)
+
+
+def test_a_wait_that_leads_nowhere_back_is_no_fork(load):
+    scene = with_event(two_kernels())
+    scene.kernel(3, 500, 3, call=(-2, -1), name="beside")
+    assert causes(load(scene)) == [("event_wait", "proven")]
+
+
+def test_an_upload_that_waits_for_its_buffer_is_no_prefetch(load):
+    """Each upload waits for the kernel before it, long after that has ended, and then its kernel waits for it."""
+    scene = Scene()
+    for at in range(0, 400, 100):
+        for offset in (0, 6):
+            scene.call("hipEventRecord", at + offset, at + offset + 1)
+            scene.call("hipStreamWaitEvent", at + offset + 1, at + offset + 2)
+        scene.copy("h2d", at + 7, at + 17, 2, call=(at + 3, at + 5))
+        scene.kernel(at + 19, at + 29, 1, call=(at + 9, at + 11))
+    assert predicted(load(scene, "csv"), speedup="work=0.01") == about(4 * 1014, 0.003)
+
+
+def test_a_delay_that_another_wait_hid_is_still_unknown(load):
+    scene = Scene()
+    scene.kernel(4, 1000, 1, call=(0, 1))
+    scene.kernel(1506, 1516, 2, call=(2, 3), name="late")
+    synchronize(scene, 1, 4, 1002)
+    scene.kernel(1006, 2000, 3, call=(1003, 1004))
+    assert finding(load(scene), "unknown")["lost_ns"] == about(1483)

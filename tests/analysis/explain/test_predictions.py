@@ -344,13 +344,14 @@ def test_a_small_kernel_that_slips_in_does_not_make_room_for_a_large_one(load):
 
 
 def test_a_kernel_that_took_the_last_room_does_not_hold_an_empty_gpu(load):
-    """Two at a time fit. On two streams they still run two at a time, though now the second starts first."""
+    """Two fit at a time. Once the first is held up by a slower kernel, the second and third run together."""
     scene, half = Scene(), {"blocks": 100, "threads": 1024}
-    scene.kernel(4, 104, 1, call=(0, 1), name="before")
-    scene.kernel(105, 1105, 1, call=(2, 3), **half)
-    scene.kernel(110, 1110, 2, call=(106, 107), **half)
-    scene.kernel(1106, 2106, 3, call=(108, 109), **half)
-    assert predicted(load(scene), speedup="before=0.05") == about(3001)
+    scene.kernel(4, 14, 1, call=(0, 1), name="before")
+    scene.kernel(15, 1015, 1, call=(2, 3), **half)
+    scene.kernel(20, 1020, 2, call=(16, 17), **half)
+    scene.kernel(1016, 2016, 3, call=(18, 19), **half)
+    scene.copy("d2h", 2017, 4017, 3, call=(20, 21))
+    assert predicted(load(scene), speedup="before=0.01") == about(3020)
 
 
 def test_new_streams_start_no_earlier_than_the_first_work_could(load):
@@ -373,3 +374,27 @@ def test_a_list_without_options_says_what_it_cannot_see(cli, save):
     scene.kernel(900, 1000, call=(2, 3))
     text = cli("predict", save(scene)).text
     assert "None of the fixes" in text and "Collectives take as long" in text and "780 µs of waits" in text
+
+
+def test_copies_that_were_seldom_opposed_count_as_alone(load):
+    scene, size = Scene(), 1 << 20
+    scene.copy("h2d", 4, 1004, 1, call=(0, 1), size=size)
+    scene.copy("d2h", 1000, 2000, 2, call=(996, 998), size=size)
+    scene.copy("h2d", 2006, 3806, 1, call=(2002, 2004), size=size)
+    scene.copy("d2h", 2006, 3806, 2, call=(2000, 2002), size=size)
+    assert predicted(load(scene), streams=1) == about(4000)
+
+
+def test_unblocked_copies_can_then_leave_their_kernels_stream(load):
+    scene = Scene()
+    for at in range(0, 24_120, 2010):
+        scene.kernel(at + 4, at + 1004, 1, call=(at, at + 2))
+        scene.copy("d2h", at + 1006, at + 2006, 0, call=(at + 3, at + 2008), api="hipMemcpy")
+    trace = load(scene)
+    assert predicted(trace, without="blocking_copy") == about(24_000)
+    assert predicted(trace, without="blocking_copy,single_stream") == about(13_000)
+
+
+def test_tiny_copies_need_no_assumption_about_the_link(load):
+    assumptions = load(in_turn(synchronize, down=19)).predict(without="host_sync")["assumptions"]
+    assert assumptions and not [words for words in assumptions if "opposite way" in words]
