@@ -35,8 +35,7 @@ def anchors(page):
 def test_the_manuals_examples_print_what_they_show(cli, monkeypatch, tmp_path, page):
     monkeypatch.setattr(hardware, "choose", lambda _: "sim")
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
-    for fixture in re.findall(r"tests/fixtures/pairs/[\w-]+", page.read_text("utf-8")):
-        shutil.copytree(PROJECT / fixture, tmp_path / fixture, dirs_exist_ok=True)
+    shutil.copytree(PROJECT / "tests/fixtures/pairs", tmp_path / "tests/fixtures/pairs")
     for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
         finished = cli(*shlex.split(command)[1:])
         assert finished.status == (1 if "FAIL" in shown else 0), command

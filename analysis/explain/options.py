@@ -59,7 +59,7 @@ def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: flo
 def limit_after(model: Model, changes: Changes) -> PredictedLimit:
     wall = model.wall_ns(changes)
     device = max(model.devices, key=lambda device: model.span_ns(changes, device))
-    parts = critical_path(model.replay(changes), device).totals
+    parts = critical_path(model.replay(changes), device).lengths
     largest = WORK + int(parts[WORK:].argmax())
     largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
     skipped = (Cause.SHARED_QUEUE,) * bool(changes.queues) + (Cause.SINGLE_STREAM,) * bool(changes.streams)

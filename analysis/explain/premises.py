@@ -71,8 +71,8 @@ def blind_spots(model: Model) -> list[str]:
 
 def _host_bound(model: Model, changes: Changes) -> list[str]:
     device = max(model.devices, key=lambda device: model.span_ns(changes, device))
+    before, after = model.paths[device].totals, critical_path(model.replay(changes), device).lengths
     shares = [
-        path.totals[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() / max(path.totals.sum(), 1)
-        for path in (model.paths[device], critical_path(model.replay(changes), device))
+        parts[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() / max(parts.sum(), 1) for parts in (before, after)
     ]
     return wording.tracers_cost(model.view) if max(shares) > _LARGE_PART else []

@@ -36,6 +36,11 @@ class Path:
         """The length of each piece, less what the GPU's work hides."""
         return np.asarray(self.pieces.end - self.pieces.start - self._hidden[-1] * self.hideable)
 
+    @property
+    def lengths(self) -> Ints:
+        """By PARTS, hidden or not. A host that only just keeps the GPU busy is still what limits it."""
+        return self.pieces.lengths(len(PARTS))
+
     @cached_property
     def totals(self) -> Ints:
         """By PARTS. Hidden time counts as the work that hides it."""

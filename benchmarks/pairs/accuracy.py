@@ -34,9 +34,10 @@ class Outcome:
         return (self.prediction["high_ns"] - self.prediction["low_ns"]) / self.prediction["predicted_ns"]
 
 
-def typical(folder):
+def typical(folder, side):
     """The repeat with the median wall time."""
-    traces = sorted(map(hipstream_trace.load, folder.iterdir()), key=lambda trace: trace.metrics()["wall_ns"])
+    files = [*folder.glob(f"{side}.json.gz"), *folder.glob(f"{side}/*.json.gz")]
+    traces = sorted(map(hipstream_trace.load, files), key=lambda trace: trace.metrics()["wall_ns"])
     return traces[(len(traces) - 1) // 2]
 
 
@@ -47,8 +48,8 @@ def judge(folder, before, after, options):
     for name in ("--streams", "--queues"):
         parser.add_argument(name, type=int)
     parser.add_argument("--graph", action="store_true")
-    prediction = typical(folder / before).predict(**vars(parser.parse_args(shlex.split(options))))
-    return Outcome(before, options, typical(folder / after).metrics()["wall_ns"], prediction)
+    prediction = typical(folder, before).predict(**vars(parser.parse_args(shlex.split(options))))
+    return Outcome(before, options, typical(folder, after).metrics()["wall_ns"], prediction)
 
 
 def main():

@@ -1,6 +1,7 @@
-"""Records every side three times, on an NVIDIA GPU: python -m benchmarks.pairs.record FOLDER [SIDE_PATTERN]
+"""Records every side nine times, on an NVIDIA GPU: python -m benchmarks.pairs.record FOLDER [SIDE_PATTERN]
 
-Each repeat is a process of its own, so the three recordings show the spread between runs.
+Each repeat is a process of its own, so the recordings show the spread between runs. The fixtures hold only the one
+with the median wall time.
 """
 
 import gc
@@ -17,16 +18,17 @@ from tempfile import TemporaryDirectory
 
 from hipstream_trace.workloads.device import WallClock
 
-REPEATS = 3
+REPEATS = 9
 _DEFAULT_QUEUES = 8
-_PROGRAMS = {"cupti": "benchmarks.pairs.streams", "pytorch": "benchmarks.pairs.torch_programs"}
+_PROGRAMS = {"cupti": ("streams", "other_streams"), "pytorch": ("torch_programs", "other_torch_programs")}
 _KEPT = {"kernel", "gpu_memcpy", "gpu_memset", "cuda_runtime", "cuda_driver", "overhead", "user_annotation"}
 _SETTLE_NS = 5_000_000  # the profiler drops GPU records that seem to start before it did
 
 
 def chosen(tracer, pattern):
     """Each matching side's name, queue count, program and options."""
-    for name, (program, options) in import_module(_PROGRAMS[tracer]).SIDES.items():
+    modules = (import_module(f"benchmarks.pairs.{module}") for module in _PROGRAMS[tracer])
+    for name, (program, options) in (side for module in modules for side in module.SIDES.items()):
         if re.fullmatch(pattern, name):
             own = {key: value for key, value in options.items() if key != "queues"}
             yield name, options.get("queues", _DEFAULT_QUEUES), program, own

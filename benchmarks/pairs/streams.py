@@ -13,7 +13,7 @@ _THREADS = 256
 _BLOCKS_PER_CU = 8  # 2,048 threads: all that a CU of an H100 holds
 
 
-def _kernel(device, name, us, full=False, blocks=16):
+def kernel(device, name, us, full=False, blocks=16):
     """A launcher of `spin` or `increment`. Two names let a change speed up only one."""
     ticks = c_ulonglong(int(device.info.clock_khz * us / 1000))
     arguments = (ticks,) if name == "spin" else (c_void_p(device.allocate(16 * KB)), c_size_t(4 * KB), ticks)
@@ -21,7 +21,7 @@ def _kernel(device, name, us, full=False, blocks=16):
     return device.prepare(Launch(device.load(Kernel("spin.hip", name)), (blocks, 1), (_THREADS, 1), arguments))
 
 
-def _buffers(device, count, size, pageable=False):
+def buffers(device, count, size, pageable=False):
     """Pairs of a host buffer and a GPU address."""
     hosts = [(HostBuffer.pageable if pageable else device.allocate_pinned)(size, np.uint8) for _ in range(count)]
     for host in hosts:
@@ -46,14 +46,14 @@ def chunks(
 ):
     """Twelve chunks dealt over streams: upload, two kernels, download."""
     lanes = [device.create_stream(non_blocking=non_blocking) for _ in range(streams)]
-    main, tail = _kernel(device, "spin", us, full), _kernel(device, "increment", us / 4, full)
-    counter = _kernel(device, "increment", 5)
+    main, tail = kernel(device, "spin", us, full), kernel(device, "increment", us / 4, full)
+    counter = kernel(device, "increment", 5)
     size = mb * MB
-    buffers = _buffers(device, 12, size, pageable)
-    done = [device.create_event() for _ in buffers]
+    data = buffers(device, 12, size, pageable)
+    done = [device.create_event() for _ in data]
 
     def run():
-        for number, (host, gpu) in enumerate(buffers):
+        for number, (host, gpu) in enumerate(data):
             stream = lanes[number % streams]
             if pause_us and number % 3 == 2:
                 device.work_on_host(pause_us * 1000)
@@ -85,7 +85,7 @@ def chunks(
 def branches(device, us=250, full=False, chained=False):
     """Six independent chains of kernels, of unequal lengths, issued chain by chain."""
     lanes = [(device.create_stream(), device.create_event()) for _ in range(6)]
-    long, short = _kernel(device, "spin", us, full), _kernel(device, "increment", us / 2, full)
+    long, short = kernel(device, "spin", us, full), kernel(device, "increment", us / 2, full)
 
     def run():
         for number, (stream, done) in enumerate(lanes):
@@ -102,8 +102,8 @@ def branches(device, us=250, full=False, chained=False):
 
 def scatter(device, pieces=40):
     """Each round uploads 160 KB of records, piece by piece or at once, and runs a kernel on them."""
-    stream, work = device.create_stream(), _kernel(device, "spin", 250)
-    [(host, gpu)] = _buffers(device, 1, 160 * KB)
+    stream, work = device.create_stream(), kernel(device, "spin", 250)
+    [(host, gpu)] = buffers(device, 1, 160 * KB)
     size = 160 * KB // pieces
 
     def run():
@@ -118,9 +118,9 @@ def scatter(device, pieces=40):
 def roles(device, mb=16, us=500, sync=False, pageable=False, free=False, lockstep=False, pause_us=0):
     """A stream each for uploads, kernels and downloads, joined by events that the data needs."""
     upload, compute, download = (device.create_stream(non_blocking=True) for _ in range(3))
-    main, tail = _kernel(device, "spin", us, True), _kernel(device, "increment", 60, True)
+    main, tail = kernel(device, "spin", us, True), kernel(device, "increment", 60, True)
     size = mb * MB
-    inputs, outputs = _buffers(device, 14, size, pageable), _buffers(device, 14, size // 2, pageable)
+    inputs, outputs = buffers(device, 14, size, pageable), buffers(device, 14, size // 2, pageable)
     events = [[device.create_event() for _ in range(3)] for _ in inputs]
 
     def run():
@@ -151,7 +151,7 @@ def roles(device, mb=16, us=500, sync=False, pageable=False, free=False, lockste
 def stencil(device, us=1.5, graph=False):
     """Bursts of short kernels, with a synchronize after each."""
     stream = device.create_stream()
-    sweep, edges = _kernel(device, "spin", us), _kernel(device, "increment", 1)
+    sweep, edges = kernel(device, "spin", us), kernel(device, "increment", 1)
 
     def burst():
         for _ in range(25):
@@ -174,13 +174,13 @@ def stencil(device, us=1.5, graph=False):
 def waves(device, streams=4, sync=False, blocks=16, pageable=False):
     """Three waves of four chunks, issued breadth first: all uploads, then all kernels, then all downloads."""
     lanes = [device.create_stream() for _ in range(streams)]
-    work, size = _kernel(device, "spin", 700, blocks=blocks), 12 * MB
-    buffers = _buffers(device, 4, size, pageable)
+    work, size = kernel(device, "spin", 700, blocks=blocks), 12 * MB
+    data = buffers(device, 4, size, pageable)
 
     def run():
         for _ in range(3):
             for phase in ("h2d", "kernel", "d2h"):
-                for number, (host, gpu) in enumerate(buffers):
+                for number, (host, gpu) in enumerate(data):
                     stream = lanes[number % streams]
                     if phase == "kernel":
                         work(stream)
@@ -196,7 +196,7 @@ def waves(device, streams=4, sync=False, blocks=16, pageable=False):
 
 def fan(device, streams=1, blocks=16, us=120):
     """Independent kernels, dealt over streams one by one, in four rounds with a synchronize after each."""
-    lanes, work = [device.create_stream() for _ in range(streams)], _kernel(device, "spin", us, blocks=blocks)
+    lanes, work = [device.create_stream() for _ in range(streams)], kernel(device, "spin", us, blocks=blocks)
 
     def run():
         for _ in range(4):

@@ -10,23 +10,23 @@ from torch.nn import functional
 from hipstream_trace.workloads.device import WallClock
 
 _CYCLES_PER_US = 1980  # an H100's clock
-_ON_GPU = {"device": "cuda", "dtype": torch.bfloat16}
+ON_GPU = {"device": "cuda", "dtype": torch.bfloat16}
 
 
-def _spin(us):
+def spin(us):
     """Stands for a custom kernel, of one block, whose time a change can halve exactly. Its name is `spin_kernel`."""
     torch.cuda._sleep(int(us * _CYCLES_PER_US))
 
 
-def _pause(us):
+def pause(us):
     WallClock().work_on_host(us * 1000)
 
 
-def _host(count, *shape, pageable=False, dtype=torch.float32):
+def host(count, *shape, pageable=False, dtype=torch.float32):
     return [torch.ones(*shape, dtype=dtype, pin_memory=not pageable) for _ in range(count)]
 
 
-def _graphed(work):
+def graphed(work):
     """The same launches, as one graph."""
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
@@ -41,17 +41,17 @@ def _graphed(work):
 def train(item=False, pageable=False, loader_us=0, custom_us=1200):
     """Eight training steps of a perceptron."""
     layers = [nn.Linear(1024, 4096), nn.GELU(), nn.Linear(4096, 4096), nn.GELU(), nn.Linear(4096, 1024)]
-    model = nn.Sequential(*layers).to(**_ON_GPU)
+    model = nn.Sequential(*layers).to(**ON_GPU)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
-    batches = _host(8, 4096, 1024, pageable=pageable)
+    batches = host(8, 4096, 1024, pageable=pageable)
 
     def run():
         losses = []
         for batch in batches:
-            _pause(loader_us)
+            pause(loader_us)
             inputs = batch.to("cuda", non_blocking=not pageable).bfloat16()
             loss = functional.mse_loss(model(inputs), inputs)
-            _spin(custom_us)
+            spin(custom_us)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -64,8 +64,8 @@ def train(item=False, pageable=False, loader_us=0, custom_us=1200):
 def infer(streams=1, sync=False):
     """Batches through two products that fill the GPU, and back to the host."""
     lanes = [torch.cuda.Stream() for _ in range(streams)]
-    weight = torch.eye(4096, **_ON_GPU)
-    batches, results = (_host(12, 3072, 4096, dtype=torch.bfloat16) for _ in range(2))
+    weight = torch.eye(4096, **ON_GPU)
+    batches, results = (host(12, 3072, 4096, dtype=torch.bfloat16) for _ in range(2))
 
     def run():
         for batch, result, stream in zip(batches, results, cycle(lanes)):
@@ -86,7 +86,7 @@ def relax(graph=False):
         for _ in range(20):
             field.mul_(0.5).add_(1).sqrt_()
 
-    step = _graphed(burst) if graph else burst
+    step = graphed(burst) if graph else burst
 
     def run():
         for _ in range(12):
@@ -99,13 +99,13 @@ def relax(graph=False):
 def tiles(streams=3, us=700, sync=False, pageable=False, empty_cache=False):
     """Tiles dealt over streams: a large upload, a narrow kernel and a reduction, a smaller download."""
     lanes = [torch.cuda.Stream() for _ in range(streams)]
-    sources, targets = _host(15, 4, 1 << 20, pageable=pageable), _host(15, 1 << 20, pageable=pageable)
+    sources, targets = host(15, 4, 1 << 20, pageable=pageable), host(15, 1 << 20, pageable=pageable)
 
     def run():
         for source, target, stream in zip(sources, targets, cycle(lanes)):
             with torch.cuda.stream(stream):
                 tile = source.to("cuda", non_blocking=True)
-                _spin(us)
+                spin(us)
                 target.copy_(tile.sum(0), non_blocking=True)
             del tile
             if sync:
@@ -118,19 +118,19 @@ def tiles(streams=3, us=700, sync=False, pageable=False, empty_cache=False):
 
 def decode(item=True, graph=False, attention_us=20, detokenize_us=0):
     """Greedy decoding of 20 tokens, one at a time."""
-    table = torch.randn(8192, 2048, **_ON_GPU)
-    layers = [(torch.randn(2048, 8192, **_ON_GPU) / 50, torch.randn(8192, 2048, **_ON_GPU) / 90) for _ in range(4)]
+    table = torch.randn(8192, 2048, **ON_GPU)
+    layers = [(torch.randn(2048, 8192, **ON_GPU) / 50, torch.randn(8192, 2048, **ON_GPU) / 90) for _ in range(4)]
     token = torch.zeros(1, dtype=torch.long, device="cuda")
     text = torch.zeros(20, 1, dtype=torch.long, device="cuda").unbind()
 
     def forward():
         state = functional.embedding(token, table)
         for up, down in layers:
-            _spin(attention_us)
+            spin(attention_us)
             state = state + functional.silu(functional.layer_norm(state, (2048,)) @ up) @ down
         torch.argmax(state @ table.T, dim=1, out=token)
 
-    step = _graphed(forward) if graph else forward
+    step = graphed(forward) if graph else forward
 
     def run():
         for number, slot in enumerate(text):
@@ -140,7 +140,7 @@ def decode(item=True, graph=False, attention_us=20, detokenize_us=0):
             else:
                 slot.copy_(token)
             if detokenize_us and number % 5 == 2:
-                _pause(detokenize_us)
+                pause(detokenize_us)
 
     return run
 
@@ -159,7 +159,7 @@ def ensemble(blocking=False, count=False, chained=False):
                     stream.wait_stream(lanes[number - 1])
                 with torch.cuda.stream(stream):
                     for _ in range(4):
-                        _spin(400 + 80 * number)
+                        spin(400 + 80 * number)
                         state.tanh_()
                 if count:
                     served.add_(1)
@@ -169,14 +169,14 @@ def ensemble(blocking=False, count=False, chained=False):
 
 def features(batched=False):
     """Each request uploads 32 short feature vectors, one by one or as one tensor, and is then scored."""
-    [host], gpu = _host(1, 32, 512), torch.empty(32, 512, device="cuda")
-    copies = [(gpu, host)] if batched else list(zip(gpu, host, strict=True))
+    [vectors], gpu = host(1, 32, 512), torch.empty(32, 512, device="cuda")
+    copies = [(gpu, vectors)] if batched else list(zip(gpu, vectors, strict=True))
 
     def run():
         for _ in range(20):
             for target, source in copies:
                 target.copy_(source, non_blocking=True)
-            _spin(250)
+            spin(250)
             gpu.sum(0)
 
     return run
@@ -187,7 +187,7 @@ def vision(item=False, pageable=False, loader_us=0, prefetch=False, log=False, p
     blocks = [(nn.Conv2d(wide, 64, 3, padding=1), nn.ReLU()) for wide in (3, 64, 64)]
     model = nn.Sequential(*(layer for block in blocks for layer in block)).cuda()
     optimizer = torch.optim.Adam(model.parameters())
-    batches, side = _host(5, 64, 3, 128, 128, pageable=pageable), torch.cuda.Stream()
+    batches, side = host(5, 64, 3, 128, 128, pageable=pageable), torch.cuda.Stream()
 
     def fetch(batch):
         with torch.cuda.stream(side if prefetch else None):
@@ -196,7 +196,7 @@ def vision(item=False, pageable=False, loader_us=0, prefetch=False, log=False, p
     def run():
         kept = [fetch(batches[0])] if prefetch else []
         for number, batch in enumerate(batches):
-            _pause(loader_us)
+            pause(loader_us)
             if prefetch:
                 torch.cuda.current_stream().wait_stream(side)
                 kept += [fetch(batch) for batch in batches[number + 1 : number + 2]]
@@ -209,7 +209,7 @@ def vision(item=False, pageable=False, loader_us=0, prefetch=False, log=False, p
             if log:
                 loss.detach().cpu()
             while poll and not torch.cuda.current_stream().query():
-                _pause(50)
+                pause(50)
 
     return run
 
@@ -217,7 +217,7 @@ def vision(item=False, pageable=False, loader_us=0, prefetch=False, log=False, p
 def blend(streams=1, elements=1 << 22, sync=False):
     """Independent chains of element-wise kernels and sorts, which compete for memory."""
     lanes = [torch.cuda.Stream() for _ in range(streams)]
-    sources, targets = _host(8, elements), _host(8, elements)
+    sources, targets = host(8, elements), host(8, elements)
 
     def run():
         for source, target, stream in zip(sources, targets, cycle(lanes)):
@@ -236,7 +236,7 @@ def products(streams=1, size=2048, pageable=False, sync=False):
     """Single-precision products, of a size that may or may not fill the GPU."""
     lanes = [torch.cuda.Stream() for _ in range(streams)]
     weight = torch.eye(size, device="cuda")
-    sources, targets = (_host(10, size, size, pageable=pageable) for _ in range(2))
+    sources, targets = (host(10, size, size, pageable=pageable) for _ in range(2))
 
     def run():
         for source, target, stream in zip(sources, targets, cycle(lanes)):

@@ -268,7 +268,7 @@ def test_the_limit_names_the_next_cause(load):
         "single_stream",
         about(3000),
     )
-    assert load(launches()).predict(speedup="work=2")["limit"]["work"] == "host_late"
+    assert load(launches(length=18)).predict(speedup="work=1.1")["limit"]["work"] == "host_late"
 
 
 @pytest.mark.parametrize(("length", "said"), [(14, True), (16, False)])

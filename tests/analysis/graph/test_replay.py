@@ -35,7 +35,7 @@ def assert_replays_to_itself(path, sharing=Sharing()):  # noqa: B008
 
 
 def test_on_our_own_recordings():
-    paths = [*FIXTURES.glob("p*/*.gz"), *FIXTURES.glob("pairs/*/1.json.gz"), *PROJECT.glob("examples/h*/*.json")]
+    paths = [*FIXTURES.glob("p*/*.gz"), *PROJECT.glob("examples/h*/*.json")]
     assert len(paths) > 100
     for path in paths:
         assert_replays_to_itself(path)
