@@ -60,6 +60,7 @@ class Model:
         if not changes.any:
             return self.recorded
         if changes != self._latest[0]:
+            self._latest = Changes(), self.recorded
             self._latest = changes, replay(edited(self.graph, changes, Pace(), Sharing()))
             self._spans[changes] = {gpu: self._latest[1].span_ns(gpu) for gpu in self.devices}
         return self._latest[1]

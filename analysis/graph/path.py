@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
-from hipstream_trace.analysis.graph.replay import Replay
+from hipstream_trace.analysis.graph.replay import Replay, edges_of
 from hipstream_trace.analysis.graph.work import previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, maxima, pick, totals
 from hipstream_trace.analysis.model.intervals import Intervals
@@ -34,7 +35,7 @@ class Path:
     @cached_property
     def exposed(self) -> Ints:
         """The length of each piece, less what the GPU's work hides."""
-        return np.asarray(self.pieces.end - self.pieces.start - self._hidden[-1] * self.hideable)
+        return np.asarray(self.pieces.end - self.pieces.start - self._hidden[0])
 
     @property
     def lengths(self) -> Ints:
@@ -45,19 +46,21 @@ class Path:
     def totals(self) -> Ints:
         """By PARTS. Hidden time counts as the work that hides it."""
         found = totals(self.pieces.group, self.exposed, len(PARTS))
-        found[WORK:] += np.diff(self._hidden[:, self.hideable].sum(1), prepend=0)
+        found[WORK:] += self._hidden[1]
         return found
 
     @cached_property
-    def _hidden(self) -> Ints:
-        """By piece: how much of it is covered by the first kind of work, by the first two, and so on."""
+    def _hidden(self) -> tuple[Ints, Ints]:
+        """The hidden time by piece, and by the first kind of work that hides it."""
         ops = self.replay.graph.work.ops
         kind, mine = kinds_of(ops.category, ops.engine), ops.device == self.device
-        running, pieces = Intervals.ungrouped(self.replay.start, self.replay.end), self.pieces
-        hidden = np.zeros((len(KINDS), len(pieces)), np.int64)
+        running = Intervals.ungrouped(self.replay.start, self.replay.end)
+        pieces = Intervals.ungrouped(self.pieces.start, self.pieces.end)[self.hideable]
+        whole, by_piece, by_kind = pieces.merged(), np.zeros(len(self.pieces), np.int64), np.zeros(len(KINDS), np.int64)
         for last in np.unique(kind[mine]):
-            hidden[last:] = running[mine & (kind <= last)].merged().cover(Intervals.ungrouped(pieces.start, pieces.end))
-        return hidden
+            by_kind[last:] = running[mine & (kind <= last)].merged().shared_ns(whole)
+        by_piece[self.hideable] = running[mine].merged().cover(pieces)
+        return by_piece, np.diff(by_kind, prepend=0)
 
 
 def critical_path(replay: Replay, device: int) -> Path:
@@ -84,24 +87,25 @@ def critical_path(replay: Replay, device: int) -> Path:
     (first, second, third), (second_ns, third_ns) = _parts(replay, nodes, before[nodes], reason[nodes])
     late = np.maximum(time[nodes] - third_ns, start).clip(max=end)
     middle = np.maximum(late - second_ns, start)
-    part = np.column_stack([first, second, third]).ravel()
-    pieces = Intervals(
-        part, np.column_stack([start, middle, late]).ravel(), np.column_stack([middle, late, end]).ravel()
-    )
     on_host = (nodes >= 2 * count) | (before[nodes] >= 2 * count) | (reason[nodes] == Cause.DEVICE_FULL)
     unexplained = (nodes < count) & (reason[nodes] != Cause.DEVICE_FULL)
-    hideable = np.column_stack([on_host, on_host, on_host & ~unexplained]).ravel()
-    lasting = pieces.end > pieces.start
-    return Path(replay, device, nodes, reason[nodes], pieces[lasting], np.repeat(nodes, 3)[lasting], hideable[lasting])
+    lasting = [middle > start, late > middle, end > late]
+
+    def joined(*thirds: Ints | Mask) -> Any:
+        return np.concatenate([values[kept] for values, kept in zip(thirds, lasting, strict=True)])
+
+    pieces = Intervals(joined(first, second, third), joined(start, middle, late), joined(middle, late, end))
+    hideable = joined(on_host, on_host, on_host & ~unexplained)
+    return Path(replay, device, nodes, reason[nodes], pieces, joined(nodes, nodes, nodes), hideable)
 
 
 def _reasons(replay: Replay) -> tuple[Ints, Ints]:
     """By node: the node that held it up, and why."""
-    graph, edges, time, count = replay.graph, replay.edges, replay.time, len(replay.graph.work)
+    graph, edges, time, count = replay.graph, edges_of(replay.graph), replay.time, len(replay.graph.work)
     met = time[edges.source] + edges.lag
     binding = np.flatnonzero(met == maxima(edges.target, met, len(time), least=NEVER)[edges.target])
     edge = maxima(edges.target[binding], binding, len(time), least=NONE)
-    before, reason = pick(edges.source, edge), pick(edges.cause, edge)
+    before, reason = (pick(column, edge).astype(np.int64) for column in (edges.source, edges.cause))
     before[count : 2 * count] = np.arange(count)
 
     order = np.lexsort((graph.gates.turn, time[:count]))

@@ -26,7 +26,6 @@ class Edges:
 @dataclass(frozen=True)
 class Replay:
     graph: Graph
-    edges: Edges
     time: Ints
     """By node: each operation's start, each one's end, each call's start, each one's return, and the root."""
     arrival: Ints
@@ -94,7 +93,7 @@ def replay(graph: Graph) -> Replay:
     time[-1] = _origin(graph)
     network = Network(
         first_edge=np.append(0, np.cumsum(np.bincount(edges.source, minlength=nodes))),
-        target=edges.target[by_source],
+        target=edges.target[by_source].astype(np.int64),
         lag=edges.lag[by_source],
         pending=np.bincount(edges.target, minlength=nodes),
         time=time,
@@ -112,7 +111,8 @@ def replay(graph: Graph) -> Replay:
         fills=pools.fills,
         holds_from=gates.holds_from,
     )
-    return Replay(graph, edges, *schedule(network, pools.duplex))
+    del edges, by_source  # they are as large as the network
+    return Replay(graph, *schedule(network, pools.duplex))
 
 
 def recorded(graph: Graph) -> Replay:
@@ -120,7 +120,7 @@ def recorded(graph: Graph) -> Replay:
     work, edges = graph.work, edges_of(graph)
     time = np.concatenate([work.start, work.end, graph.host_time.issue, graph.host.end, [_origin(graph)]])
     met = maxima(edges.target, time[edges.source] + edges.lag, len(time), least=NEVER)
-    return Replay(graph, edges, time, met[: len(work)] + graph.delay)
+    return Replay(graph, time, met[: len(work)] + graph.delay)
 
 
 def _origin(graph: Graph) -> int:
@@ -131,10 +131,12 @@ def edges_of(graph: Graph) -> Edges:
     work, host, time, orders = graph.work, graph.host, graph.host_time, graph.orders
     count, calls, origin = len(work), np.arange(len(host)), _origin(graph)
     issue, back, root = 2 * count + calls, 2 * count + len(host) + calls, 2 * count + 2 * len(host)
-    parts: list[tuple[Ints, Ints, Ints, Ints]] = []
+    columns: list[list[Ints]] = [[], [], [], []]
+    types = (np.int32, np.int32, np.int64, np.int8)  # edges take most of the memory
 
     def add(source: Ints | int, target: Ints, lag: Ints | int, cause: Ints | int) -> None:
-        parts.append((np.full(len(target), source), target, np.full(len(target), lag), np.full(len(target), cause)))
+        for column, values, narrow in zip(columns, (source, target, lag, cause), types, strict=True):
+            column.append(np.full(len(target), values, narrow))
 
     # Work without a call starts when it did, unless it followed other work.
     ops = np.flatnonzero(host.of_op == NONE)
@@ -159,4 +161,4 @@ def edges_of(graph: Graph) -> Edges:
     add(issue, back, time.inside.clip(0), blamed)
     op, call = awaited(work, host, graph.waits, graph.waiting, graph.lane)
     add(op + count * ~returns_early(work, host, graph.waits)[call], back[call], time.inside[call], blamed[call])
-    return Edges(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    return Edges(*map(np.concatenate, columns))
