@@ -1,24 +1,24 @@
 """Why work waits. docs/explain.md tells how each is recognised."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
 
 
 class Cause(IntEnum):
     HOST_LATE = 0
-    HOST_SYNC = 1
-    BLOCKING_COPY = 2
-    IMPLICIT_SYNC = 3
-    NULL_STREAM = 4
-    EVENT_WAIT = 5
-    SHARED_QUEUE = 6
-    SINGLE_STREAM = 7
-    SMALL_TRANSFERS = 8
-    WARM_UP = 9
-    DEVICE_FULL = 10
-    COPY_ENGINE = 11
-    PROFILER_OVERHEAD = 12
-    UNKNOWN = 13
-    DISPATCH = 14
+    HOST_SYNC = auto()
+    BLOCKING_COPY = auto()
+    IMPLICIT_SYNC = auto()
+    NULL_STREAM = auto()
+    EVENT_WAIT = auto()
+    SHARED_QUEUE = auto()
+    SINGLE_STREAM = auto()
+    SMALL_TRANSFERS = auto()
+    WARM_UP = auto()
+    DEVICE_FULL = auto()
+    COPY_ENGINE = auto()
+    PROFILER_OVERHEAD = auto()
+    UNKNOWN = auto()
+    DISPATCH = auto()
     """The usual microseconds from one operation to the next. Never a finding."""
 
     @property
