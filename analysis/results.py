@@ -173,6 +173,7 @@ class Device(Result, frozen=True):
     """Item i is the time with exactly i kernels running."""
     copies: list[CopyTotal] = []
     top_kernels: list[KernelTotal] = []
+    rank: int | None = None
 
 
 class ProcessTotal(Result, frozen=True):
@@ -182,6 +183,45 @@ class ProcessTotal(Result, frozen=True):
     rank: int | None
     file: str
     metrics: Values
+    waited_ns: int | None = None
+    """In collectives, for other ranks. None if it has no matched collective."""
+    caused_ns: int | None = None
+    """The waits of all the ranks that go back to it."""
+
+
+class Straggler(Result, frozen=True):
+    rank: int | None
+    process: str
+    device: int
+    caused_ns: int
+    late_ns: int
+    """How much more time of its own it needed than the median other rank."""
+    cause: str
+
+
+class CollectiveTotal(Result, frozen=True):
+    """The times are summed over the ranks. Each collective counts once in the counts and the bytes."""
+
+    group: str | None
+    ranks: list[int]
+    kind: str | None
+    count: int
+    unmatched: int
+    bytes: int | None
+    total_ns: int
+    wait_ns: int | None
+    transfer_ns: int | None
+    algorithm_bytes_per_second: int | None
+    bus_bytes_per_second: int | None
+
+
+class OperatorTotal(Result, frozen=True):
+    name: str | None
+    """None for the work that was launched outside any operator."""
+    count: int
+    total_ns: int
+    exposed_ns: int
+    """The part with no other compute kernel beside it."""
 
 
 class RangeTotal(Result, frozen=True):
@@ -203,6 +243,7 @@ class Step(Result, frozen=True):
     device: int
     inferred: bool
     stands_out: Literal["warm_up", "stall"] | None
+    rank: int | None = None
 
 
 class About(Result, frozen=True):
@@ -231,6 +272,9 @@ class Analysis(About, frozen=True):
     warnings: list[TraceWarning]
     records: Records
     repeats: Repeats | None = None
+    straggler: Straggler | None = None
+    collectives: list[CollectiveTotal] = []
+    operators: list[OperatorTotal] = []
 
 
 def amount(metrics: Values, name: str) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -131,6 +132,16 @@ def many(target, count):
     )
 
 
+def frames(source, target, wanted):
+    """A real trace, in which each Python frame is repeated until there are that many."""
+    document = json.loads(gzip.decompress(source.read_bytes()), parse_float=str)
+    own = [event for event in document["traceEvents"] if event.get("cat") == "python_function"]
+    # Every other copy is made the program's own code, since those are the frames that must be kept.
+    mine = [event | {"name": f"mine/{event['name']}"} for event in own]
+    document["traceEvents"] += (own + mine) * (wanted // len(own) // 2)
+    target.write_text(re.sub(r'"(ts|dur)": "([\d.]+)"', r'"\1": \2', json.dumps(document)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, help="the public traces that docs/development.md lists")
@@ -143,6 +154,7 @@ def main():
     csv(traces / "wave2d-async/csv", folder / "csv-1m", 142)
     csv(traces / "wave2d-async/csv", folder / "csv-10m", 1411)
     kineto(next(traces.glob("kineto-mi300x-rccl/*.json")), folder / "kineto", 110)
+    frames(traces / "kineto-mi300x-stacks/trace.json.gz", folder / "frames.json", 1_000_000)
     many(folder / "many-10k", 10_000)
     many(folder / "many-100k", 100_000)
 

@@ -59,6 +59,7 @@ def cases(folder, scratch, options):
         "csv 1 M": "csv-1m",
         "csv 10 M": "csv-10m",
         "kineto": "kineto",
+        "1 M frames": "frames.json",
     }
     inputs |= {"10,000 streams and ranges": "many-10k", "100,000 streams and ranges": "many-100k"}
     found = {name: [*COMMAND, "analyze", folder / path, "--json"] for name, path in inputs.items()}

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.explain import wording
+from hipstream_trace.analysis.explain import comm_wording, wording
 from hipstream_trace.analysis.explain.contention import contention
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import Evidence, ExplainedDevice, Finding, Limit
 from hipstream_trace.analysis.explain.shares import Shares, divide
+from hipstream_trace.analysis.explain.sites import find_sites
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import has_round_trips
@@ -17,6 +18,7 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.work_kinds import KINDS
 
 SMALLEST_FINDING = 0.02
@@ -52,6 +54,7 @@ def explain_device(model: Model, device: int, *, trusted: bool) -> tuple[Explain
 def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: list[Cause], *, trusted: bool) -> Finding:
     found, lost, span = model.instances(device, cause), int(shares.parts[cause]), model.recorded.span_ns(device)
     found = found[found.ns > min(found.ns.max(initial=0) // 10, HANDOVER_NS)] if found.ns.any() else found
+    sites = find_sites(model.graph, found, lost)
     evidence, gain = _evidence(model, cause, found), shares.gains.get(cause, 0)
     small = SMALLEST_FINDING * span
     graph_gain = streams_gain = 0
@@ -70,7 +73,16 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         graph_gain_ns=graph_gain if graph_gain > small else 0,
         streams_gain_ns=streams_gain if streams_gain > gain + small else 0,
         mostly_pauses=mostly_pauses,
+        operator=sites[0].operator if sites else None,
     )
+    if (
+        len(found)
+        and model.graph.work.ops.category[found.op[found.ns.argmax()]] == COMM
+        and cause in comm_wording.CAUSES
+    ):
+        summary, remedy = comm_wording.words(cause, model.graph, found, evidence)
+    else:
+        summary, remedy = wording.summary(cause, len(found), evidence), wording.remedy(cause, evidence, situation)
     return Finding(
         cause=cause.label,
         avoidable=cause.avoidable,
@@ -79,9 +91,10 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         share_of_span=lost / span,
         count=len(found),
         device=device,
-        summary=wording.summary(cause, len(found), evidence),
+        summary=summary,
         evidence=evidence,
-        remedy=wording.remedy(cause, evidence, situation),
+        remedy=remedy,
+        sites=sites,
         gain_ns=gain if cause.avoidable and trusted else None,
         pays_with=[other.label for other in large if hidden and other.avoidable and other != cause],
     )

@@ -12,6 +12,7 @@ from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
+from hipstream_trace.analysis.ranks.job import Job, with_job
 from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION
@@ -37,18 +38,23 @@ def explain_process(view: View) -> ProcessExplanation:
     findings, lacks = [finding for _, found in parts for finding in found], support.lacks(view.recording)
     if any(finding.cause == "host_late" for finding in findings):
         lacks += wording.tracers_cost(view)
+    if any(finding.sites and finding.avoidable for finding in findings):
+        lacks += wording.for_better_sites(view)
     return ProcessExplanation(view.warnings(), [device for device, _ in parts], findings, lacks, obstacles)
 
 
 def explain(trace_set: TraceSet) -> Explanation:
-    trace_set = trace_set.of_measured_phases()
-    return assemble(trace_set, trace_set.map(explain_process, whole=True))
+    trace_set, job = with_job(trace_set.of_measured_phases())
+    return assemble(trace_set, trace_set.map(explain_process, whole=True), job)
 
 
-def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]]) -> Explanation:
+def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]], job: Job) -> Explanation:
     named = msgspec.structs.replace
-    findings = [named(finding, process=process.label) for process, part in parts for finding in part.findings]
-    devices = [named(device, process=process.label) for process, part in parts for device in part.devices]
+    findings = [
+        named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.findings
+    ]
+    devices = [named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.devices]
+    counts = [(process, part.warnings) for process, part in parts]
     return Explanation(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, [process for process, _ in parts]),
@@ -58,7 +64,8 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
         lacks=list(dict.fromkeys(lack for _, part in parts for lack in part.lacks)),
-        warnings=warnings_of(trace_set, [(process, part.warnings) for process, part in parts], has_work=bool(devices)),
+        warnings=warnings_of(trace_set, counts, job.warnings, has_work=bool(devices)),
+        straggler=job.straggler,
     )
 
 

@@ -47,6 +47,8 @@ def find_instances(path: Path, cause: Cause) -> Instances:
     elif cause == Cause.SMALL_TRANSFERS:
         ops, work = np.flatnonzero(transfers.batchable(graph)), graph.work
         found = _of_ops(ops, previous(work.lane)[ops], (work.end - work.start)[ops], proven=True)
+    elif cause in (Cause.EXPOSED_COMM, Cause.STRAGGLER):
+        found = _of_collectives(graph, for_straggler=cause == Cause.STRAGGLER)
     elif cause in (Cause.DEVICE_FULL, Cause.COPY_ENGINE):
         found = _of_crowding(graph, on_link=cause == Cause.COPY_ENGINE)
     else:
@@ -110,6 +112,12 @@ def _of_turns(graph: Graph) -> Instances:
     chunk = chunks(work)
     ops = np.flatnonzero(turns & (chunk != chunk[before]))
     return _of_ops(ops, before[ops], (work.end - work.start)[np.where(copies[ops], ops, before[ops])], proven=True)
+
+
+def _of_collectives(graph: Graph, *, for_straggler: bool) -> Instances:
+    comm = graph.work.comm_waits
+    ns = comm.for_straggler if for_straggler else comm.hideable
+    return _of_ops(comm.op, np.full(len(ns), NONE), ns, proven=comm.known)[ns > 0]
 
 
 def _of_crowding(graph: Graph, *, on_link: bool) -> Instances:

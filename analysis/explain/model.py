@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
 from hipstream_trace.analysis.explain.instances import Instances, find_instances
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Pace, Sharing
@@ -16,6 +17,7 @@ from hipstream_trace.analysis.graph.path import Path, critical_path
 from hipstream_trace.analysis.graph.replay import Replay, recorded, replay
 from hipstream_trace.analysis.model.columns import NONE
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.waiting import Culprit
 
 
 def without(causes: Iterable[Cause]) -> Changes:
@@ -54,6 +56,16 @@ class Model:
             for cause in AVOIDABLE
             if (pauses if cause == Cause.HOST_LATE else any(len(self.instances(gpu, cause)) for gpu in self.devices))
         ]
+
+    @property
+    def culprit(self) -> Culprit | None:
+        return self.view.waiting.culprit if self.view.waiting else None
+
+    def as_part_of_job(self, changes: Changes) -> Changes:
+        """The straggler's own replay says how late it still is, so the others are replayed without waiting for it."""
+        if not self.culprit or self.culprit.device is not None or self.view.selection.process is not None:
+            return changes
+        return structs.replace(changes, without=tuple(dict.fromkeys([*changes.without, Cause.STRAGGLER.label])))
 
     def replay(self, changes: Changes) -> Replay:
         """Only the latest is kept, since each is as large as the graph."""

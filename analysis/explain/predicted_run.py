@@ -14,9 +14,11 @@ from hipstream_trace.analysis.model.columns import NONE, Ints, Table, ints, look
 from hipstream_trace.analysis.model.schema import PREDICTION, Recording
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.analysis.prepare import prepare
 from hipstream_trace.analysis.ranks.ingest import write_run
+from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
 from hipstream_trace.analysis.results import Run
 
@@ -26,6 +28,11 @@ class _PredictedSource:
     source: RecordingSource
     selection: Selection
     changes: Changes
+    waiting: dict[str, Waiting]
+
+    @property
+    def name(self) -> str:
+        return self.source.name
 
     @property
     def container(self) -> str:
@@ -36,13 +43,18 @@ class _PredictedSource:
 
     def read(self, only: Selection | None = None) -> list[Recording]:
         wanted = (recording for recording in self.source.read() if self.selection.wants(recording.process))
-        views = (View(recording, self.selection) for recording in wanted)
-        return [_recording(Model(view).replay(self.changes), self.changes) for view in views if len(view.rows)]
+        views = (View(recording, self.selection, self.waiting.get(recording.process.source)) for recording in wanted)
+        models = (Model(view) for view in views if len(view.rows))
+        return [_recording(model.replay(model.as_part_of_job(self.changes)), self.changes) for model in models]
 
 
 def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:
     """Of the selected work, and all that ran between its first operation and its last."""
-    sources = [_PredictedSource(source, prediction.selection, prediction.changes) for source in trace_set.sources]
+    trace_set, _ = with_job(replace(trace_set, selection=prediction.selection))
+    sources = [
+        _PredictedSource(source, prediction.selection, prediction.changes, waiting)
+        for source, waiting in trace_set.with_waiting()
+    ]
     run = Run(backend=PREDICTION, command=["predict", *prediction.changes.words()], notes=prediction.assumptions)
     (directory / "raw").mkdir()
     write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)
@@ -72,6 +84,7 @@ def _recording(replay: Replay, changes: Changes) -> Recording:
         original.process, format=PREDICTION, simulated=True, warnings={}, records_read=0, records_not_used={}
     )
     recording = prepare(Recording(process, operations, calls, _moved_ranges(original.ranges, replay)))
+    recording.messages = original.messages
     # The audit judges a profiler's records. Here it would only find that a blocking call no longer blocks.
     process.warnings = {code: count for code, count in process.warnings.items() if not FAULTS[code].undermines}
     return replace(recording, faults=schema.table(schema.FAULTY, []))

@@ -11,6 +11,7 @@ from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.options import limit_after, worth_making
 from hipstream_trace.analysis.explain.premises import blind_spots, premises
 from hipstream_trace.analysis.explain.results import Option, Prediction
+from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.edits import matching
@@ -19,6 +20,7 @@ from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import printable, short_name
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
+from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, TraceWarning
@@ -40,14 +42,16 @@ class _ProcessPrediction:
     chunks: int = 0
     cautions: list[str] = field(default_factory=list)
     """What may keep a fix from showing."""
+    straggles: bool = False
 
 
 def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = frozenset()) -> Prediction:
     """Without a change, it lists those worth making."""
-    trace_set = trace_set.of_measured_phases()
+    trace_set, job = with_job(trace_set.of_measured_phases())
     parts = trace_set.map(partial(_predict_process, changes, [changes] if changes.any else None, ignored), whole=True)
     working = [part for _, part in parts if part.recorded_ns]
-    warnings = warnings_of(trace_set, [(process, part.warnings) for process, part in parts], has_work=bool(working))
+    counts = [(process, part.warnings) for process, part in parts]
+    warnings = warnings_of(trace_set, counts, job.warnings, has_work=bool(working))
     prediction = Prediction(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, [process for process, _ in parts]),
@@ -62,10 +66,11 @@ def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = fro
 
     slowest = max(working, key=lambda part: part.recorded_ns)
     if not changes.any and len(working) > 1:  # every process must be asked about the same changes
-        asked = [option.changes for option in slowest.options]
+        punctual = max(working, key=lambda part: (not part.straggles, part.recorded_ns))
+        asked = list(dict.fromkeys(option.changes for part in (slowest, punctual) for option in part.options))
         again = trace_set.map(partial(_predict_process, changes, asked, ignored), whole=True)
         working = [part for _, part in again if part.recorded_ns]
-    options = [_of_job(alike, slowest.recorded_ns) for alike in zip(*(part.options for part in working), strict=True)]
+    options = [_of_job(working, index, slowest.recorded_ns) for index in range(len(working[0].options))]
     prediction = msgspec.structs.replace(
         prediction,
         recorded_ns=slowest.recorded_ns,
@@ -102,15 +107,17 @@ def _predict_process(
         kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
         chunks=int(chunks(work).max()) + 1 if given.streams else 0,
         cautions=blind_spots(model),
+        straggles=bool(model.culprit and model.culprit.device is not None),
     )
 
 
-def _option(model: Model, changes: Changes) -> Option:
-    step_time, assumptions = _step_time(model.replay(changes)), premises(model, changes)
+def _option(model: Model, asked: Changes) -> Option:
+    changes = model.as_part_of_job(asked)
+    step_time, assumptions = _step_time(model.replay(changes)), premises(model, asked)
     limit, (low, high) = limit_after(model, changes), model.bounds(changes)
     return Option(
-        changes=changes,
-        arguments=changes.words(),
+        changes=asked,
+        arguments=asked.words(),
         predicted_ns=model.wall_ns(changes),
         low_ns=low,
         high_ns=high,
@@ -130,7 +137,14 @@ def _longest(times: list[int | None]) -> int | None:
     return max((time for time in times if time is not None), default=None)
 
 
-def _of_job(options: tuple[Option, ...], recorded_ns: int) -> Option:
+def _of_job(parts: list[_ProcessPrediction], index: int, recorded_ns: int) -> Option:
+    """A rank that no longer straggles is like the others, whose replays show better what that means."""
+    cured = parts[0].options[index].changes.removes(Cause.STRAGGLER) and len(parts) > 1
+    options = [
+        _delayed(part.options[index], (recorded_ns - part.recorded_ns) * part.straggles)
+        for part in parts
+        if not (cured and part.straggles)
+    ]
     slowest = max(options, key=lambda option: option.predicted_ns)
     return msgspec.structs.replace(
         slowest,
@@ -138,6 +152,13 @@ def _of_job(options: tuple[Option, ...], recorded_ns: int) -> Option:
         high_ns=max(option.high_ns for option in options),
         gain_ns=recorded_ns - slowest.predicted_ns,
         step_time_ns=_longest([option.step_time_ns for option in options]),
+    )
+
+
+def _delayed(option: Option, ns: int) -> Option:
+    """A straggler's span is shorter than the job's if it starts late. The job gains only what it gains."""
+    return msgspec.structs.replace(
+        option, predicted_ns=option.predicted_ns + ns, low_ns=option.low_ns + ns, high_ns=option.high_ns + ns
     )
 
 

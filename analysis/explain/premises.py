@@ -22,6 +22,9 @@ _OF_CAUSES = {
     Cause.SHARED_QUEUE: "Each stream has a hardware queue of its own.",
     Cause.SINGLE_STREAM: "Copies have their own streams and enough buffers, and the kernels keep their order.",
     Cause.SMALL_TRANSFERS: "Each run of small transfers is one transfer, and packing it takes no time.",
+    Cause.EXPOSED_COMM: "Each transfer finds compute that does not need its result, as far as there is compute to go "
+    "round. The trace cannot show that, so the gain is at most this, and may be nothing.",
+    Cause.STRAGGLER: "The late rank needs no more time than the others.",
 }
 _LARGE_PART = 0.25
 
@@ -29,6 +32,7 @@ _LARGE_PART = 0.25
 def premises(model: Model, changes: Changes) -> list[str]:
     graph, work = model.graph, model.graph.work
     present = [*model.removable, *[Cause.SINGLE_STREAM] * changes.removes(Cause.BLOCKING_COPY)]
+    present += [Cause.STRAGGLER] if model.culprit else []
     said = [
         _OF_CAUSES[cause] if cause in present else f"The trace shows no {cause.label}, so removing it changes nothing."
         for cause in Cause
@@ -62,7 +66,8 @@ def blind_spots(model: Model) -> list[str]:
     """The time that no change touches, though a real fix might."""
     work, said = model.graph.work, []
     if (work.ops.category[work.selected] == COMM).any():
-        said.append("Collectives take as long as they did, with the time that they waited for other ranks.")
+        but = f", but for the waits for {model.culprit.name}" if model.culprit else ""
+        said.append(f"Each rank is replayed alone, and waits for the other ranks as long as it did{but}.")
     unknown = max(int(path.totals[Cause.UNKNOWN]) for path in model.paths.values())
     if unknown > SMALLEST_FINDING * model.recorded.wall_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay as they are.")

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from hipstream_trace.analysis.graph.changes import Changes
-from hipstream_trace.analysis.results import About, Result, TraceWarning
+from hipstream_trace.analysis.results import About, Result, Straggler, TraceWarning
 
 
 class Evidence(Result, frozen=True):
@@ -23,6 +23,19 @@ class Evidence(Result, frozen=True):
         return self.end_ns - self.start_ns
 
 
+class Site(Result, frozen=True):
+    call: str
+    operator: str | None
+    source: str | None
+    """The innermost Python frame outside libraries."""
+    range: str | None
+    after: str | None
+    before: str | None
+    """Only without a source: the last kernel that the thread had launched, and the next."""
+    count: int
+    lost_ns: int
+
+
 class Finding(Result, frozen=True):
     cause: str
     avoidable: bool
@@ -39,6 +52,8 @@ class Finding(Result, frozen=True):
     """What removing this cause alone gains. None if it is not avoidable, or the trace cannot tell."""
     pays_with: list[str] = []
     """The other causes that hide it, where it gains little alone."""
+    sites: list[Site] = []
+    rank: int | None = None
 
 
 class Limit(Result, frozen=True):
@@ -72,6 +87,7 @@ class ExplainedDevice(Result, frozen=True):
     limit: Limit
     contention: Contention | None
     busy_ns: int
+    rank: int | None = None
 
 
 class Explanation(About, frozen=True):
@@ -80,6 +96,7 @@ class Explanation(About, frozen=True):
     devices: list[ExplainedDevice]
     lacks: list[str]
     warnings: list[TraceWarning]
+    straggler: Straggler | None = None
 
 
 class PredictedLimit(Result, frozen=True):

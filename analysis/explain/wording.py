@@ -20,6 +20,8 @@ _WAITED_FOR = {
     Cause.SHARED_QUEUE: "Ready work waited behind another stream in one hardware queue",
     Cause.SINGLE_STREAM: "Copies and kernels took turns on one stream",
     Cause.SMALL_TRANSFERS: "A transfer so small that its fixed cost dominates followed another",
+    Cause.EXPOSED_COMM: "A collective ran with no compute beside it",
+    Cause.STRAGGLER: "Collectives waited for a late rank",
     Cause.WARM_UP: "Code was loaded, or a library or a stream was started",
     Cause.DEVICE_FULL: "Ready kernels waited for room on the GPU",
     Cause.COPY_ENGINE: "Ready copies waited for another in the same direction",
@@ -35,6 +37,8 @@ _REMEDIES = {
     Cause.SHARED_QUEUE: "Use fewer streams, or raise {queues}. More is not always faster: measure it with sweep.",
     Cause.SINGLE_STREAM: "Give the copies streams of their own, so that they run beside other chunks' kernels.",
     Cause.SMALL_TRANSFERS: "Batch them: pack the pieces into one buffer, and transfer that at once.",
+    Cause.EXPOSED_COMM: "Launch collectives earlier, and wait only where their results are needed.",
+    Cause.STRAGGLER: "Give every GPU the same work, and keep its host ahead of it.",
     Cause.WARM_UP: "It happens once. Warm up before tracing, or leave it out with --skip, --from or --range.",
     Cause.DEVICE_FULL: "More streams cannot help: only less work, or faster kernels.",
     Cause.COPY_ENGINE: "Copies in one direction share a link: only moving fewer bytes helps.",
@@ -46,6 +50,7 @@ _IN_PYTORCH = {
     Cause.BLOCKING_COPY: "Pin the host tensors with pin_memory=True, and copy them with non_blocking=True.",
     Cause.SINGLE_STREAM: "Copy the next batch on another torch.cuda.Stream, while the kernels work on this one.",
 }
+_READS_A_VALUE = ("aten::_local_scalar_dense", "aten::item", "aten::nonzero")
 _HIP = {"api": "hip", "pin": "hipHostMalloc", "queues": "GPU_MAX_HW_QUEUES (4 by default)"}
 _CUDA = {"api": "cuda", "pin": "cudaMallocHost", "queues": "CUDA_DEVICE_MAX_CONNECTIONS (8 by default)"}
 
@@ -61,6 +66,8 @@ class Situation:
     graph_gain_ns: int
     mostly_pauses: bool
     streams_gain_ns: int
+    operator: str | None
+    """Of the largest site."""
 
 
 def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
@@ -91,6 +98,8 @@ def remedy(cause: Cause, evidence: list[Evidence], situation: Situation) -> str:
         words = "This {call} waited for the GPU, which it need not do. Move it after the launches that it holds up."
     elif cause == Cause.IMPLICIT_SYNC and situation.pytorch:
         words = "Let PyTorch keep its memory: this {call} comes from empty_cache(), or a cache that is off or full."
+    elif cause == Cause.BLOCKING_COPY and situation.operator in _READS_A_VALUE:
+        words = _IN_PYTORCH[Cause.HOST_SYNC]
     elif situation.pytorch:
         words = _IN_PYTORCH.get(cause, words)
     elif cause == Cause.BLOCKING_COPY and api_names.is_async_copy(call):
@@ -99,6 +108,17 @@ def remedy(cause: Cause, evidence: list[Evidence], situation: Situation) -> str:
         gain = duration(situation.streams_gain_ns)
         words += f" If the chunks do not depend on each other, dealing them over {MORE_STREAMS} streams gains {gain}."
     return words.format(call=call, **(_CUDA if situation.nvidia else _HIP))
+
+
+def for_better_sites(view: View) -> list[str]:
+    """For findings whose sites have no frames."""
+    if view.process.simulated or support.has_python_frames(view):
+        return []
+    if view.process.profiler == "PyTorch":
+        return ["No Python frames, so sites name no source line: record with with_stack=True."]
+    if len(view.recording.ranges):
+        return []
+    return ["No ranges, so sites go by the kernels around them: mark the code with ROCTx and add --marker-trace."]
 
 
 def tracers_cost(view: View) -> list[str]:

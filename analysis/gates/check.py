@@ -18,6 +18,7 @@ from hipstream_trace.analysis.model.selection import NothingSelectedError, Selec
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
 from hipstream_trace.analysis.ranks.completeness import job_warnings
+from hipstream_trace.analysis.ranks.job import Job, with_job
 from hipstream_trace.analysis.ranks.overview import in_order
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, TraceWarning, Values
@@ -35,6 +36,7 @@ class _Unit:
     metrics: Values
     null_reasons: dict[str, str]
     warnings: list[TraceWarning]
+    rank: int | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def _measure(trace_set: TraceSet) -> _Measured:
         expected: list[int | None] = [gpu for gpu in process.devices if trace_set.selection.device in (None, gpu)]
         for device in expected or ([None] if not process.devices and part.warnings else []):
             metrics, null_reasons = ran.get(device, ({}, {}))
-            gpus.append(_Unit(process.label, device, metrics, null_reasons, warnings))
+            gpus.append(_Unit(process.label, device, metrics, null_reasons, warnings, process.rank))
     return _Measured(analysis, _Unit(None, None, analysis.metrics, analysis.null_reasons, analysis.warnings), gpus)
 
 
@@ -125,6 +127,7 @@ def _judge(rule: Rule, repeats: tuple[_Unit, ...], shown: _Unit, simulated: bool
     return changed(
         _judgement(rule, outcome, doubts[0] if doubts else None),
         process=shown.process,
+        rank=shown.rank,
         device=shown.device,
         value=spread.median if spread else None,
         spread=spread if len(repeats) > 1 else None,
@@ -150,11 +153,12 @@ def _investigate(
     """Add to each failure where to look, and explain the trace unless it is too large."""
     small = trace_set.largest_stored_process() <= explanation.UNASKED_LIMIT
     failed = {result.assertion for results in judged.values() for result in results if result.outcome == "fail"}
+    trace_set, job = with_job(trace_set) if small else (trace_set, Job())
     parts = trace_set.map(partial(_look, failed, small), whole=small)
 
     def placed(rule: Rule, result: Judgement) -> Judgement:
         candidates = [
-            changed(place, process=process.label)
+            changed(place, process=process.label, rank=process.rank)
             for process, (found, _) in parts
             for place in (found[result.assertion] if result.outcome == "fail" else ())
             if not rule.per_gpu or (process.label, place.device) == (result.process, result.device)
@@ -162,7 +166,7 @@ def _investigate(
         return changed(result, where=max(candidates, key=lambda place: place.to_ns - place.from_ns, default=None))
 
     explained = [(process, found) for process, (_, found) in parts if found]
-    findings = explanation.assemble(trace_set, explained).findings if len(explained) == len(parts) else None
+    findings = explanation.assemble(trace_set, explained, job).findings if len(explained) == len(parts) else None
     return {rule: [placed(rule, result) for result in results] for rule, results in judged.items()}, findings
 
 

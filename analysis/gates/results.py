@@ -22,6 +22,7 @@ class Place(Result, frozen=True):
     to_ns: int
     """Both from the process's first GPU operation."""
     process: str = ""
+    rank: int | None = None
 
 
 class Doubt(Result, frozen=True):
@@ -56,6 +57,7 @@ class Judgement(Result, frozen=True, kw_only=True):
     doubt: Doubt | None = None
     process: str | None = None
     device: int | None = None
+    rank: int | None = None
     where: Place | None = None
     selection: Selection
 

@@ -27,6 +27,8 @@ class Sharing:
     """Registers and shared memory can make it so. The trace does not show them, but libraries are tuned that way."""
     chunks_are_independent: bool = False
     """Whether the kernels of one stream could run side by side, once `single_stream` is removed."""
+    comm_can_hide: bool = True
+    """Whether any compute is free to run beside a collective, or all of it needs the result."""
 
 
 PACES = (
@@ -35,5 +37,5 @@ PACES = (
 )
 SHARINGS = (
     Sharing(duplex=0.1, one_workgroup_fills_a_cu="never", chunks_are_independent=True),
-    Sharing(duplex=0.5, one_workgroup_fills_a_cu="always"),
+    Sharing(duplex=0.5, one_workgroup_fills_a_cu="always", comm_can_hide=False),
 )

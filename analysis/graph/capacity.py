@@ -18,7 +18,7 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick, totals
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
-from hipstream_trace.analysis.model.schema import D2H, H2D
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
 
 FULL = 9 * WHOLE // 10
 """From this load on, no more work gets in."""
@@ -106,7 +106,8 @@ def _as_contended(work: Work, pool: Ints, fills: Ints) -> Ints:
         return fills
     alone_ns, beside_ns = (typical_by(work.kind, length, rows) for rows in (alone, beside))
     load = np.bincount(work.kind, _mean_load(work, pool, fills) * beside) / np.bincount(work.kind, beside).clip(1)
-    both = (alone_ns > 0) & (beside_ns > 0)
+    # A collective's time depends on the other ranks, and says nothing of its company.
+    both = (alone_ns > 0) & (beside_ns > 0) & (np.bincount(work.kind, work.ops.category == COMM) == 0)
     slowdown = beside_ns / alone_ns.clip(1)
     factor = np.where(both, slowdown * WHOLE / load.clip(1), 1)
     factor = np.where(slowdown > _NOISE, factor, factor.clip(max=1))

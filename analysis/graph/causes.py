@@ -13,6 +13,8 @@ class Cause(IntEnum):
     SHARED_QUEUE = auto()
     SINGLE_STREAM = auto()
     SMALL_TRANSFERS = auto()
+    EXPOSED_COMM = auto()
+    STRAGGLER = auto()
     WARM_UP = auto()
     DEVICE_FULL = auto()
     COPY_ENGINE = auto()
@@ -27,7 +29,7 @@ class Cause(IntEnum):
 
     @property
     def avoidable(self) -> bool:
-        return self <= Cause.SMALL_TRANSFERS
+        return self < Cause.WARM_UP
 
 
 AVOIDABLE = tuple(cause for cause in Cause if cause.avoidable)

@@ -8,11 +8,12 @@ import numpy as np
 from hipstream_trace.analysis.graph import host_edits, stream_edits, transfers
 from hipstream_trace.analysis.graph.assumptions import Pace, Sharing
 from hipstream_trace.analysis.graph.build import Graph
+from hipstream_trace.analysis.graph.capacity import Shares
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model.columns import Ints, Mask
-from hipstream_trace.analysis.model.schema import COMM
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE
 
 _ORDERS = (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE)
 
@@ -20,6 +21,9 @@ _ORDERS = (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE)
 def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Graph:
     for speedup in changes.speedups:
         graph = _scaled(graph, matching(graph.work, speedup.pattern), 1 / speedup.factor)
+    graph = _with_shorter_collectives(graph, changes, sharing)
+    if changes.removes(Cause.STRAGGLER):
+        graph = _punctual(graph)
     if changes.removes(Cause.SMALL_TRANSFERS):
         graph = transfers.batched(graph, changes)
     if changes.removes(Cause.BLOCKING_COPY):
@@ -49,11 +53,34 @@ def matching(work: Work, pattern: str) -> Mask:
     return np.asarray(named[codes] & (work.ops.category <= COMM) & work.selected)
 
 
-def _times(values: Ints, factor: float) -> Ints:
+def _with_shorter_collectives(graph: Graph, changes: Changes, sharing: Sharing) -> Graph:
+    """The trace does not show which compute could run beside a transfer, so what would be hidden is cut out."""
+    punctual, hidden = changes.removes(Cause.STRAGGLER), changes.removes(Cause.EXPOSED_COMM) and sharing.comm_can_hide
+    if not punctual and not hidden:
+        return graph
+    work, comm, factor = graph.work, graph.work.comm_waits, np.ones(len(graph.work))
+    factor[comm.op] -= (comm.for_straggler * punctual + comm.hideable * hidden) / (work.end - work.start)[comm.op].clip(
+        1
+    )
+    return _scaled(graph, factor < 1, factor)
+
+
+def _punctual(graph: Graph) -> Graph:
+    """If the straggler is in this process, it loses the time by which it was late."""
+    work, waiting = graph.work, graph.work.ops.view.waiting
+    if not waiting or not (culprit := waiting.culprit) or culprit.device is None:
+        return graph
+    if culprit.cause != "compute":
+        return host_edits.hurried(graph, culprit.late_ns)
+    kernels = (work.ops.category == COMPUTE) & (work.ops.device == culprit.device) & work.selected
+    return _scaled(graph, kernels, max(1 - culprit.late_ns / max((work.end - work.start)[kernels].sum(), 1), 0))
+
+
+def _times(values: Ints, factor: float | Shares) -> Ints:
     return np.asarray(np.rint(values * factor).clip(max=2**55), np.int64)
 
 
-def _scaled(graph: Graph, chosen: Mask, factor: float) -> Graph:
+def _scaled(graph: Graph, chosen: Mask, factor: float | Shares) -> Graph:
     effort, hold = graph.pools.effort, graph.gates.hold
     return replace(
         graph,

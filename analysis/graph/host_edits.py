@@ -61,6 +61,18 @@ def without_pauses(graph: Graph) -> Graph:
     return replace(graph, host_time=replace(time, before=time.before - removed, pause=time.pause - removed))
 
 
+def hurried(graph: Graph, ns: int) -> Graph:
+    """With that much less time between the calls: out of the pauses first, and then out of the rest."""
+    time, amid = graph.host_time, amid_selection(graph)
+    pause = time.pause * amid
+    rest = ((time.before - time.least_before).clip(0) - time.pause).clip(0) * amid
+    of_pauses = np.asarray(pause * min(ns / max(pause.sum(), 1), 1), np.int64)
+    of_rest = np.asarray(rest * min(max(ns - pause.sum(), 0) / max(rest.sum(), 1), 1), np.int64)
+    return replace(
+        graph, host_time=replace(time, before=time.before - of_pauses - of_rest, pause=time.pause - of_pauses)
+    )
+
+
 def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
     """With no time left before the first of these calls but their pauses, and none inside the second."""
     time = graph.host_time

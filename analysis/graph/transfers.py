@@ -13,7 +13,7 @@ from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.host_edits import without_calls
 from hipstream_trace.analysis.graph.scheduler import WHOLE
 from hipstream_trace.analysis.graph.work import previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, ints, lookup, pick
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import COMM, COPY
 
@@ -60,10 +60,20 @@ def pinned(graph: Graph, changes: Changes) -> Graph:
 def batchable(graph: Graph) -> Mask:
     """The small copies and collectives that were launched straight after a like one, on the same stream."""
     work, host = graph.work, graph.host
-    small = np.isin(work.ops.category, (COPY, COMM)) & (work.end - work.start <= _WORTH_BATCHING_NS) & work.selected
+    small = np.isin(work.ops.category, (COPY, COMM)) & (_transfer_ns(graph) <= _WORTH_BATCHING_NS) & work.selected
     before = previous(host.op_thread)
     alike = [values[before] == values for values in (work.lane, work.ops.category, work.ops.direction)]
+    collective = work.ops.column("collective_id")
+    alike.append((collective == NONE) | (collective[before] != collective))
     return np.asarray(small & small[before] & (before != NONE) & np.logical_and.reduce(alike))
+
+
+def _transfer_ns(graph: Graph) -> Ints:
+    work = graph.work
+    length = work.end - work.start
+    if work.ops.view.waiting:
+        length[work.comm_waits.op] -= work.comm_waits.wait
+    return length
 
 
 def batched(graph: Graph, changes: Changes) -> Graph:
@@ -78,6 +88,7 @@ def batched(graph: Graph, changes: Changes) -> Graph:
     size = graph.work.ops.column("bytes")
     tiny = graph.work.on_link & (size != NONE) & (size <= _TINY_BYTES)
     payload = np.maximum(_payload(graph, changes) * graph.work.on_link, (effort - WHOLE * _FIXED_NS) * ~tiny)
+    payload = np.where(_tiny_collectives(graph), (effort - WHOLE * _transfer_ns(graph)).clip(0), payload)
     # A copy that blocks for its bytes still does.
     blocks_for_bytes = np.append(payload > WHOLE * HANDOVER_NS, False)[host.last_op] & graph.waiting
     return replace(
@@ -86,6 +97,14 @@ def batched(graph: Graph, changes: Changes) -> Graph:
         gap=graph.gap * ~joined,
         delay=graph.delay * ~joined,
     )
+
+
+def _tiny_collectives(graph: Graph) -> Mask:
+    """All their transfer is fixed cost, which is far higher than a copy's."""
+    ops = graph.work.ops
+    messages = ops.view.recording.messages
+    size = pick(ints(messages["bytes"]), lookup(ints(messages["collective_id"]), ops.column("collective_id")))
+    return np.asarray((size != NONE) & (size <= _TINY_BYTES))
 
 
 def _payload(graph: Graph, changes: Changes) -> Ints:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
+from hipstream_trace.analysis.graph.comm import CommWaits, comm_waits
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
@@ -53,6 +54,10 @@ class Work:
     @cached_property
     def _next_start(self) -> Ints:
         return np.append(np.minimum.accumulate(self.start[::-1])[::-1], -NEVER)
+
+    @cached_property
+    def comm_waits(self) -> "CommWaits":
+        return comm_waits(self.ops, self.start, self.end)
 
     def first_start_after(self, time: Ints) -> Ints:
         """The earliest start of all that is launched from then on."""
@@ -105,7 +110,7 @@ def read_work(view: View) -> Work:
     """The selected operations, and all that ran meanwhile: what is outside a selection can hold up what is inside."""
     measured = view.occurrence != NONE
     if view.selection.device is not None:
-        view = View(view.recording, msgspec.structs.replace(view.selection, device=None))
+        view = View(view.recording, msgspec.structs.replace(view.selection, device=None), view.waiting)
     start, end = view.column("start_ns"), view.column("end_ns")
     ops = Operations(view, np.flatnonzero((end >= start[view.rows].min()) & (start <= end[view.rows].max())))
     ops = ops[np.argsort(ops.start, kind="stable")]

@@ -1,7 +1,6 @@
 """Step times: as samples for the metrics, and as the list that reports show."""
 
 from dataclasses import dataclass
-from hashlib import blake2b
 from typing import Literal
 
 import numpy as np
@@ -11,8 +10,7 @@ from hipstream_trace.analysis.model.columns import NONE, Ints, expand, groups, m
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
-from hipstream_trace.analysis.model.selection import FOREVER, Selection
-from hipstream_trace.analysis.model.steps import AUTO, Steps
+from hipstream_trace.analysis.model.selection import AUTO, FOREVER, Selection
 from hipstream_trace.analysis.results import Step
 
 _NOTABLE_SHARE = 0.2
@@ -39,7 +37,7 @@ def step_times(work: Operations, row: Ints) -> StepTimes:
         return StepTimes()
     row, turn = _turns(work, row)
     times = work.view.steps.times[turn]
-    return StepTimes.of(row, _keys(work.view.steps)[times.group], times.end - times.start)
+    return StepTimes.of(row, work.view.steps.key[times.group], times.end - times.start)
 
 
 def listed_steps(work: Operations) -> ListedSteps | None:
@@ -54,7 +52,7 @@ def listed_steps(work: Operations) -> ListedSteps | None:
         for name, nth in zip(steps.name[step].tolist(), steps.nth[step].tolist(), strict=True)
     ]
     times = steps.times[turn].regrouped(steps.device[turn])
-    return ListedSteps(_keys(steps), steps.host.start, step, names, times)
+    return ListedSteps(steps.key, steps.host.start, step, names, times)
 
 
 def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) -> list[Step]:
@@ -85,6 +83,7 @@ def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) ->
                 device=int(part.times.group[own]),
                 inferred=selection.steps == AUTO,
                 stands_out=verdict,
+                rank=process.rank,
             )
         )
     return steps
@@ -108,13 +107,6 @@ def _turns(work: Operations, row: Ints) -> tuple[Ints, Ints]:
     middle = times.start + (times.end - times.start) // 2
     kept = stepped[(middle >= first) & (middle < last)]
     return row[kept], work.turn[kept]
-
-
-def _keys(steps: Steps) -> Ints:
-    """Equal for the same step of every rank: by its name, and by which of that name it is."""
-    name, first = groups(steps.name)
-    digests = (blake2b(steps.words[code].encode(), digest_size=7).digest() for code in steps.name[first].tolist())
-    return np.array([int.from_bytes(digest) for digest in digests], np.int64)[name] + steps.nth
 
 
 def _standing_out(time: Ints, position: Ints) -> list[Literal["warm_up", "stall"] | None]:

@@ -1,7 +1,7 @@
 """Measuring each process, and adding the processes up to the analysis that every output reads."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
@@ -9,7 +9,9 @@ import numpy as np
 
 from hipstream_trace.analysis.metrics import catalog
 from hipstream_trace.analysis.metrics.device import details
+from hipstream_trace.analysis.metrics.lookalikes import lookalike_warnings, lookalikes
 from hipstream_trace.analysis.metrics.measure import measure
+from hipstream_trace.analysis.metrics.operators import combine_operators, operator_totals
 from hipstream_trace.analysis.metrics.ranges import RangeTally, combine_ranges, measure_ranges
 from hipstream_trace.analysis.metrics.steps import ListedSteps, job_steps, listed_steps
 from hipstream_trace.analysis.metrics.tally import Tally, combine
@@ -19,9 +21,19 @@ from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.job import Job, find_job
+from hipstream_trace.analysis.ranks.members import Member, members
 from hipstream_trace.analysis.ranks.overview import records_of, source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
-from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, Device, ProcessTotal, RangeTotal, amount
+from hipstream_trace.analysis.results import (
+    SCHEMA_VERSION,
+    Analysis,
+    Device,
+    OperatorTotal,
+    ProcessTotal,
+    RangeTotal,
+    amount,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,9 @@ class ProcessSummary:
     warnings: dict[str, int]
     ranges: RangeTally | None = None
     steps: ListedSteps | None = None
+    operators: list[OperatorTotal] = field(default_factory=list)
+    members: list[Member] = field(default_factory=list)
+    lookalikes: list[str] = field(default_factory=list)
 
 
 def summarise(trace_set: TraceSet, *, brief: bool = False) -> Analysis:
@@ -54,10 +69,24 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     if brief:
         return ProcessSummary(tally.pooled(), devices, view.warnings())
     devices = [add(device) for add, device in zip(additions, devices, strict=True)]
-    return ProcessSummary(tally.pooled(), devices, view.warnings(), measure_ranges(work), listed_steps(work))
+    return ProcessSummary(
+        total=tally.pooled(),
+        devices=devices,
+        warnings=view.warnings(),
+        ranges=measure_ranges(work),
+        steps=listed_steps(work),
+        operators=operator_totals(work),
+        members=members(view),
+        lookalikes=lookalikes(work),
+    )
 
 
-def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Analysis:
+def job_of(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
+    return find_job(trace_set, [(process, summary.members) for process, summary in parts])
+
+
+def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], job: Job | None = None) -> Analysis:
+    job = job or job_of(trace_set, parts)
     processes = [process for process, _ in parts]
     summaries = [summary for _, summary in parts] or [_nothing(trace_set.selection)]
     total = summaries[0].total
@@ -71,11 +100,14 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -
             rank=process.rank,
             file=process.source,
             metrics=catalog.values(summary.total)[0],
+            waited_ns=job.waited_ns.get(process.source),
+            caused_ns=job.caused_ns.get(process.source),
         )
         for process, summary in parts
     ]
     working = [row for row, (_, summary) in zip(rows, parts, strict=True) if summary.devices]
     slowest = max(working, key=lambda row: amount(row.metrics, "wall_ns")).process if len(working) > 1 else None
+    notes = [*job.warnings, *lookalike_warnings(name for summary in summaries for name in summary.lookalikes)]
     has_steps = any(row.metrics["step_count"] for row in rows)
     counts = [
         (process, summary.warnings | _left_out(process, row, trace_set.selection, job_has_steps=has_steps))
@@ -89,16 +121,19 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -
         metrics=catalog.values(total)[0],
         null_reasons=catalog.null_reasons(total)[0],
         processes=rows,
-        slowest_process=slowest,
+        slowest_process=job.straggler.process if job.straggler else slowest,
         devices=[
-            msgspec.structs.replace(device, process=process.label)
+            msgspec.structs.replace(device, process=process.label, rank=process.rank)
             for process, summary in parts
             for device in summary.devices
         ],
         ranges=_ranges([summary.ranges for summary in summaries if summary.ranges]),
         steps=job_steps([(process, summary.steps) for process, summary in parts if summary.steps], trace_set.selection),
-        warnings=warnings_of(trace_set, counts, has_work=bool(working)),
+        warnings=warnings_of(trace_set, counts, notes, has_work=bool(working)),
         records=records_of(processes),
+        straggler=job.straggler,
+        collectives=job.collectives,
+        operators=combine_operators(total for summary in summaries for total in summary.operators),
     )
 
 

@@ -2,12 +2,12 @@
 
 import re
 
+from hipstream_trace.analysis.model.collectives import is_comm_kernel
 from hipstream_trace.analysis.model.columns import NONE
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2D, D2H, H2D, H2H, MEMSET, OTHER
 
 Pattern = re.Pattern[str]
 
-_COMM = re.compile(r"(?<![A-Za-z_])(?:nccl|rccl|msccl)")
 _PREFIX = r"(?:hip|cuda|cu)(?:Ext|Drv|Hcc)?"
 
 KERNEL_LAUNCH = re.compile(_PREFIX + r"(?:Module)?Launch(?:\w*Kernel|ByPtr)")
@@ -49,9 +49,7 @@ _MEMCPY_KINDS = {"0": H2H, "1": H2D, "2": D2H, "3": D2D}
 def category_of_kernel(name: str) -> int:
     if name.startswith("__amd_rocclr_"):
         return {"copy": COPY, "fill": MEMSET}.get(name.removeprefix("__amd_rocclr_")[:4], OTHER)
-    # Only the function's own name counts: any kernel may take an argument of an NCCL type.
-    function = re.split(r"[(<]", name.replace("(anonymous namespace)", ""), maxsplit=1)[0]
-    return COMM if _COMM.search(function) else COMPUTE
+    return COMM if is_comm_kernel(name) else COMPUTE
 
 
 def direction_in(words: str) -> int:

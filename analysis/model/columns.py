@@ -154,6 +154,23 @@ def maxima(group: Ints, values: Ints, count: int, least: int = 0) -> Ints:
     return largest
 
 
+def minima(group: Ints, values: Ints, count: int, most: int = 2**62) -> Ints:
+    return -maxima(group, -values, count, -most)
+
+
+def split(rows: Ints, group: Ints) -> list[Ints]:
+    """The rows of each group that has any."""
+    return [part for part in np.split(rows[order_by(group)], np.cumsum(np.bincount(group))) if len(part)]
+
+
+def places_in(group: Ints) -> Ints:
+    """How many rows of its group come before each."""
+    order = order_by(group)
+    place = np.empty(len(order), np.int64)
+    place[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    return place
+
+
 def expand(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     """Every index of the slices first[i]:stop[i], and the slice that each comes from."""
     sizes = stop - first

@@ -5,7 +5,18 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, expand, groups, maxima, order_by, pick, totals
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    expand,
+    groups,
+    maxima,
+    order_by,
+    pick,
+    split,
+    totals,
+)
 
 
 class _Axis:
@@ -164,11 +175,25 @@ class Intervals:
         rows = latest(self.group, self.start, group, time)
         return np.where(pick(self.end, rows) > time, rows, NONE)
 
+    def innermost(self, group: Ints, time: Ints) -> Ints:
+        """For each moment, the row that started last among those of its group that are still open; or NONE."""
+        order = np.lexsort((-self.end, self.start, self.group))
+        nested = self[order]
+        outer = np.where(nested.group == np.roll(nested.group, 1), np.arange(len(order)) - 1, NONE)
+        pending = np.flatnonzero(outer != NONE)
+        while len(pending := pending[(outer[pending] != NONE) & (nested.end[outer[pending]] < nested.end[pending])]):
+            outer[pending] = outer[outer[pending]]
+        rows, pending = latest(nested.group, nested.start, group, time), np.arange(len(time))
+        while len(pending := pending[(rows[pending] != NONE) & (pick(nested.end, rows[pending]) <= time[pending])]):
+            rows[pending] = outer[rows[pending]]
+        return pick(order, rows)
+
     def lanes(self) -> Ints:
         """A lane for each row, such that no lane of a group holds two at once. Rows must be in order of start."""
         lanes = np.zeros(len(self), np.int64)
         collides = pick(self.end, self.longest_reaching_earlier()) > self.start
-        for group_rows in _rows_by_group(self.group, np.unique(self.group[collides])):
+        crowded = np.flatnonzero(np.isin(self.group, self.group[collides]))
+        for group_rows in split(crowded, groups(self.group[crowded])[0]):
             running: list[tuple[int, int]] = []
             free: list[int] = []
             chosen = []
@@ -204,9 +229,3 @@ def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints
     order = order[np.argsort(places[order], kind="stable")]
     rows = pick(order, np.searchsorted(places[order], axis.place(asked_group, asked_time), side="right") - 1)
     return np.where(pick(group, rows) == asked_group, rows, NONE)
-
-
-def _rows_by_group(group: Ints, wanted: Ints) -> list[Ints]:
-    order = order_by(group)
-    first, stop = np.searchsorted(group[order], wanted), np.searchsorted(group[order], wanted, side="right")
-    return [order[a:b] for a, b in zip(first, stop, strict=True)]

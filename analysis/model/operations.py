@@ -154,6 +154,12 @@ class Operations:
         return np.asarray((self.category <= COMM) & (self.call != NONE) & (start >= first) & (start < last))
 
     @cached_property
+    def collective(self) -> Ints:
+        """Numbers them, such that those which carry out one collective together share a number."""
+        shared = self.column("collective_id")
+        return groups(shared, np.where(shared == NONE, self.rows, NONE))[0]
+
+    @cached_property
     def turn(self) -> Ints:
         """Its row of the view's step times, or NONE."""
         return self._mine(self.view.steps.turn)

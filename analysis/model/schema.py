@@ -28,15 +28,22 @@ OPERATIONS = pa.schema(
     # Derived when a trace is read, so that an analysis needs neither the calls nor the rows that it leaves out.
     | {"call_id": _INT, "call_start_ns": _INT, "call_end_ns": _INT, "issued_ns": _INT}
     | {"skew_ns": _INT, "stream_free_ns": _INT, "launched_idle": pa.bool_()}
+    | {"operator": TEXT, "collective_id": _INT}
 )
 CALLS = pa.schema(
     {"name": TEXT, "domain": TEXT}
     | _TIMED
     | {"stream": _INT, "stream_handle": _INT, "event_handle": _INT, "flags": _INT, "direction": TEXT, "bytes": _INT}
+    | {"operator": TEXT, "source": TEXT}
 )
 RANGES = pa.schema({"name": TEXT} | _TIMED)
 FAULTY = pa.schema({"code": TEXT, "device": _INT, "issued_ns": _INT, "start_ns": _INT, "end_ns": _INT})
 """The work behind a warning, so that a selection can leave it out."""
+MESSAGES = pa.schema(
+    {"collective_id": _INT, "kind": TEXT, "group": TEXT, "group_ranks": TEXT, "group_size": _INT}
+    | {"sequence": _INT, "peer": _INT, "bytes": _INT}
+)
+"""What the operations with one `collective_id` were asked to do. A batch of sends and receives has several rows."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,7 @@ class Process:
     run: str = ""
     """Tells it from the processes of other runs, where several were opened together."""
     operation_count: int = 0
+    communicates: bool = False
     devices: list[int] = field(default_factory=list)
     """The GPUs that ran something."""
     null_stream: int = 0
@@ -106,6 +114,7 @@ class Recording:
     calls: Table
     ranges: Table
     faults: Table = field(default_factory=lambda: table(FAULTY, []))
+    messages: Table = field(default_factory=lambda: table(MESSAGES, []))
 
 
 Columns: TypeAlias = Sequence[Mapping[str, Column]]
@@ -117,8 +126,9 @@ def recording(process: Process, *, operations: Columns = (), calls: Columns = ()
 
 def table(schema: pa.Schema, parts: Columns) -> Table:
     """The parts, one below the other. A column may be a NumPy array with NONE, and is null where it is left out."""
-    parts = [part for part in parts if len(part["start_ns"])]
-    sizes = [len(part["start_ns"]) for part in parts]
+    always_given = "start_ns" if "start_ns" in schema.names else schema.names[0]
+    parts = [part for part in parts if len(part[always_given])]
+    sizes = [len(part[always_given]) for part in parts]
     nulls: dict[pa.DataType, Column] = {}
 
     def column(name: str, kind: pa.DataType) -> Column:

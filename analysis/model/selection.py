@@ -14,6 +14,8 @@ from hipstream_trace.analysis.model.units import parse_time
 from hipstream_trace.errors import UsageError
 
 FOREVER = 2**63 - 1
+AUTO = "auto"
+"""For `steps`: they are inferred from the launches."""
 
 
 class NothingSelectedError(UsageError):
@@ -104,6 +106,10 @@ class Selection(Struct, frozen=True):
     def narrows(self) -> bool:
         """Whether it leaves out any of a chosen process's operations."""
         return bool(self.ranges) or (self.skip, self.device, self.from_ns, self.to_ns) != (None,) * 4
+
+    def needs_all_of(self, process: Process) -> bool:
+        """Whether its metrics need more than the selected operations: the calls, and the work that is left out."""
+        return self.steps == AUTO or process.communicates or bool(self.comm)
 
     def wants(self, process: Process) -> bool:
         return self.process is None or self.process in (*process.names().values(), process.host)

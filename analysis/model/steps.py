@@ -1,16 +1,17 @@
 """A program's iterations, and how long each took on each GPU."""
 
 from dataclasses import dataclass
+from hashlib import blake2b
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Table, groups, ints, labels, order_by, pick, take_ints
+from hipstream_trace.analysis.model.columns import NONE, Ints, Table, groups, ints, labels, pick, places_in, take_ints
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.loops import loop_iterations
 from hipstream_trace.analysis.model.schema import Recording
-from hipstream_trace.analysis.model.selection import Selection, named
+from hipstream_trace.analysis.model.selection import AUTO, Selection, named
 
-DEFAULT_PATTERN, AUTO = "ProfilerStep#*", "auto"
+DEFAULT_PATTERN = "ProfilerStep#*"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Steps:
     def __len__(self) -> int:
         return len(self.name)
 
+    @property
+    def key(self) -> Ints:
+        """Equal for the same step of every rank: by its name, and by which of that name it is."""
+        name, first = groups(self.name)
+        digests = (blake2b(self.words[code].encode(), digest_size=7).digest() for code in self.name[first].tolist())
+        return np.array([int.from_bytes(digest) for digest in digests], np.int64)[name] + self.nth
+
 
 def may_have_steps(recording: Recording, selection: Selection) -> bool:
     return selection.steps is not None or bool(named(recording.ranges, DEFAULT_PATTERN).any())
@@ -44,7 +52,7 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
         name, words = np.zeros(len(host), np.int64), ["step"]
     else:
         host, name, words = _from_ranges(recording.ranges, selection.steps or DEFAULT_PATTERN)
-    nth = _nth(name)
+    nth = places_in(name)
     if not len(host):
         return Steps(name, words, nth, host, np.broadcast_to(np.int64(NONE), len(operations)), host, device=name)
 
@@ -73,13 +81,6 @@ def _from_launches(recording: Recording, selection: Selection) -> Intervals:
     group = np.zeros(len(issued), np.int64)
     in_both = (main.holding(group, issued) != NONE) & (chosen.holding(group, issued) != NONE)
     return main if in_both.any() else loop_iterations(recording, chosen)
-
-
-def _nth(name: Ints) -> Ints:
-    order = order_by(name)
-    nth = np.empty(len(order), np.int64)
-    nth[order] = np.arange(len(order)) - np.searchsorted(name[order], name[order])
-    return nth
 
 
 def _from_ranges(ranges: Table, pattern: str) -> tuple[Intervals, Ints, list[str]]:

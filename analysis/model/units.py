@@ -31,6 +31,20 @@ def duration(ns: float | None) -> str:
     return f"{ns:.0f} ns"
 
 
+def size(count: float | None) -> str:
+    """Of bytes, to three significant digits."""
+    if count is None:
+        return "n/a"
+    for power, unit in ((4, "TB"), (3, "GB"), (2, "MB"), (1, "kB")):
+        if (scaled := count / 1000**power) >= 0.9995:
+            return f"{scaled:,.{0 if scaled >= 99.95 else 1 if scaled >= 9.995 else 2}f} {unit}"
+    return f"{count:.0f} B"
+
+
+def rate(bytes_per_second: float | None) -> str:
+    return "n/a" if bytes_per_second is None else f"{size(bytes_per_second)}/s"
+
+
 def moment(ns: int) -> str:
     """A place in the timeline, to the microsecond, as --from and --to take it."""
     return f"{ns / 1e6:.3f}ms"
@@ -65,6 +79,10 @@ def printable(words: str, most: int = 200) -> str:
     if len(words) > most:
         words = words[: most - 1] + "…"
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in words)
+
+
+def process_name(label: str, rank: int | None) -> str:
+    return f"process {printable(label, 60)}" if rank is None else f"rank {rank}"
 
 
 def short_name(kernel: str, most: int = 48) -> str:

@@ -10,13 +10,15 @@ from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COMPUTE, DIRECTIONS, Recording
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.steps import find_steps
+from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.model.warnings import FAULTS
 
 
 class View:
     """One process's recording, and the rows of its operations that a selection keeps."""
 
-    def __init__(self, recording: Recording, selection: Selection) -> None:
+    def __init__(self, recording: Recording, selection: Selection, waiting: Waiting | None = None) -> None:
+        self.waiting = waiting
         self.recording, self.process, self.selection = recording, recording.process, selection
         self._columns: dict[str, Ints] = {}
         self.window = selection.window(self.process)
@@ -47,6 +49,10 @@ class View:
         for pattern in self.selection.comm:
             category[(category == COMPUTE) & matches(operations["name"], re.compile(pattern).search)] = COMM
         return category
+
+    @cached_property
+    def communicates(self) -> bool:
+        return self.process.communicates or bool(self.selection.comm and (self.categories == COMM).any())
 
     @cached_property
     def directions(self) -> Ints:

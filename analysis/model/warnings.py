@@ -88,6 +88,23 @@ _FAULTS = (
         harmless=True,
     ),
     Fault(
+        "collectives_unmatched",
+        "{n} collective(s) could not be matched across the ranks, so the waits leave them out: {which}.",
+        "Trace the same steps on every rank, and synchronize before tracing starts and stops.",
+    ),
+    Fault(
+        "collectives_matched_by_order",
+        "{n} collective(s) do not name their group, so they were matched by their order on each rank.",
+        "The PyTorch profiler records groups and sizes, if it traces the CPU too.",
+        harmless=True,
+    ),
+    Fault(
+        "kernels_look_like_comm",
+        "{n} kind(s) of kernel count as compute, but take much time and are named like communication: {which}",
+        "Give --comm to count them as communication.",
+        harmless=True,
+    ),
+    Fault(
         "counter_collection",
         "Hardware counters were collected, which runs kernels one at a time: overlap and timing mean nothing.",
         "Record again without --pmc or a counter input file.",

@@ -1,7 +1,10 @@
 """From what a reader found to tables that can be analysed: cleaned, linked, and with their faults counted."""
 
-from hipstream_trace.analysis.model.columns import groups, ints
-from hipstream_trace.analysis.model.schema import Recording
+import numpy as np
+
+from hipstream_trace.analysis.model.collectives import is_comm_kernel
+from hipstream_trace.analysis.model.columns import coded, groups, ints, matches, text
+from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording, with_columns
 from hipstream_trace.analysis.prepare.audit import audit
 from hipstream_trace.analysis.prepare.clean import clean
 from hipstream_trace.analysis.prepare.corrections import forget_launches_before_tracing, separate_reused_streams
@@ -18,6 +21,7 @@ def prepare(recording: Recording) -> Recording:
     audit(recording)
     process, operations = recording.process, recording.operations
     process.operation_count = len(operations)
+    process.communicates = bool(matches(operations["category"], "comm".__eq__).any())
     device = ints(operations["device"])
     process.devices = device[groups(device)[1]].tolist()
     if len(operations):
@@ -27,7 +31,11 @@ def prepare(recording: Recording) -> Recording:
 
 
 def reassess(recording: Recording) -> None:
-    """For a recording that an earlier release prepared, which knew fewer faults."""
+    """For a recording that an earlier release prepared, which knew fewer faults and communication kernels."""
+    operations = recording.operations
+    category = np.where(matches(operations["name"], is_comm_kernel), COMM, coded(operations["category"], CATEGORIES))
+    recording.operations = with_columns(operations, category=text(category, CATEGORIES))
+    recording.process.communicates = bool((category == COMM).any())
     if separate_reused_streams(recording):
         for code in ("timestamp_skew", "stream_ids_missing"):
             recording.process.warnings.pop(code, None)

@@ -39,6 +39,8 @@ def link(recording: Recording) -> None:
         call_end_ns=pick(ints(calls["end_ns"]), call),
         issued_ns=issued,
     )
+    if calls["operator"].null_count < len(calls):
+        operations = with_columns(operations, operator=whole(calls["operator"]).take(nullable(call)))
     recording.operations = _with_devices(_classified(operations, calls, call))
     recording.calls = _with_stream_ids(calls, call, ints(operations["stream"]))
 

@@ -47,6 +47,10 @@ def job_warnings(trace_set: TraceSet, processes: Sequence[Process]) -> list[Trac
     ]
 
 
+def is_one_run(trace_set: TraceSet, processes: list[Process]) -> bool:
+    return not trace_set.separate_runs and not _repeated(processes)
+
+
 def _listed(names: list[str], count: int) -> str:
     return ", ".join(printable(name, 80) for name in names[:_NAMED]) + (", …" if count > _NAMED else "")
 

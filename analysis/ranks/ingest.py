@@ -68,6 +68,7 @@ def _write_tables(parts: Path, numbered: tuple[int, RecordingSource]) -> list[tu
         part = parts / f"{number}-{index}"
         for name in LAYOUTS:
             write_table(public_table(recording, name), part / name)
-        write_table(recording.faults, part / "faults")
+        for name in STORED.keys() - LAYOUTS:
+            write_table(getattr(recording, name), part / name)
         written.append((recording.process, source.container, part))
     return written

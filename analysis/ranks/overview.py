@@ -24,14 +24,18 @@ def source_of(trace_set: TraceSet, processes: Sequence[Process]) -> Source:
 
 
 def warnings_of(
-    trace_set: TraceSet, counts: Sequence[tuple[Process, Mapping[str, int]]], *, has_work: bool
+    trace_set: TraceSet,
+    counts: Sequence[tuple[Process, Mapping[str, int]]],
+    more: Sequence[TraceWarning] = (),
+    *,
+    has_work: bool,
 ) -> list[TraceWarning]:
     """Of these processes together, as a job."""
     total = Counter(no_gpu_work=int(not has_work))
     total["separate_runs"] = trace_set.separate_runs if len(counts) > 1 and has_work else 0
     for _, own in counts:
         total.update(own)
-    return in_order(trace_set, total, job_warnings(trace_set, [process for process, _ in counts]))
+    return in_order(trace_set, total, [*job_warnings(trace_set, [process for process, _ in counts]), *more])
 
 
 def records_of(processes: Sequence[Process]) -> Records:

@@ -1,6 +1,7 @@
 """All the processes of a trace, and the one way to run something on each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,15 @@ from typing import Generic, Protocol, TypeVar
 
 from hipstream_trace.analysis.model.columns import labels
 from hipstream_trace.analysis.model.schema import Process, Recording
-from hipstream_trace.analysis.model.selection import NothingSelectedError, Selection, named
-from hipstream_trace.analysis.model.steps import AUTO
+from hipstream_trace.analysis.model.selection import AUTO, NothingSelectedError, Selection, named
 from hipstream_trace.analysis.model.units import counted, printable
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.results import PassedOver, Run
 from hipstream_trace.analysis.store.atomic import protect
+from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
 from hipstream_trace.analysis.store.source import StoredSource
 from hipstream_trace.errors import suggestion
 
@@ -26,6 +28,8 @@ _NAMES_OFFERED = 200
 class RecordingSource(Protocol):
     @property
     def container(self) -> str: ...
+    @property
+    def name(self) -> str: ...
     def size(self) -> int: ...
     def read(self, only: Selection | None = None) -> list[Recording]: ...
 
@@ -35,6 +39,7 @@ class HeldSource:
     """A source that has been read, and stays in memory."""
 
     container: str
+    name: str
     recordings: list[Recording]
 
     def size(self) -> int:
@@ -66,6 +71,8 @@ class TraceSet:
     """How many were started apart by `run` or `record`, if several."""
     selection: Selection = field(default_factory=Selection)
     pool: Pool = field(default_factory=Pool)
+    waiting: Mapping[str, Waiting] = field(default_factory=dict)
+    """By each process's `source`, once the job's collectives have been matched."""
 
     def size(self) -> int:
         return sum(source.size() for source in self.sources)
@@ -75,6 +82,25 @@ class TraceSet:
         return max(
             (source.process.operation_count for source in self.sources if isinstance(source, StoredSource)), default=0
         )
+
+    def may_communicate(self) -> bool:
+        """Whether it may have collectives, and several GPUs to match them between."""
+        processes = []
+        for source in self.sources:
+            if isinstance(source, HeldSource):
+                processes += [recording.process for recording in source.recordings]
+            elif isinstance(source, StoredSource) and source.format_version == FORMAT_VERSION:
+                processes.append(source.process)
+            else:
+                return True
+        return sum(len(process.devices) for process in processes if process.communicates or self.selection.comm) > 1
+
+    def with_waiting(self) -> list[tuple[RecordingSource, dict[str, Waiting]]]:
+        """A worker is sent only the waits of its own source's processes."""
+        by_name: dict[str, dict[str, Waiting]] = defaultdict(dict)
+        for source, waiting in self.waiting.items():
+            by_name[source][source] = by_name[source.rpartition("#")[0]][source] = waiting
+        return [(source, by_name[source.name]) for source in self.sources]
 
     def protect_inputs(self, output: Path) -> None:
         protect(self.inputs, output)
@@ -97,7 +123,7 @@ class TraceSet:
     def map(self, task: Callable[[View], T], *, whole: bool = False) -> list[tuple[Process, T]]:
         """Run the task on each selected process. Unless `whole`, it sees only what the selection's metrics need."""
         visit = partial(_visit, task, self.selection, whole)
-        found = [item for of_source in self.pool.map(visit, self.sources, self.size()) for item in of_source]
+        found = [item for of_source in self.pool.map(visit, self.with_waiting(), self.size()) for item in of_source]
         visits = distinct_and_labelled(found, self.passed_over)
         self._require_a_match(visits)
         return [(process, result) for process, visited in visits for result in visited.result]
@@ -109,7 +135,7 @@ class TraceSet:
             for recording in source.read():
                 if recording.process.source in labels_by_source:
                     recording.process.label = labels_by_source.pop(recording.process.source)
-                    yield View(recording, self.selection)
+                    yield View(recording, self.selection, self.waiting.get(recording.process.source))
 
     def _require_a_match(self, visits: list[tuple[Process, _Visit[T]]]) -> None:
         wanted = self.selection
@@ -139,17 +165,17 @@ class TraceSet:
 
 
 def _held(source: RecordingSource) -> RecordingSource:
-    return source if isinstance(source, StoredSource) else HeldSource(source.container, source.read())
+    return source if isinstance(source, StoredSource) else HeldSource(source.container, source.name, source.read())
 
 
 def _visit(
-    task: Callable[[View], T], selection: Selection, whole: bool, source: RecordingSource
+    task: Callable[[View], T], selection: Selection, whole: bool, item: tuple[RecordingSource, dict[str, Waiting]]
 ) -> list[tuple[Process, str, _Visit[T]]]:
-    visits = []
+    (source, waiting), visits = item, []
     for recording in source.read(None if whole else selection):
         visit = _Visit[T]([])
         if selection.wants(recording.process):
-            view = View(recording, selection)
+            view = View(recording, selection, waiting.get(recording.process.source))
             patterns = {*selection.ranges, selection.steps or AUTO} - ({AUTO} - {*selection.ranges})
             matched = {pattern for pattern in patterns if named(recording.ranges, pattern).any()}
             names = _range_names(recording) if patterns - matched else []

@@ -13,7 +13,6 @@ import msgspec
 
 from hipstream_trace.analysis.model.schema import CALLS, Recording
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.model.steps import AUTO
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.prepare import prepare
 from hipstream_trace.analysis.readers import READERS, READERS_BY_NAME, refusals
@@ -49,9 +48,7 @@ class RawSource:
                 process.rank = self.rank
             with blaming(self.files[0]):
                 prepare(recording)
-            if (
-                only and only.steps != AUTO
-            ):  # the operations now hold all that metrics need of the calls, which are most of the memory
+            if only and not only.needs_all_of(process):  # the calls are most of the memory
                 recording.calls = CALLS.empty_table()
         return recordings
 

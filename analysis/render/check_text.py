@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
 from hipstream_trace.analysis.gates.results import Check, Judgement, Outcome
 from hipstream_trace.analysis.metrics.catalog import METRICS
-from hipstream_trace.analysis.model.units import counted, duration, moment, printable, shown
+from hipstream_trace.analysis.model.units import counted, duration, moment, printable, process_name, shown
 from hipstream_trace.analysis.render import markdown, sentences
 from hipstream_trace.analysis.render.sentences import LABELS, Remark
 from hipstream_trace.analysis.render.tables import Listing
@@ -17,7 +17,7 @@ _FINDINGS_SHOWN = 3
 def subject(result: Judgement) -> str:
     scope = sentences.scope(result.selection)
     gpu = "" if result.device is None else f", GPU {result.device}"
-    unit = "" if result.process is None else f" on process {printable(result.process)}{gpu}"
+    unit = "" if result.process is None else f" on {process_name(result.process, result.rank)}{gpu}"
     return f"{printable(result.assertion)}{f' [{scope}]' if scope else ''}{unit}"
 
 

@@ -1,6 +1,6 @@
-"""All that a report shows, gathered in one pass over the trace."""
+"""All that a report shows, gathered in as few passes over the trace as can be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -42,11 +42,22 @@ def gather(repeats: list[TraceSet], sizes: tuple[Size, ...] = (), explain_up_to:
     limit = explain_up_to if trace_set.largest_stored_process() <= explain_up_to else 0
     phases = trace_set.of_measured_phases()
     parts = trace_set.map(partial(_gather_process, sizes, limit, phases.selection), whole=limit > 0)
-    analysis = summary.assemble(trace_set, [(process, part.summary) for process, part in parts])
+    summaries = [(process, part.summary) for process, part in parts]
+    job = summary.job_of(trace_set, summaries)
+    analysis = summary.assemble(trace_set, summaries, job)
     explained = [(process, part.explanation) for process, part in parts if part.explanation]
+    if not limit or any(process.operation_count > limit for process, _ in parts):
+        found = None
+    elif len(explained) == len(parts):
+        found = explanation.assemble(phases, explained, job)
+    elif phases.selection != trace_set.selection or (phases.selection.process, phases.selection.device) != (None, None):
+        found = explanation.explain(trace_set)
+    else:
+        again = replace(trace_set, waiting=job.waiting).map(explanation.explain_process, whole=True)
+        found = explanation.assemble(trace_set, again, job)
     return Report(
         analysis=msgspec.structs.replace(analysis, repeats=spread),
-        explanation=explanation.assemble(phases, explained) if limit and len(explained) == len(parts) else None,
+        explanation=found,
         thumbnails={
             size: {(process.label, drawn.device): drawn for process, part in parts for drawn in part.thumbnails[size]}
             for size in sizes
@@ -57,8 +68,10 @@ def gather(repeats: list[TraceSet], sizes: tuple[Size, ...] = (), explain_up_to:
 
 def _gather_process(sizes: tuple[Size, ...], limit: int, explained: Selection, view: View) -> _ProcessReport:
     phases = view if explained == view.selection else View(view.recording, explained)
+    # One that communicates is explained later, once the other ranks have told its waits.
+    now = limit and view.process.operation_count <= limit and not view.communicates
     return _ProcessReport(
         summary=summary.summarise_process(view),
-        explanation=explanation.explain_process(phases) if limit and view.process.operation_count <= limit else None,
+        explanation=explanation.explain_process(phases) if now else None,
         thumbnails={size: thumbnails(view, size) for size in sizes},
     )

@@ -6,17 +6,36 @@ from functools import partial
 from heapq import nlargest
 from typing import Literal, NamedTuple, TypeAlias
 
-from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding
+from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Site
 from hipstream_trace.analysis.gates.results import Place
-from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.model.steps import AUTO
-from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable
+from hipstream_trace.analysis.model.selection import AUTO, Selection
+from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable, process_name, short_name
 from hipstream_trace.analysis.readers import READERS_BY_NAME
-from hipstream_trace.analysis.results import Analysis, Device, Run, Source, TraceWarning, Values, amount
+from hipstream_trace.analysis.results import (
+    Analysis,
+    Device,
+    Run,
+    Source,
+    Step,
+    Straggler,
+    TraceWarning,
+    Values,
+    amount,
+)
 
 Tone: TypeAlias = Literal["plain", "detail", "warning", "simulated", "pass", "fail", "cannot_tell"]
 LABELS: dict[Tone | None, str] = {"pass": "PASS", "fail": "FAIL", "cannot_tell": "CANNOT TELL"}
 _STEPS_SHOWN = 3
+_PATH_SHOWN = 62
+_WHY_LATE = {
+    "host_late": "whose host is late",
+    "compute": "whose kernels take longer",
+    "blocking_copy": "whose copies take longer",
+    "implicit_sync": "which stalls in frees and allocations",
+    "warm_up": "which is still starting up",
+    "profiler_overhead": "which the profiler stalls",
+    "unknown": "for a reason that the trace does not show",
+}
 LAUNCH_LABELS = {
     "launch_latency": "latency, into an idle stream",
     "launch_delay": "delay, with backlog",
@@ -87,11 +106,33 @@ def totals(analysis: Analysis) -> str:
 def answers(analysis: Analysis) -> list[tuple[str, str]]:
     metrics = analysis.metrics
     rows = [("Result", printable(analysis.run.headline, 500))] if analysis.run and analysis.run.headline else []
+    rows += [("Straggler", words)] if (words := _job(analysis)) else []
     rows += [("Steps", _steps(analysis))] if analysis.steps or analysis.selection.steps else []
     rows += [("Concurrency", _concurrency(metrics)), ("Copy overlap", _copies(analysis))]
     if metrics["comm_overlap"] is not None:
         rows.append(("Comm overlap", _hidden(metrics, "comm")))
     return [*rows, ("Launch latency", _launch(analysis))]
+
+
+def _job(analysis: Analysis) -> str:
+    if analysis.straggler:
+        return straggler(analysis.straggler)
+    if len(analysis.devices) < 2 or not analysis.collectives:
+        return ""
+    matched = sum(total.total_ns for total in analysis.collectives if total.wait_ns is not None and not total.unmatched)
+    if 2 * matched < sum(total.total_ns for total in analysis.collectives):
+        return "cannot tell: too few of the collectives could be matched across the ranks"
+    if any(warning.code in ("rank_missing", "unreadable_trace_file") for warning in analysis.warnings):
+        return "none among the ranks that were read"
+    return "none: no rank is clearly later than the others on its own account"
+
+
+def straggler(found: Straggler) -> str:
+    name = gpu_name(found) if found.rank is None else process_name(found.process, found.rank)
+    return (
+        f"{name}, {_WHY_LATE[found.cause]} ({found.cause}). It needs {duration(found.late_ns)} more than the others, "
+        f"who wait {duration(found.caused_ns)} for it in all."
+    )
 
 
 def _steps(analysis: Analysis) -> str:
@@ -117,7 +158,7 @@ def notable_steps(analysis: Analysis, trace: list[str]) -> list[Remark]:
         what = "Warm-up" if step.stands_out == "warm_up" else "Stall"
         times = f"{step.time_ns / median:.1f} times the median"
         words = f"{what}: {printable(step.name, 60)} took {duration(step.time_ns)}, {times}."
-        zoom = ["--process", step.process] if len(analysis.processes) > 1 else []
+        zoom = ["--process", _chosen_by(analysis, step)] if len(analysis.processes) > 1 else []
         zoom += ["--from", moment(step.at_ns), "--to", moment(step.at_ns + step.time_ns + 1000)]
         remarks += [
             Remark(words),
@@ -128,6 +169,11 @@ def notable_steps(analysis: Analysis, trace: list[str]) -> list[Remark]:
     if warm_up := sum(step.stands_out == "warm_up" for step in notable):
         remarks.append(Remark(f"--skip {warm_up + (analysis.selection.skip or 0)} leaves the warm-up out."))
     return remarks
+
+
+def _chosen_by(analysis: Analysis, step: Step) -> str:
+    alone = step.rank is not None and sum(total.rank == step.rank for total in analysis.processes) == 1
+    return f"rank{step.rank}" if alone else step.process
 
 
 def _concurrency(metrics: Values) -> str:
@@ -200,12 +246,33 @@ def finding_gain(finding: Finding) -> str:
     return f"Predicted gain: {duration(finding.gain_ns)}."
 
 
-def gpu_name(on: Device | ExplainedDevice | Finding | Place) -> str:
-    return f"GPU {on.device} of process {printable(on.process, 60)}"
+def top_sites(finding: Finding, most: int) -> list[str]:
+    return [_site(site) for site in finding.sites[:most] if 20 * site.lost_ns >= finding.sites[0].lost_ns]
+
+
+def _site(site: Site) -> str:
+    call = printable(site.call, 60) + (f" in {printable(site.operator, 70)}" if site.operator else "")
+    amount = f"({counted(site.count, 'time')}, {duration(site.lost_ns)})"
+    if site.source:
+        path, bracket, rest = printable(site.source, 1000).rpartition("(")
+        return f"{path if len(path) <= _PATH_SHOWN else '…' + path[-_PATH_SHOWN:]}{bracket}{rest}, {call} {amount}"
+    place = [f"in range {printable(site.range, 60)}"] if site.range else []
+    place += [
+        f"{side} {short_name(name, 36)}" for side, name in (("after", site.after), ("before", site.before)) if name
+    ]
+    return f"{', '.join([call, *place])} {amount}"
+
+
+def gpu_name(on: Device | ExplainedDevice | Finding | Place | Straggler) -> str:
+    return f"GPU {on.device} of {process_name(on.process, on.rank)}"
 
 
 def slowest_first(analysis: Analysis) -> list[Device]:
-    return sorted(analysis.devices, key=lambda device: -amount(device.metrics, "span_ns"))
+    """The straggler, and then by span."""
+    late = analysis.straggler and (analysis.straggler.process, analysis.straggler.device)
+    return sorted(
+        analysis.devices, key=lambda gpu: ((gpu.process, gpu.device) != late, -amount(gpu.metrics, "span_ns"))
+    )
 
 
 def run_notes(run: Run | None) -> list[Remark]:

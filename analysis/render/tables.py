@@ -7,9 +7,19 @@ from typing import TypeAlias, TypeVar
 
 from hipstream_trace.analysis.explain.results import ExplainedDevice
 from hipstream_trace.analysis.metrics.catalog import METRICS
-from hipstream_trace.analysis.model.units import counted, duration, percent, printable, short_name, shown
+from hipstream_trace.analysis.model.units import (
+    counted,
+    duration,
+    percent,
+    printable,
+    process_name,
+    rate,
+    short_name,
+    shown,
+    size,
+)
 from hipstream_trace.analysis.render.sentences import LAUNCH_LABELS, gpu_name
-from hipstream_trace.analysis.results import Analysis, Device, Values, amount
+from hipstream_trace.analysis.results import Analysis, Device, ProcessTotal, Values, amount
 
 Row: TypeAlias = tuple[str, ...]
 Item = TypeVar("Item")
@@ -89,20 +99,59 @@ def ranks(analysis: Analysis, most: int) -> Listing:
     working = {device.process for device in analysis.devices}
     units = [(device.process, str(device.device), device.metrics) for device in analysis.devices]
     units += [(total.process, "none", total.metrics) for total in analysis.processes if total.process not in working]
-    rank = {total.process: total.rank for total in analysis.processes}
+    totals, late = {total.process: total for total in analysis.processes}, analysis.straggler
+    in_a_job = any(total.waited_ns is not None for total in analysis.processes)
+
+    def cells(total: ProcessTotal, metrics: Values) -> Row:
+        if not in_a_job:
+            return _overview(analysis, metrics)
+        times = (metrics["comm_exposed_ns"], total.waited_ns, total.caused_ns)
+        return duration(metrics["span_ns"]), percent(metrics["busy_share"]), *map(duration, times)
+
+    def weight(unit: tuple[str, str, Values]) -> int:
+        return totals[unit[0]].caused_ns or 0 if in_a_job else amount(unit[2], "span_ns")
+
+    rows = [
+        (process_name(process, totals[process].rank).removeprefix("process "), gpu, *cells(totals[process], metrics))
+        for process, gpu, metrics in _largest(units, most, weight)
+    ]
+    note = _left_out(len(rows), len(units), "that caused most waiting" if in_a_job else "longest")
+    if (longest := analysis.slowest_process) is not None and not late and not analysis.collectives:
+        note = f"Slowest: {process_name(longest, totals[longest].rank)}. {note}"
+    heads = ("span", "busy", "exposed comm", "waited", "caused") if in_a_job else _overview_columns(analysis)
+    return Listing(("Process", "GPU", *heads), rows if len(units) > 1 else [], note.strip())
+
+
+def collectives(analysis: Analysis, most: int) -> Listing:
     rows = [
         (
-            printable(process, 60) + ("" if rank[process] is None else f" (rank {rank[process]})"),
-            gpu,
-            *_overview(analysis, metrics),
+            (total.kind or "unknown kind") + ("" if total.group is None else f" in {printable(total.group, 20)}"),
+            f"{total.count:,}",
+            size(total.bytes),
+            duration(total.total_ns),
+            duration(total.wait_ns),
+            rate(total.algorithm_bytes_per_second),
+            rate(total.bus_bytes_per_second),
         )
-        for process, gpu, metrics in _largest(units, most, lambda unit: amount(unit[2], "span_ns"))
+        for total in analysis.collectives[:most]
     ]
-    note = _left_out(len(rows), len(units), "slowest")
-    if (slowest := analysis.slowest_process) is not None:
-        its_rank = "" if rank[slowest] is None else f", rank {rank[slowest]}"
-        note = f"Slowest: process {printable(slowest)}{its_rank}. {note}"
-    return Listing(("Process", "GPU", *_overview_columns(analysis)), rows if len(units) > 1 else [], note.strip())
+    heads = ("Collective, group", "count", "bytes", "time", "waiting", "algbw", "busbw")
+    return Listing(heads, rows, _left_out(len(rows), len(analysis.collectives), "longest"))
+
+
+def operators(analysis: Analysis, most: int) -> Listing:
+    rows = [
+        (
+            printable(total.name or "(none)", 60),
+            f"{total.count:,}",
+            duration(total.total_ns),
+            duration(total.exposed_ns),
+        )
+        for total in analysis.operators[:most]
+    ]
+    return Listing(
+        ("Operator", "ops", "GPU time", "exposed"), rows, _left_out(len(rows), len(analysis.operators), "longest")
+    )
 
 
 def kernels(device: Device) -> Listing:
@@ -126,7 +175,7 @@ def copies(device: Device) -> Listing:
             duration(total.busy_ns),
             duration(total.hidden_ns),
             duration(total.busy_ns - total.hidden_ns),
-            "n/a" if total.bytes_per_second is None else f"{total.bytes_per_second / 1e9:,.3g} GB/s",
+            rate(total.bytes_per_second),
         )
         for total in device.copies
     ]

@@ -28,11 +28,11 @@ def _operations_without(*names: str) -> pa.Schema:
 
 LAYOUTS = {
     "kernels": _operations_without("direction", "bytes", "pinned", "blit"),
-    "copies": _operations_without("launched_idle"),
+    "copies": _operations_without("launched_idle", "collective_id"),
     "calls": schema.CALLS.append(_ID),
     "ranges": schema.RANGES.append(_ID),
 }
-STORED = LAYOUTS | {"faults": schema.FAULTY}
+STORED = LAYOUTS | {"faults": schema.FAULTY, "messages": schema.MESSAGES}
 EMPTY_TABLE = "empty.parquet"
 
 

@@ -38,7 +38,8 @@ def _manifest_from_1(manifest: Json) -> Json:
 
 
 def _tables_from_1(read: ReadTable) -> ReadTable:
-    """Version 2 adds `id` and `call_id`."""
+    """Version 2 adds `id` and `call_id`; and operators, sources and collectives, which version 1 did not keep."""
+    unknown = {"kernels": ("operator", "collective_id"), "copies": ("operator",), "calls": ("operator", "source")}
 
     @cache
     def operations() -> dict[str, Table]:
@@ -54,13 +55,14 @@ def _tables_from_1(read: ReadTable) -> ReadTable:
             )
         }
 
-    def with_keys(name: str) -> Table:
-        if name in ("kernels", "copies"):
-            return operations()[name]
-        rows = read(name)
-        return rows.append_column("id", pa.array(np.arange(len(rows))))
+    def migrated(name: str) -> Table:
+        rows = operations()[name] if name in ("kernels", "copies") else read(name)
+        rows = rows if "id" in rows.column_names else rows.append_column("id", pa.array(np.arange(len(rows))))
+        for column in unknown.get(name, ()):
+            rows = rows.append_column(column, pa.nulls(len(rows)))
+        return rows
 
-    return with_keys
+    return migrated
 
 
 MIGRATIONS = {1: Migration(_manifest_from_1, _tables_from_1)}

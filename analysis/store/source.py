@@ -14,14 +14,14 @@ from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Table, ints, whole
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.selection import FOREVER, Selection
-from hipstream_trace.analysis.model.steps import AUTO, may_have_steps
+from hipstream_trace.analysis.model.steps import may_have_steps
 from hipstream_trace.analysis.prepare import reassess
 from hipstream_trace.analysis.store import migrations
 from hipstream_trace.analysis.store.layout import STORED, partition
 from hipstream_trace.analysis.store.migrations import FORMAT_VERSION, ReadTable
 from hipstream_trace.errors import TraceError
 
-_NOT_FOR_METRICS = ("thread", "workgroups", "workgroup_size", "pinned", "blit", "correlation")
+_NOT_FOR_METRICS = ("thread", "workgroups", "workgroup_size", "pinned", "blit", "correlation", "collective_id")
 
 _Bounds: TypeAlias = dict[str, tuple[int, int]]
 """By column, the least and the largest value that a selected row can have."""
@@ -37,6 +37,10 @@ class StoredSource:
     process: Process
     container: str = "run"
 
+    @property
+    def name(self) -> str:
+        return self.process.source
+
     def size(self) -> int:
         return 100 * self.process.records_stored  # about what a profiler's file takes
 
@@ -49,7 +53,7 @@ class StoredSource:
         migrated: ReadTable = self._stored
         for migration in migrations.since(self.format_version):
             migrated = migration.tables(migrated)
-        if not is_current or (only and only.steps == AUTO):
+        if not is_current or (only and only.needs_all_of(self.process)):
             only = None
 
         def table(name: str, columns: list[str], bounds: _Bounds) -> Table:
@@ -75,6 +79,7 @@ class StoredSource:
             recording.calls = table("calls", schema.CALLS.names, {})
         if is_current:
             recording.faults = table("faults", schema.FAULTY.names, {})
+            recording.messages = table("messages", schema.MESSAGES.names, {}) if not only else recording.messages
         else:
             reassess(recording)
         return [recording]

@@ -8,12 +8,15 @@ from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import layout
 
 _GPUS = 2
+_SITES = 3
 
 
 def show(explanation: Explanation, trace: list[str]) -> None:
     layout.title(explanation)
     layout.remarks(sentences.cautions(explanation.warnings, explanation.source, explanation.run), spaced=True)
     layout.heading(explanation.verdict)
+    if explanation.straggler:
+        layout.paragraph(f"The straggler is {sentences.straggler(explanation.straggler)}")
     notes(explanation, with_evidence=True)
     for device in sorted(explanation.devices, key=lambda device: -device.span_ns)[:_GPUS]:
         layout.table(tables.critical_path(device))
@@ -34,6 +37,8 @@ def notes(explanation: Explanation, most: int | None = None, *, with_evidence: b
         heading = sentences.finding_heading(finding, gpus, name_the_gpu=len(explanation.devices) > 1)
         layout.paragraph(f"{number}. {heading}", "bold yellow" if finding.avoidable else "", hanging=3)
         layout.paragraph(finding.summary, indent=3)
+        for site in sentences.top_sites(finding, _SITES if with_evidence else 1):
+            layout.paragraph(f"At {site}", indent=3, hanging=3)
         layout.paragraph(f"{'Fix: ' if finding.avoidable else ''}{finding.remedy}", indent=3)
         if gain := sentences.finding_gain(finding):
             layout.paragraph(gain, "bold", indent=3)

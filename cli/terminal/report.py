@@ -10,6 +10,7 @@ from hipstream_trace.cli.terminal import findings, layout, timeline
 _ROWS = 12
 _RANKS = 64
 _FINDINGS = 3
+_OPERATORS = 8
 
 
 def show(report: Report, trace: list[str]) -> None:
@@ -37,7 +38,9 @@ def suggest(report: Report, trace: list[str]) -> None:
 def _details(report: Report, device: Device) -> None:
     analysis, several = report.analysis, len(report.analysis.devices) > 1
     layout.table(tables.ranks(analysis, _RANKS))
-    layout.heading(f"Timeline of {sentences.gpu_name(device)}, which has the longest span" if several else "Timeline")
+    layout.table(tables.collectives(analysis, _ROWS))
+    which = "the straggler" if analysis.straggler else "which has the longest span"
+    layout.heading(f"Timeline of {sentences.gpu_name(device)}, {which}" if several else "Timeline")
     timeline.show(report.thumbnails[timeline.size()][device.process, device.device])
     if report.explanation:
         phases = report.explanation.selection != analysis.selection
@@ -47,3 +50,4 @@ def _details(report: Report, device: Device) -> None:
         layout.heading(f"Over {UNASKED_LIMIT:,} operations: run `explain` for the reasons.")
     for listing in (tables.launches(analysis), tables.streams(device, _ROWS), tables.ranges(analysis, _ROWS)):
         layout.table(listing)
+    layout.table(tables.operators(analysis, _OPERATORS))

@@ -35,6 +35,7 @@ class Scene:
         self.pid, self.host, self.rank, self.origin = pid, host, rank, origin
         self.kernels, self.copies, self.calls, self.ranges = [], [], [], []
         self.correlations = 0
+        self.python = []
 
     def _add(self, table, name, start, end, correlation=None, **more):
         self.correlations += correlation is None
@@ -47,6 +48,18 @@ class Scene:
 
     def range(self, name, start, end):
         return self._add(self.ranges, name, start, end, domain="MARKER_CORE_RANGE_API")
+
+    def operator(self, name, start, end, thread=7, category="cpu_op", **arguments):
+        """Only the PyTorch profiler records operators, frames and links."""
+        self._add(self.python, name, start, end, domain=category, thread=thread, arguments=arguments)
+
+    def frame(self, name, start, end, thread=7):
+        self.operator(name, start, end, thread, "python_function")
+
+    def link(self, forward, backward, backward_thread):
+        number = len(self.python)
+        self.operator("s", forward, forward, 7, "fwdbwd", id=number)
+        self.operator("f", backward, backward, backward_thread, "fwdbwd", id=number)
 
     def kernel(self, start, end, stream=1, call=None, name="work", queue=None, correlation=None, **more):
         """`call` is the launch's start and end. The queue has the stream's number unless it is given."""

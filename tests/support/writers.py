@@ -222,7 +222,7 @@ def kineto(scene, folder):
         }
 
     def on_gpu(r, category, name, **args):
-        return event(r, category, name, r.device, r.stream, device=r.device, stream=r.stream, **args)
+        return event(r, category, name, r.device, r.stream, device=r.device, stream=r.stream, **args, **r.arguments)
 
     ways = {"h2d": "HtoD (Pinned -> Device)", "d2h": "DtoH (Device -> Pinned)", "d2d": "DtoD (Device -> Device)"}
     events = [on_gpu(k, "kernel", k.name, grid=[k.blocks, 1, 1], block=[k.threads, 1, 1]) for k in scene.kernels]
@@ -231,6 +231,9 @@ def kineto(scene, folder):
         stall = c.domain == "overhead"
         events.append(event(c, "overhead" if stall else "cuda_runtime", c.name, -1 if stall else scene.pid, c.thread))
     events += [event(r, "user_annotation", r.name, scene.pid, r.thread) for r in scene.ranges]
+    for r in scene.python:
+        link = {"ph": r.name, "id": r.arguments["id"]} if r.domain == "fwdbwd" else {}
+        events.append(event(r, r.domain, r.name, scene.pid, r.thread, **r.arguments) | link)
     devices = [{"id": n, "name": "Test GPU", "numSms": 100, "maxThreadsPerMultiprocessor": 2048} for n in AGENTS]
     document = {
         "schemaVersion": 1,

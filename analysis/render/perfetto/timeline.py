@@ -19,6 +19,7 @@ from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, PREDIC
 from hipstream_trace.analysis.model.units import moment
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
+from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.perfetto.writer import Slices, Writer
 from hipstream_trace.analysis.store.atomic import new_file
@@ -26,12 +27,14 @@ from hipstream_trace.analysis.store.atomic import new_file
 Layout = Literal["stream", "queue"]
 UI_LIMIT = 5_000_000
 """Slices. The Perfetto UI holds a trace in the browser tab's memory, of which it gets about 2 GB."""
+_FIRST_COLLECTIVE_FLOW = 2**48
 _CAUSES = [cause.label for cause in Cause]
 
 
 def export(
     trace_set: TraceSet, path: Path, by: Layout = "stream", notify: Callable[[str], None] = lambda _: None
 ) -> None:
+    trace_set, _ = with_job(trace_set)
     sizes = trace_set.map(_size, whole=True)
     if (slices := sum(size for _, size in sizes)) > UI_LIMIT:
         longest = max(process.last_ns - process.first_ns for process, _ in sizes)
@@ -58,7 +61,7 @@ def _size(view: View) -> int:
 
 def _write_process(writer: Writer, view: View, by: Layout, first_flow: int) -> None:
     process = view.process
-    whose = f"process {process.label}" + ("" if process.rank is None else f", rank {process.rank}")
+    whose = f"process {process.label}" if process.rank is None else f"rank {process.rank}"
     whose += " (predicted)" if process.format == PREDICTION else " (simulated)" if process.simulated else ""
     work = Operations.selected(view)
     # Perfetto cannot draw an arrow back in time.
@@ -118,6 +121,7 @@ def _write_operations(writer: Writer, view: View, parent: int, rows: Ints, flow:
         correlation=ints(table["correlation"]),
         flows=(np.flatnonzero(flow != NONE), flow[flow != NONE]),
         flows_end_here=True,
+        links=_links(view, rows),
     )
     names = [f"No {by}" if lane_id == NONE else f"{by.title()} {lane_id}" for lane_id in lane[first].tolist()]
     writer.slices(slices, parent, lambda index: (names[index], index))
@@ -127,6 +131,15 @@ def _write_operations(writer: Writer, view: View, parent: int, rows: Ints, flow:
     ):
         if chosen.any():
             writer.counter(writer.track(name, parent, rank - 4, counter=True), *running[chosen].changes())
+
+
+def _links(view: View, rows: Ints) -> tuple[Ints, Ints] | None:
+    """A flow through the members of each collective, in the order of their arrival."""
+    if not view.waiting:
+        return None
+    row = lookup(rows, view.waiting.operation)
+    order = np.argsort(row, kind="stable")[np.count_nonzero(row == NONE) :]
+    return row[order], _FIRST_COLLECTIVE_FLOW + view.waiting.collective[order]
 
 
 def _write_path(writer: Writer, path: CriticalPath, parent: int) -> None:

@@ -39,6 +39,8 @@ class Slices:
     flows: tuple[Ints, Ints] | None = None
     """Rows, in order, and the flow that each begins or ends."""
     flows_end_here: bool = False
+    links: tuple[Ints, Ints] | None = None
+    """Like `flows`, for those that go on from slice to slice."""
 
 
 class Writer:
@@ -70,7 +72,9 @@ class Writer:
             # What many slices share is serialized once, and the rest is added a column at a time.
             kind, firsts = groups(*(column[rows] for column in shared))
             openings = _events(self._opening(slices, row, tracks[lane[row]]) for row in (firsts + rows.start).tolist())
-            opening = wire.joined(openings.take(kind), self._correlations(slices, rows), _flows(slices, rows))
+            flows = _flows(slices.flows, rows, "terminating_flow_ids" if slices.flows_end_here else "flow_ids")
+            links = _flows(slices.links, rows, "flow_ids")
+            opening = wire.joined(openings.take(kind), self._correlations(slices, rows), flows, links)
             self._write(
                 wire.joined(
                     _packets(intervals.start[rows], opening), _packets(intervals.end[rows], closings.take(lane[rows]))
@@ -130,12 +134,11 @@ def _events(events: Iterable[Any]) -> Column:
     return pa.array([event.SerializeToString() for event in events], pa.binary())
 
 
-def _flows(slices: Slices, rows: slice) -> Column:
-    if not slices.flows:
+def _flows(flows: tuple[Ints, Ints] | None, rows: slice, name: str) -> Column:
+    if not flows:
         return b""
-    borders = np.searchsorted(slices.flows[0], np.arange(rows.start, rows.stop + 1))
-    name = "terminating_flow_ids" if slices.flows_end_here else "flow_ids"
-    return wire.repeated_fixed64(TrackEvent, name, slices.flows[1][borders[0] : borders[-1]], borders - borders[0])
+    borders = np.searchsorted(flows[0], np.arange(rows.start, rows.stop + 1))
+    return wire.repeated_fixed64(TrackEvent, name, flows[1][borders[0] : borders[-1]], borders - borders[0])
 
 
 def _packets(time: Ints, events: Column) -> Column:

@@ -76,7 +76,7 @@ def test_an_event_from_an_upload_to_its_kernel_is_needed(load, form, prefetch_fi
 def test_both_sides_of_a_collective_or_a_memset_need_it(load, which, name):
     scene = with_event(two_kernels())
     scene.kernels[which].name = name
-    assert causes(load(scene)) == []
+    assert causes(load(scene)) == [("exposed_comm", "likely")] * name.startswith("nccl")
 
 
 def test_a_download_needs_the_kernel_before_it(load):
@@ -194,7 +194,7 @@ def test_a_wait_for_room_counts_only_from_the_event_before_it(load):
     scene = Scene()
     scene.kernel(10, 5000, 1, call=(0, 1), **FILLS)
     scene.call("hipStreamWaitEvent", 2, 3)
-    scene.kernel(5302, 9000, 2, call=(4, 5), name="ncclDevKernel")
+    scene.kernel(5302, 9000, 2, call=(4, 5), name="__amd_rocclr_fillBuffer")
     scene.kernel(5001, 5300, 1, call=(6, 7), **FILLS)
     assert [(found["cause"], found["lost_ns"]) for found in load(scene, "kineto").explain()] == [
         ("device_full", about(298, 0.03))

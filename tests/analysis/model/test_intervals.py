@@ -89,3 +89,16 @@ def test_latest(some, asked):
 def test_groups_far_apart_in_time_do_not_overflow():
     intervals = make([(0, 0, 10), (0, 5, 10), (2, 2**62 - 20, 10), (1, 2**61, 3)])
     assert intervals.merged().lengths(GROUPS).tolist() == [15, 3, 10]
+
+
+def test_the_innermost_interval_is_the_latest_that_is_still_open():
+    chance = np.random.default_rng(0)
+    for count in range(60):
+        group, start = chance.integers(0, 2, count), chance.permutation(200)[:count]
+        end = start + chance.integers(0, 90, count)
+        asked, time = chance.integers(0, 3, 50), chance.integers(0, 300, 50)
+        expected = [
+            max(np.flatnonzero((group == own) & (start <= at) & (end > at)), key=start.__getitem__, default=-1)
+            for own, at in zip(asked, time, strict=True)
+        ]
+        assert Intervals(group, start, end).innermost(asked, time).tolist() == expected

@@ -9,7 +9,7 @@ from hipstream_trace import TraceError
 from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.ranks.search import open_trace_set
-from tests.support import writers
+from tests.support import cluster, writers
 from tests.support.scene import pipeline, serial
 
 
@@ -18,6 +18,7 @@ class KillsItsFirstReader:
     source: object
     marker: Path
     container: str = "rocpd"
+    name: str = "killer"
 
     def size(self):
         return self.source.size()
@@ -49,6 +50,12 @@ def test_processes_give_the_serial_result(cli, tmp_path):
     assert cli("analyze", job, "--json", "--jobs", "2").json == expected
     cli("ingest", job, "-o", "run", "--jobs", "2")
     assert cli("analyze", "run", "--json").json == expected
+
+
+def test_workers_find_the_same_straggler_and_findings(cli, tmp_path):
+    job = cluster.save(cluster.simulate(cluster.grid, cluster.Fault(2, pause=3000)), tmp_path / "job")
+    expected = cli("explain", job, "--json", "--jobs", "1").json
+    assert expected["straggler"]["rank"] == 2 and cli("explain", job, "--json", "--jobs", "2").json == expected
 
 
 def test_a_killed_process_is_a_clear_error(tmp_path):

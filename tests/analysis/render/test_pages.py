@@ -87,7 +87,7 @@ def test_many_ranks_are_summarised(cli, browser, tmp_path, monkeypatch):
         writers.rocpd((serial if rank == 5 else pipeline)(pid=rank + 1, rank=rank), tmp_path / "job")
     cli("report", "job")
     with opened(browser, tmp_path / "report.html") as page:
-        assert "Slowest: process 6, rank 5" in page.inner_text("body") and "8 of 12 GPUs" in page.inner_text("body")
+        assert "Slowest: rank 5" in page.inner_text("body") and "8 of 12 GPUs" in page.inner_text("body")
         assert page.locator(".finding", has_text="host_sync").count() == 1 and "worst of 12 GPUs" in page.inner_text(
             "body"
         )

@@ -1,0 +1,110 @@
+"""Putting the ranks on one clock, and finding whom each waited for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipstream_trace.analysis.model.collectives import RECV
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, minima, totals
+from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.ranks.matching import Matching
+
+_FAR = 2**62
+_SLACK = 10
+"""A member may seem to end a tenth of its time before the last arrives: ends do not quite coincide."""
+_CLEARLY_MORE = 1.25
+_FAR_APART = 0.25
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """By row of the matching."""
+
+    matching: Matching
+    start: Ints
+    """On the common clock."""
+    wait: Ints
+    last: Ints
+    """The row that it waited for."""
+
+
+def find_arrivals(matching: Matching, *, one_host: bool) -> Arrivals:
+    aligned = _arrivals(matching, _shifts(matching))
+    # Without groups, the nth collectives of two ranks may be different ones, whose ends say nothing of the clocks.
+    ungrouped = matching.matched & (matching.rows.group == NONE)
+    if not ungrouped.any():
+        return aligned
+    recorded = _arrivals(matching, np.zeros(int(matching.member.max()) + 1, np.int64))
+    if one_host and recorded.wait.sum() > _CLEARLY_MORE * aligned.wait.sum():
+        return recorded
+    doubtful = ungrouped & _end_apart(aligned)
+    if not doubtful.any():
+        return aligned
+    if one_host and recorded.wait.sum() >= aligned.wait.sum() / _CLEARLY_MORE:
+        return recorded
+    return find_arrivals(matching.without(doubtful), one_host=one_host)
+
+
+def _arrivals(matching: Matching, shift: Ints) -> Arrivals:
+    """One that has ended waits for nobody: a send may be buffered, and a broadcast's root need not wait."""
+    rows, own = matching.rows, np.flatnonzero(matching.matched)
+    start, length = rows.start + shift[matching.member], rows.end - rows.start
+    last, collective = np.arange(len(rows)), matching.collective[own]
+    last[own] = own[latest(collective, start[own], collective, (start + length + length // _SLACK)[own])]
+    return Arrivals(matching, start, (start[last] - start).clip(0, length), last)
+
+
+def _end_apart(arrivals: Arrivals) -> Mask:
+    """The rows of the channels whose members end so far apart that they cannot be in the same collectives."""
+    matching, own = arrivals.matching, np.flatnonzero(arrivals.matching.matched)
+    collective, first = groups(matching.collective[own])
+    length = (matching.rows.end - matching.rows.start)[own]
+    end, count = arrivals.start[own] + length, len(first)
+    spread = maxima(collective, end, count, least=-_FAR) - minima(collective, end, count)
+    channel, channels = matching.channel[own[first]], int(matching.channel.max()) + 1
+    longest = totals(channel, maxima(collective, length, count), channels)
+    return np.asarray((totals(channel, spread, channels) > _FAR_APART * longest)[matching.channel])
+
+
+def _shifts(matching: Matching) -> Ints:
+    """What to add to each member's times. Each round sets those that meet a member that is set already."""
+    shift = np.zeros(int(matching.member.max()) + 1, np.int64)
+    unset = np.bincount(matching.member[matching.matched], minlength=len(shift)) > 0
+    while unset.any():
+        known = np.flatnonzero(matching.matched & ~unset[matching.member])
+        other = maxima(matching.collective[known], known, matching.count, least=NONE)[matching.collective]
+        meets = matching.matched & unset[matching.member] & (other != NONE)
+        if (rows := np.flatnonzero(meets & ~matching.is_pairwise)).size:
+            chosen, found = _by_ends(matching, rows, other[rows], shift)
+        elif (rows := np.flatnonzero(meets)).size:
+            chosen, found = _by_ends(matching, rows, other[rows], shift)
+            found = found.clip(*_causal_bounds(matching, rows, other[rows], shift))
+        else:
+            chosen, found = np.flatnonzero(unset)[:1], np.zeros(1, np.int64)
+        shift[chosen], unset[chosen] = found, False
+    return shift
+
+
+def _by_ends(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[Ints, Ints]:
+    """The members of a collective end together, so take the median difference, unless it is lost in the noise."""
+    member, end, length = matching.member[rows], matching.rows.end, matching.rows.end - matching.rows.start
+    difference = end[other] + shift[matching.member[other]] - end[rows]
+    chosen, counts = np.unique(member, return_counts=True)
+
+    def decile(values: Ints, nth: int) -> Ints:
+        return values[np.lexsort((values, member))][np.cumsum(counts) - counts + (counts - 1) * nth // 10]
+
+    middle = decile(difference, 5)
+    noise = np.minimum(
+        2 * (decile(difference, 9) - decile(difference, 1)), decile(np.minimum(length[rows], length[other]), 1)
+    )
+    return chosen, middle * (abs(middle) > noise)
+
+
+def _causal_bounds(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[Ints, Ints]:
+    """A send may end long before its receive, but no receive ends before its send starts."""
+    start, end, receives = matching.rows.start, matching.rows.end, matching.rows.kind[rows] == RECV
+    bound = shift[matching.member[other]] + np.where(receives, start[other] - end[rows], end[other] - start[rows])
+    member, first = groups(matching.member[rows])
+    least = maxima(member[receives], bound[receives], len(first), least=-_FAR)
+    return least, minima(member[~receives], bound[~receives], len(first))

@@ -1,0 +1,88 @@
+"""Following each wait back to the member that was late on its own account."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups, order_by, pick
+from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.ranks.arrivals import Arrivals
+
+Shares = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Blame:
+    """By row of the matching."""
+
+    wait: Ints
+    """Of a batch's rows, only the one that waited longest has its wait."""
+    late: Ints
+    """The member that it waited for."""
+    inherited: Shares
+    """The share of the wait that is due to an earlier wait of that member."""
+    earlier: Ints
+    """The row of that wait, or NONE."""
+
+    def caused(self, counted: Ints, members: int) -> Ints:
+        """By member: how much of these waits goes back to it."""
+        arriving = counted.astype(np.float64)
+        for share, earlier in self._hops():
+            arriving = arriving + np.bincount(earlier.clip(0), arriving * share, len(arriving))
+        return np.rint(np.bincount(self.late, arriving * (1 - self.inherited), members)).astype(np.int64)
+
+    def due_to(self, member: int) -> Ints:
+        """By row: how much of its wait goes back to the member."""
+        due = (1 - self.inherited) * (self.late == member)
+        for share, earlier in self._hops():
+            due = due + share * due[earlier]
+        return np.asarray(np.rint(self.wait * due), np.int64).clip(max=self.wait)
+
+    def _hops(self) -> Iterator[tuple[Shares, Ints]]:
+        """One wait back, then two, four and so on: a pipeline's chains are too long to follow a wait at a time."""
+        share, earlier = self.inherited, self.earlier
+        while share.any():
+            yield share, earlier
+            share, earlier = share * share[earlier], pick(earlier, earlier)
+
+
+def find_blame(arrivals: Arrivals) -> Blame:
+    """Two members were level when they last met. What the late one has waited since, beyond the other, is inherited."""
+    matching, last = arrivals.matching, arrivals.last
+    member, batch = matching.member, groups(matching.member, matching.rows.operation)[0]
+    longest_first = np.argsort(-arrivals.wait, kind="stable")
+    kept, wait = longest_first[groups(batch[longest_first])[1]], np.zeros(len(member), np.int64)
+    wait[kept] = arrivals.wait[kept]
+
+    released = arrivals.start + arrivals.wait
+    order = np.lexsort((released, member))
+    place, waited = np.argsort(order), np.append(0, np.cumsum(wait[order]))
+    met = _met_before(groups(member, matching.partners)[0])
+    stop = latest(member[order], released[order], member, arrivals.start) + 1
+    first = np.where(met == NONE, np.searchsorted(member[order], member), place[met] + 1)
+    stop = np.maximum(np.minimum(stop, place), first)
+    since = waited[stop] - waited[first]
+
+    inherited = (since[last] - since).clip(0, wait)
+    rows, earlier = np.flatnonzero(inherited), np.full(len(member), NONE)
+    earlier[rows] = order[_largest(wait[order], first[last[rows]], stop[last[rows]])]
+    earlier[released[earlier] >= released] = NONE  # only a clock's error leads forward
+    return Blame(wait, member[last], inherited * (earlier != NONE) / wait.clip(1), earlier)
+
+
+def _met_before(pairing: Ints) -> Ints:
+    order, found = order_by(pairing), np.full(len(pairing), NONE)
+    found[order[1:]] = np.where(pairing[order[1:]] == pairing[order[:-1]], order[:-1], NONE)
+    return found
+
+
+def _largest(values: Ints, first: Ints, stop: Ints) -> Ints:
+    """The index of the largest value in each slice."""
+    if not len(first):
+        return first
+    by_size = np.argsort(values, kind="stable")
+    number, distinct = groups(first, stop)
+    borders = np.column_stack([first[distinct], stop[distinct]]).ravel()
+    return by_size[np.maximum.reduceat(np.append(np.argsort(by_size), 0), borders)[::2]][number]

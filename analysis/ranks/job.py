@@ -1,0 +1,91 @@
+"""What the ranks of a job show together: its collectives, who waited, and the straggler."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from msgspec import structs
+
+from hipstream_trace.analysis.model.columns import Ints, split, totals
+from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.units import process_name
+from hipstream_trace.analysis.model.waiting import Culprit, Waiting
+from hipstream_trace.analysis.ranks.arrivals import find_arrivals
+from hipstream_trace.analysis.ranks.blame import Blame, find_blame
+from hipstream_trace.analysis.ranks.collective_totals import collective_totals, matching_warnings
+from hipstream_trace.analysis.ranks.completeness import is_one_run
+from hipstream_trace.analysis.ranks.matching import Matching, match
+from hipstream_trace.analysis.ranks.members import Member, members
+from hipstream_trace.analysis.ranks.straggler import Lateness, find_straggler
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.results import CollectiveTotal, Straggler, TraceWarning
+
+
+@dataclass(frozen=True)
+class Job:
+    """The dictionaries go by each process's `source`, and hold only those with a matched collective."""
+
+    collectives: list[CollectiveTotal] = field(default_factory=list)
+    warnings: list[TraceWarning] = field(default_factory=list)
+    straggler: Straggler | None = None
+    waited_ns: dict[str, int] = field(default_factory=dict)
+    caused_ns: dict[str, int] = field(default_factory=dict)
+    waiting: dict[str, Waiting] = field(default_factory=dict)
+
+
+def with_job(trace_set: TraceSet) -> tuple[TraceSet, Job]:
+    """The same set, whose views now know their waits. All ranks are read for it, whichever is selected."""
+    trace_set = trace_set.held_if_single()
+    if not trace_set.may_communicate():
+        return trace_set, Job()
+    everyone = replace(trace_set, selection=structs.replace(trace_set.selection, process=None, device=None))
+    job = find_job(everyone, everyone.map(members))
+    return replace(trace_set, waiting=job.waiting), job
+
+
+def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]]) -> Job:
+    parts = [(process, member) for process, of_process in found for member in of_process]
+    if not parts or not is_one_run(trace_set, [process for process, _ in found]):
+        return Job()
+    arrivals = find_arrivals(match(parts), one_host=len({process.host for process, _ in parts}) == 1)
+    matching, blame = arrivals.matching, find_blame(arrivals)
+    names = [_name(process, member) for process, member in parts]
+    counted = blame.wait * matching.rows.selected
+    waited, caused = totals(matching.member, counted, len(parts)), blame.caused(counted, len(parts))
+    lateness = find_straggler(matching, blame, caused, [member.own for _, member in parts])
+    job = Job(collective_totals(arrivals, blame, parts), matching_warnings(matching, names))
+    if lateness:
+        (process, member), caused_ns = parts[lateness.member], int(caused[lateness.member])
+        straggler = Straggler(process.rank, process.label, member.device, caused_ns, lateness.late_ns, lateness.cause)
+        job = replace(job, straggler=straggler)
+
+    avoidable = _avoidable(matching, blame, lateness)
+    sources, owner = np.unique([process.source for process, _ in parts], return_inverse=True)
+    waited, caused = (totals(owner, values, len(sources)) for values in (waited, caused))
+    matched = np.flatnonzero(matching.matched)
+    for rows in split(matched, owner[matching.member[matched]]):
+        index = owner[matching.member[rows[0]]]
+        source, culprit = str(sources[index]), None
+        if lateness:
+            device = parts[lateness.member][1].device if index == owner[lateness.member] else None
+            culprit = Culprit(names[lateness.member], lateness.cause, lateness.late_ns, device)
+        job.waited_ns[source], job.caused_ns[source] = int(waited[index]), int(caused[index])
+        job.waiting[source] = Waiting(
+            matching.rows.operation[rows], matching.collective[rows], blame.wait[rows], avoidable[rows], culprit
+        )
+    return job
+
+
+def _name(process: Process, member: Member) -> str:
+    gpu = f"GPU {member.device} of " if process.rank is None and len(process.devices) > 1 else ""
+    return gpu + process_name(process.label, process.rank)
+
+
+def _avoidable(matching: Matching, blame: Blame, lateness: Lateness | None) -> Ints:
+    """A pipeline's stages would wait for a punctual rank too, so they gain no more than it was late."""
+    if not lateness:
+        return np.zeros(len(matching.member), np.int64)
+    due = blame.due_to(lateness.member) * (matching.member != lateness.member) * matching.rows.selected
+    in_pairs = np.bincount(matching.member, due * matching.is_pairwise)[matching.member]
+    share = np.where(matching.is_pairwise, np.minimum(lateness.late_ns / in_pairs.clip(1), 1), 1)
+    return np.asarray(np.rint(due * share), np.int64)

@@ -1,0 +1,83 @@
+"""A GPU's own time: all that it did not spend in communication alone. It needs no other rank, and no common clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import structs
+
+from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, matches, pick, take_ints
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.operations import CUS, Operations
+from hipstream_trace.analysis.model.schema import COMM
+from hipstream_trace.analysis.model.selection import AUTO
+
+CAUSES = ("compute", "blocking_copy", "implicit_sync", "warm_up", "profiler_overhead", "host_late", "unknown")
+
+
+@dataclass(frozen=True)
+class OwnTime:
+    by_cause: list[int]
+    """In the order of CAUSES."""
+    span_ns: int
+
+
+def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, Ints]:
+    """Of one GPU's operations, in order of start. Also gives the own time before each collective, since the last."""
+    window, running = _window(everything), Intervals.ungrouped(everything.start, everything.end)
+    working = running[everything.category != COMM].merged()
+    kernels = running[(everything.category != COMM) & (everything.engine == CUS)].merged()
+    own = window.without(collectives.merged().without(working))
+    compute, idle = kernels.shared_ns(own), own.without(working)
+    parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, "blocking_copy": working.shared_ns(own) - compute}
+
+    # The host is to blame for a gap until it has launched the work that ends it.
+    launched = pick(everything.call_end, np.searchsorted(everything.start, idle.end).clip(max=len(everything) - 1))
+    hosts = Intervals.ungrouped(idle.start, launched.clip(idle.start, idle.end)).merged()
+    parts["unknown"] = _length(idle) - _length(hosts)
+    for cause, calls in _slow_calls(everything).items():
+        parts[cause] += calls.shared_ns(hosts)
+        hosts = hosts.without(calls)
+    parts["host_late"] = _length(hosts)
+
+    order, since_previous = np.argsort(collectives.start, kind="stable"), np.zeros(len(collectives), np.int64)
+    starts = collectives.start[order]
+    since_previous[order] = own.cover(Intervals.ungrouped(np.append(0, starts[:-1]), starts))
+    return OwnTime(list(parts.values()), _length(window)), since_previous
+
+
+def _window(everything: Operations) -> Intervals:
+    """The selected span. A rank can be late before its first operation too, if a step shows when it should begin."""
+    view, selected = everything.view, everything[everything.occurrence != NONE]
+    spans = Intervals.ungrouped(selected.start.clip(*view.window), selected.end.clip(*view.window))
+    spans = spans.hulls(selected.occurrence).merged()
+    only_by_steps = not structs.replace(view.selection, skip=None).narrows
+    if view.selection.skip and only_by_steps and len(selected):
+        begun = view.steps.times.start[selected.turn].min()
+        return Intervals.ungrouped(np.append(spans.start, begun), np.append(spans.end, spans.start[0])).merged()
+    if view.selection.narrows or view.selection.steps == AUTO or not len(view.steps):
+        return spans
+    begun, launched = view.steps.host.start[0], min(everything.call_start[0], everything.start[0])
+    return Intervals.ungrouped(np.append(spans.start, begun), np.append(spans.end, launched)).merged()
+
+
+def _slow_calls(everything: Operations) -> dict[str, Intervals]:
+    calls = everything.view.recording.calls
+
+    def during(chosen: Mask) -> Intervals:
+        rows = np.flatnonzero(chosen)
+        return Intervals.ungrouped(take_ints(calls["start_ns"], rows), take_ints(calls["end_ns"], rows)).merged()
+
+    def starts_something(name: str) -> object:
+        return api_names.LOADS_CODE.search(name) or api_names.STARTS_UP.match(name)
+
+    return {
+        "profiler_overhead": during(matches(calls["domain"], "profiler".__eq__)),
+        "warm_up": during(matches(calls["name"], starts_something)),
+        "implicit_sync": during(matches(calls["name"], api_names.SYNCHRONIZES_IMPLICITLY.match)),
+        "blocking_copy": during(matches(calls["name"], api_names.COPY_CALL.match)),
+    }
+
+
+def _length(intervals: Intervals) -> int:
+    return int((intervals.end - intervals.start).sum())

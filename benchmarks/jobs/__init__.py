@@ -1,0 +1,1 @@
+"""Real jobs with a planted straggler and without, against which the straggler and its cost are measured."""

@@ -1,0 +1,68 @@
+"""How often the planted straggler is named, and how well its cost is predicted.
+
+python -m benchmarks.jobs.accuracy FOLDER    scores what `record` wrote
+python -m benchmarks.jobs.accuracy           scores random jobs of the tests' model, in which no GPU runs
+"""
+
+import random
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import hipstream_trace
+from hipstream_trace.analysis.metrics.summary import summarise
+from hipstream_trace.analysis.ranks.search import open_trace_set
+from tests.support import cluster
+
+_CAUSES = {"host": "host_late", "once": "host_late", "compute": "compute"}
+_SEEDS = range(1000, 1010)  # the tests use others
+
+
+def modelled(folder):
+    """Named as `record` names its jobs. A set has its own size and noise."""
+    for seed in _SEEDS:
+        for shape in cluster.SHAPES:
+            chance = random.Random(f"{seed} {shape.__name__}")
+            size, late = (size := chance.choice((4, 6, 8))), chance.randrange(size)
+            faults = {
+                "healthy": None,
+                f"host{late}": cluster.Fault(late, pause=chance.uniform(3000, 20_000)),
+                f"compute{late}": cluster.Fault(late, slowdown=chance.uniform(1.2, 2)),
+                f"once{late}": cluster.Fault(late, pause=chance.uniform(8000, 30_000), step=chance.randrange(4)),
+            }
+            noise = chance.choice((0.01, 0.03, 0.1))
+            for name, fault in faults.items():
+                ranks = cluster.simulate(shape, fault, size=size, seed=seed, noise=noise)
+                cluster.save(ranks, folder / f"{seed}-{shape.__name__}-{name}", apart=True)
+
+
+def score(folder):
+    verdicts, errors = defaultdict(list), defaultdict(list)
+    for job in sorted(folder.glob("*-*-*")):
+        name, shape, fault, rank = re.fullmatch(r"(\w+)-(\w+)-([a-z]+)(\d*)", job.name).groups()
+        found = summarise(open_trace_set([job])).straggler
+        right = (found and (found.rank, found.cause)) == ((int(rank), _CAUSES[fault]) if rank else None)
+        verdicts[shape, bool(rank)].append(right)
+        if not right:
+            print("wrong:", job.name, found)
+        if rank:
+            balanced = hipstream_trace.load(folder / f"{name}-{shape}-healthy").metrics()["wall_ns"]
+            errors[shape].append(
+                abs(hipstream_trace.load(job).predict(without="straggler")["predicted_ns"] / balanced - 1)
+            )
+    for shape, own in errors.items():
+        planted, healthy = (f"{sum(verdicts[shape, late])} of {len(verdicts[shape, late])}" for late in (True, False))
+        within = sum(error <= 0.15 for error in own)
+        print(f"{shape}: planted {planted}, healthy {healthy}, median error {median(own):.1%}, {within} within 15%")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        score(Path(sys.argv[1]))
+    else:
+        with TemporaryDirectory() as scratch:
+            modelled(Path(scratch))
+            score(Path(scratch))

@@ -1,0 +1,156 @@
+"""Four-rank PyTorch jobs. Each shape builds its model, and returns the function that runs one step.
+
+The ranks share one GPU. A layer's time is therefore mostly a kernel that spins for a set time, which lasts as long
+whatever the other ranks do, as it would on a GPU of its own.
+"""
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+RANKS = 4
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_CYCLES_PER_MS = 1_900_000
+_WIDTH = 256
+
+
+class Spin(torch.autograd.Function):
+    @staticmethod
+    def forward(context, tensor, ms):
+        context.ms = ms
+        spin(ms)
+        return tensor.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        spin(context.ms)
+        return gradient, None
+
+
+class Sum(torch.autograd.Function):
+    """Over a tensor-parallel group, on the way there and on the way back."""
+
+    @staticmethod
+    def forward(context, tensor, group):
+        context.group, tensor = group, tensor.clone()
+        dist.all_reduce(tensor, group=group)
+        return tensor
+
+    @staticmethod
+    def backward(context, gradient):
+        gradient = gradient.clone()
+        dist.all_reduce(gradient, group=context.group)
+        return gradient, None
+
+
+class Layer(nn.Module):
+    ms = 0.0
+
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(_WIDTH, _WIDTH)
+
+    def forward(self, tensor):
+        return Spin.apply(self.linear(tensor).tanh(), Layer.ms)
+
+
+def spin(ms):
+    if DEVICE == "cuda":
+        torch.cuda._sleep(int(ms * _CYCLES_PER_MS))
+
+
+def layers(count):
+    return nn.Sequential(*(Layer() for _ in range(count))).to(DEVICE)
+
+
+def batch():
+    return torch.ones(64, _WIDTH, device=DEVICE)
+
+
+def training(model, after_backward=lambda: None):
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+
+    def step():
+        loss = model(batch()).square().mean()
+        loss.backward()
+        after_backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss
+
+    return step
+
+
+def ddp(depth, bucket_mb=0.4):
+    return training(nn.parallel.DistributedDataParallel(layers(depth), bucket_cap_mb=bucket_mb))
+
+
+def fsdp(depth):
+    from torch.distributed.fsdp import fully_shard
+
+    model = layers(depth)
+    for part in (*model, model):
+        fully_shard(part)
+    return training(model)
+
+
+def grid(depth):
+    """Two tensor-parallel pairs, which average their gradients across."""
+    pair, across = (dist.new_subgroups_by_enumeration(ranks)[0] for ranks in ([[0, 1], [2, 3]], [[0, 2], [1, 3]]))
+    model = layers(depth)
+    for layer in model:
+        layer.register_forward_hook(lambda _, __, output: Sum.apply(output, pair))
+    return training(nn.parallel.DistributedDataParallel(model, process_group=across))
+
+
+def pipeline(depth):
+    """All the micro-batches forward and then all backward, with plain sends and receives."""
+    rank, stage = dist.get_rank(), layers(1)
+
+    def received(source):
+        tensor = batch()
+        if 0 <= source < RANKS:
+            dist.recv(tensor, source)
+        return tensor
+
+    def step():
+        kept = []
+        for _ in range(depth):
+            given = received(rank - 1).requires_grad_()
+            kept.append((given, stage(given)))
+            if rank < RANKS - 1:
+                dist.send(kept[-1][1].detach(), rank + 1)
+        for given, output in kept:
+            output.backward(received(rank + 1))
+            if rank:
+                dist.send(given.grad, rank - 1)
+        return output.sum()
+
+    return step
+
+
+def interleaved(depth):
+    """PyTorch's one-forward-one-backward schedule, which batches its sends and receives."""
+    from torch.distributed.pipelining import PipelineStage, Schedule1F1B
+
+    rank, count = dist.get_rank(), depth + 1
+    stage = PipelineStage(layers(1), rank, RANKS, torch.device(DEVICE, 0) if DEVICE == "cuda" else torch.device(DEVICE))
+    schedule, data = Schedule1F1B(stage, count, loss_fn=nn.functional.mse_loss), batch().repeat(count, 1)
+
+    def step():
+        schedule.step(*[data] * (rank == 0), **({"target": data} if rank == RANKS - 1 else {}))
+        return data.sum()
+
+    return step
+
+
+def by_hand(depth, *, flat):
+    """Gradients are summed after the backward pass: one by one, or packed into one buffer."""
+    model = layers(depth)
+
+    def reduce():
+        gradients = [weight.grad[:16].flatten() for weight in model.parameters()]
+        for tensor in [torch.cat(gradients)] if flat else gradients:
+            dist.all_reduce(tensor)
+
+    return training(model, reduce)

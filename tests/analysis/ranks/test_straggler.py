@@ -1,0 +1,178 @@
+"""Against stragglers that were planted in `cluster`'s model of a job."""
+
+import pytest
+
+from tests.support.cluster import SHAPES, Fault, data_parallel, grid, pipeline, save, sharded, simulate, wall_ns
+
+FAULTS = {
+    "host_late": Fault(1, pause=3000),
+    "compute": Fault(2, slowdown=1.3),
+    "host_late once": Fault(3, pause=8000, step=2),
+}
+
+
+@pytest.fixture
+def analyze(cli, tmp_path):
+    def run(ranks, *words, form="kineto", apart=False):
+        folder = tmp_path / f"job{len(list(tmp_path.iterdir()))}"
+        return cli("analyze", save(ranks, folder, form, apart=apart), "--json", *words).json
+
+    return run
+
+
+def named(analysis):
+    return analysis["straggler"] and (analysis["straggler"]["rank"], analysis["straggler"]["cause"])
+
+
+def waited_us(analysis):
+    return pytest.approx([process["waited_ns"] / 1000 for process in analysis["processes"]], abs=1)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_planted_rank_and_its_cause_on_clocks_that_are_seconds_apart(analyze, shape, fault):
+    found = analyze(ranks := simulate(shape, FAULTS[fault]), apart=True)
+    assert named(found) == (FAULTS[fault].rank, fault.split()[0])
+    assert found["slowest_process"] == found["straggler"]["process"] and not found["warnings"]
+    assert [rank.waited for rank in ranks] == waited_us(found)
+    waited, caused = (sum(process[key] for process in found["processes"]) for key in ("waited_ns", "caused_ns"))
+    assert caused == pytest.approx(waited, abs=4)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_healthy_job_has_none(analyze, shape, noise):
+    assert [named(analyze(simulate(shape, seed=seed, noise=noise, steps=6))) for seed in range(4)] == [None] * 4
+
+
+def test_a_rank_that_was_held_up_in_another_group_is_not_at_fault(analyze):
+    """Rank 0 arrives last at every all-reduce with rank 2, but only because it waited for rank 1."""
+    found = analyze(simulate(grid, Fault(1, pause=3000), noise=0))
+    assert [process["caused_ns"] for process in found["processes"]] == [0, 3 * 4 * 3_000_000, 0, 0]
+    assert (found["straggler"]["caused_ns"], found["straggler"]["late_ns"]) == (36_000_000, 12_000_000)
+
+
+def test_blame_follows_a_long_pipeline_back(analyze):
+    healthy, late = (analyze(simulate(pipeline, fault, size=9, noise=0)) for fault in (None, Fault(0, pause=50_000)))
+    more = [
+        after["caused_ns"] - before["caused_ns"]
+        for before, after in zip(healthy["processes"], late["processes"], strict=True)
+    ]
+    assert more[0] > 0.95 * sum(more) > 0
+
+
+@pytest.mark.parametrize(("slowdown", "expected"), [(1.015, None), (1.03, (2, "compute"))])
+def test_a_straggler_costs_two_percent(analyze, slowdown, expected):
+    assert named(analyze(simulate(data_parallel, Fault(2, slowdown=slowdown), noise=0))) == expected
+
+
+def with_faults(*faults):
+    def shape(rank):
+        rank.fault = next((fault for fault in faults if fault.rank == rank.number), Fault())
+        return data_parallel(rank)
+
+    return shape
+
+
+def test_ranks_that_differ_all_round_have_no_straggler(analyze):
+    faults = [Fault(rank, slowdown=1 + 0.05 * rank) for rank in range(4)]
+    assert named(analyze(simulate(with_faults(*faults), noise=0))) is None
+
+
+def test_of_two_late_ranks_in_a_large_job_the_worse_is_named(analyze):
+    shape = with_faults(Fault(3, slowdown=1.3), Fault(5, slowdown=1.25))
+    assert named(analyze(simulate(shape, size=8))) == (3, "compute")
+
+
+def test_two_ranks_that_take_turns_being_late_have_none(analyze):
+    shape = with_faults(Fault(0, pause=3000, step=1), Fault(1, pause=4000, step=2))
+    assert named(analyze(simulate(shape, size=2))) is None
+
+
+def test_work_after_the_last_collective_holds_nobody_up(analyze):
+    ranks = simulate(data_parallel)
+    ranks[1].compute(9000)
+    assert named(analyze(ranks)) is None
+
+
+def test_a_rank_whose_profiler_started_late_is_not_late(analyze):
+    ranks = simulate(data_parallel, Fault(1, pause=9000, step=0))
+    assert named(analyze(ranks)) == (1, "host_late")
+    ranks[1].scene.ranges[0].start += 9_000_000
+    assert named(analyze(ranks)) is None
+
+
+def test_skipping_the_step_in_which_it_was_late(analyze):
+    ranks = simulate(sharded, Fault(1, pause=9000, step=1))
+    assert named(analyze(ranks, "--skip", 2)) is None and named(analyze(ranks, "--skip", 1)) == (1, "host_late")
+
+
+@pytest.mark.parametrize(
+    ("call", "domain", "cause"),
+    [
+        ("hipFree", "HIP_RUNTIME_API", "implicit_sync"),
+        ("hipMemcpy", "HIP_RUNTIME_API", "blocking_copy"),
+        ("hipModuleLoad", "HIP_RUNTIME_API", "warm_up"),
+        ("Buffer Flush", "overhead", "profiler_overhead"),
+    ],
+)
+def test_the_cause_is_the_call_that_its_host_sat_in(analyze, call, domain, cause):
+    def shape(rank):
+        if rank.number == 1:
+            rank.scene.call(call, rank.host, rank.host + 3000, domain)
+            rank.host += 3001
+        return data_parallel(rank)
+
+    assert named(analyze(simulate(shape))) == (1, cause)
+
+
+def test_a_gpu_that_starts_launched_work_late_is_late_for_an_unknown_reason(analyze):
+    def shape(rank):
+        rank.free[1] = rank.host + 3000 * (rank.number == 1)
+        return data_parallel(rank)
+
+    assert named(analyze(simulate(shape))) == (1, "unknown")
+
+
+@pytest.mark.parametrize("detail", ["rccl", "names"])
+@pytest.mark.parametrize("form", ["rocpd", "csv"])
+@pytest.mark.parametrize(("shape", "apart"), [(data_parallel, True), (sharded, True), (grid, False)])
+def test_without_groups_collectives_go_by_their_order(analyze, shape, apart, form, detail):
+    found = analyze(ranks := simulate(shape, Fault(1, pause=3000), detail=detail), form=form, apart=apart)
+    assert named(found) == (1, "host_late")
+    assert [warning["code"] for warning in found["warnings"]] == ["collectives_matched_by_order"]
+    assert [rank.waited for rank in ranks] == pytest.approx(
+        [p["waited_ns"] / 1000 for p in found["processes"]], abs=1000
+    )
+    kinds = {"allgather", "reduce_scatter"} if shape is sharded else {"allreduce"}
+    assert {total["kind"] for total in found["collectives"]} == (kinds if detail == "rccl" else {None})
+    assert {total["bytes"] for total in found["collectives"]} == {None}
+
+
+@pytest.mark.parametrize(("shape", "apart"), [(grid, True), (pipeline, False)])
+def test_an_order_that_the_trace_contradicts_is_not_used(cli, tmp_path, shape, apart):
+    job = save(simulate(shape, Fault(1, pause=3000), detail="names"), tmp_path / "job", "rocpd", apart=apart)
+    text = cli("analyze", job).text
+    assert "Straggler cannot tell" in text and "warning collectives_unmatched" in text
+
+
+@pytest.mark.parametrize("synchronizes", [True, False])
+@pytest.mark.parametrize("fault", ["host_late", "compute"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_without_the_straggler_is_within_15_percent_of_the_balanced_job(cli, tmp_path, shape, fault, synchronizes):
+    job = save(simulate(shape, FAULTS[fault], synchronizes=synchronizes), tmp_path / "job")
+    found = cli("predict", job, "--without", "straggler", "--json").json
+    balanced = wall_ns(simulate(shape, synchronizes=synchronizes))
+    assert found["predicted_ns"] == pytest.approx(balanced, rel=0.15 if "stage" in (shape.__doc__ or "") else 0.02)
+
+
+def test_the_public_jobs(cli, public_traces):
+    for name in ("ranks-amd-ddp", "kineto-fused-ranks"):
+        found = cli("analyze", public_traces / name, "--json").json
+        assert found["straggler"]["rank"] == 3 and sum(total["count"] for total in found["collectives"]) == 21
+    found = cli("analyze", public_traces / "ranks-h100-ddp", "--json").json
+    assert named(found) == (1, "host_late")
+    assert [round(process["waited_ns"] / 1e6) for process in found["processes"]] == [652, 30, 631, 616]
+    # It sleeps 150 ms before each of four steps.
+    predicted = cli("predict", public_traces / "ranks-h100-ddp", "--without", "straggler", "--json").json
+    assert predicted["gain_ns"] == pytest.approx(600e6, rel=0.03)
