@@ -81,3 +81,9 @@ def test_tables_are_current_and_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_job_in_the_manual_prints_what_it_shows(cli, public_traces):
+    text = cli("analyze", public_traces / "ranks-h100-ddp").text
+    for excerpt in block(PROJECT / "docs/jobs.md", "text").split("...\n"):
+        assert " ".join(excerpt.split()) in text

@@ -9,12 +9,10 @@ from operator import attrgetter
 
 import msgspec
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Raw, Struct, field
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, ints, text
+from hipstream_trace.analysis.model.columns import NONE, Ints, text
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.kineto.frames import FRAMEWORK, owner_of
@@ -189,11 +187,15 @@ def _numbers(events: list[Event], name: str) -> Ints:
 
 def _times(microseconds: list[Raw]) -> Ints:
     """Read from the digits: a double cannot hold these to the nanosecond."""
-    joined = b",".join(microseconds)
-    for layout, factor in ((r"^\d{1,15}\.\d{3}$", 1), (r"^\d{1,16}$", 1000)):  # as Kineto writes them, and once did
-        words = pc.split_pattern(pa.array([joined], pa.binary()), ",")[0].values
-        if len(words) == len(microseconds) and pc.all(pc.match_substring_regex(words, layout)).as_py():
-            return ints(pc.replace_substring(words, ".", "")) * factor
+    joined = b",".join([*microseconds, b""])
+    letters = np.frombuffer(joined, np.uint8)
+    commas, points = np.flatnonzero(letters == ord(",")), np.flatnonzero(letters == ord("."))
+    widths = np.diff(commas, prepend=-1) - 1
+    if len(commas) and not joined.translate(None, b"0123456789.,") and widths.min() > 0:
+        if np.array_equal(points + 4, commas) and widths.max() < 20:  # as Kineto writes them
+            return np.fromstring(joined.replace(b".", b""), np.int64, sep=",")
+        if not len(points) and widths.max() < 17:  # as older releases do
+            return np.fromstring(joined, np.int64, sep=",") * 1000
     return _ints(list(map(_nanoseconds, microseconds)))
 
 

@@ -39,6 +39,8 @@ def _forward_moments(events: Events, thread: Ints, time: Ints) -> tuple[Ints, In
 
 
 def _innermost(part: Part, rows: Ints, thread: Ints, time: Ints) -> Ints:
+    moments = np.sort(time)  # most frames hold no call
+    rows = rows[np.searchsorted(moments, part["start_ns"][rows]) < np.searchsorted(moments, part["end_ns"][rows])]
     if not len(rows):
         return np.full(len(time), NONE)
     own, asked = np.split(groups(np.append(part["thread"][rows], thread))[0], [len(rows)])
