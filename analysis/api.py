@@ -20,15 +20,13 @@ from hipstream_trace.analysis.gates.rules import make_rules, warning_codes
 from hipstream_trace.analysis.graph.changes import parse_changes
 from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
-from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Table, text
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.results import Analysis, Result
-from hipstream_trace.analysis.store.layout import LAYOUTS, public_table
+from hipstream_trace.analysis.store.layout import LAYOUTS, selected_table
 from hipstream_trace.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
@@ -148,6 +146,13 @@ class Trace:
             raise TraceError(f"this trace cannot support a prediction. {prediction.reason}")
         return _as_dicts([prediction])[0]
 
+    def sql(self, query: str) -> "pd.DataFrame":
+        """DuckDB's SQL over kernels, copies, calls, ranges, steps and collectives."""
+        from hipstream_trace.analysis.sql.engine import ask
+
+        with ask(self._trace_set, query) as answer:
+            return _as_frame(answer.table())
+
     def export(self, path: str | os.PathLike[str], *, by: Literal["stream", "queue"] = "stream") -> None:
         """Write the Perfetto timeline."""
         from hipstream_trace.analysis.render.perfetto.timeline import export
@@ -166,26 +171,21 @@ class Trace:
         return summary.summarise(self._trace_set, brief=True)
 
     def _frame(self, name: str) -> "pd.DataFrame":
-        import pandas as pd
-
-        parts = [(process.label, rows) for process, rows in self._trace_set.map(partial(_selected, name), whole=True)]
+        found = self._trace_set.map(partial(selected_table, name), whole=True)
+        parts = [(process.label, rows) for process, rows in found]
         tables = [
             rows.append_column("process", text(np.zeros(len(rows), np.int64), [label]))
             for label, rows in parts or [("", LAYOUTS[name].empty_table())]
         ]
-        # Nullable integers: as floats, timestamps would lose their last digits.
-        frame: pd.DataFrame = pa.concat_tables(tables).to_pandas(
-            types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get
-        )
-        return frame.astype({"id": "int64", "start_ns": "int64", "end_ns": "int64"})
+        return _as_frame(pa.concat_tables(tables)).astype({"id": "int64", "start_ns": "int64", "end_ns": "int64"})
 
 
-def _selected(name: str, view: View) -> Table:
-    recording = view.recording
-    if name in ("calls", "ranges"):
-        return public_table(recording, name, view.host_rows(getattr(recording, name)))
-    operations = schema.with_columns(recording.operations, category=text(view.categories, schema.CATEGORIES))
-    return public_table(replace(recording, operations=operations), name, view.rows)
+def _as_frame(rows: Table) -> "pd.DataFrame":
+    """With nullable integers: as floats, timestamps would lose their last digits."""
+    import pandas as pd
+
+    frame: pd.DataFrame = rows.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get)
+    return frame
 
 
 def _as_dicts(results: Sequence[Result]) -> list[dict[str, Any]]:

@@ -195,8 +195,10 @@ class Straggler(Result, frozen=True):
     device: int
     caused_ns: int
     late_ns: int
-    """How much more time of its own it needed than the median other rank."""
+    """How much more time of its own it needed than the median punctual rank."""
     cause: str
+    also_late: list[str] = []
+    """The names of the others that are about as late, as on a slow node."""
 
 
 class CollectiveTotal(Result, frozen=True):

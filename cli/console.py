@@ -38,7 +38,12 @@ def notice(message: str) -> None:
 
 
 def print_json(result: msgspec.Struct) -> None:
-    _write(out, msgspec.json.format(msgspec.json.encode(result)), b"\n")
+    _write(out, msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(result)), b"\n")
+
+
+def print_text(content: str) -> None:
+    """As it is, in UTF-8."""
+    _write(out, content.encode())
 
 
 def _write(stream: Console, *content: bytes) -> None:

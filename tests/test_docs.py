@@ -8,13 +8,15 @@ import sys
 import pytest
 
 from hipstream_trace.workloads.backends import hardware
+from tests.support import cluster
 from tests.support.scene import pipeline
 from tests.support.tools import PROJECT
 
 README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
 MANUAL = [
-    PROJECT / "docs" / f"{name}.md" for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict")
+    PROJECT / "docs" / f"{name}.md"
+    for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query")
 ]
 
 
@@ -87,3 +89,15 @@ def test_the_job_in_the_manual_prints_what_it_shows(cli, public_traces):
     text = cli("analyze", public_traces / "ranks-h100-ddp").text
     for excerpt in block(PROJECT / "docs/jobs.md", "text").split("...\n"):
         assert " ".join(excerpt.split()) in text
+
+
+def test_the_manuals_queries_answer_what_they_ask(cli, tmp_path):
+    ranks = cluster.simulate(cluster.data_parallel, cluster.Fault(1, slowdown=2), noise=0)
+    ranks[0].scene.copy("h2d", 20, 70, 9, call=(1, 2))
+    job = cluster.save(ranks, tmp_path / "job")
+    kernels, copies, calls, gaps, steps, late = (
+        cli("query", job, query, "--json").json["rows"][0] for query in blocks(PROJECT / "docs/query.md", "sql")
+    )
+    assert kernels[:2] == ["layer1000", 48] and copies == ["h2d", 1_000_000, 1, 20]
+    assert calls[0] == "hipDeviceSynchronize" and gaps[3] == "hipLaunchKernel"
+    assert steps[:2] == [0, "ProfilerStep#0"] and late == [1, 12, sum(rank.waited for rank in ranks) * 1000]

@@ -55,12 +55,13 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
     ]
     devices = [named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.devices]
     counts = [(process, part.warnings) for process, part in parts]
+    waited = sum(job.waited_ns.get(process.source, 0) for process, _ in parts)
     return Explanation(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, [process for process, _ in parts]),
         run=trace_set.run,
         selection=trace_set.selection,
-        verdict=_verdict(findings, devices, [code for _, part in parts for code in part.obstacles]),
+        verdict=_verdict(findings, devices, [code for _, part in parts for code in part.obstacles], waited),
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
         lacks=list(dict.fromkeys(lack for _, part in parts for lack in part.lacks)),
@@ -69,7 +70,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
     )
 
 
-def _verdict(findings: list[Finding], devices: list[ExplainedDevice], obstacles: list[str]) -> str:
+def _verdict(findings: list[Finding], devices: list[ExplainedDevice], obstacles: list[str], waited: int) -> str:
     span = sum(device.span_ns for device in devices)
     if not span:
         return "There is no GPU work to explain."
@@ -84,6 +85,8 @@ def _verdict(findings: list[Finding], devices: list[ExplainedDevice], obstacles:
         return f"{duration(avoidable)} {of_span} ({percent(avoidable / span)}) was lost to avoidable waits."
     if obstacles or unknown > span / 10:
         return f"Cannot tell what is avoidable: the trace leaves {duration(unknown)} {of_span} unexplained."
+    if waited > span / 10:
+        return f"Cannot tell what is avoidable: the ranks wait {duration(waited)} {of_span}, but for no one straggler."
     if idle := [device for device in devices if 2 * device.busy_ns < device.span_ns]:
         part = next(part for part in idle[0].critical_path if part not in KINDS)
         return (

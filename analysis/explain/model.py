@@ -63,7 +63,7 @@ class Model:
 
     def as_part_of_job(self, changes: Changes) -> Changes:
         """The straggler's own replay says how late it still is, so the others are replayed without waiting for it."""
-        if not self.culprit or self.culprit.device is not None or self.view.selection.process is not None:
+        if not self.culprit or self.culprit.own or self.view.selection.process is not None:
             return changes
         return structs.replace(changes, without=tuple(dict.fromkeys([*changes.without, Cause.STRAGGLER.label])))
 

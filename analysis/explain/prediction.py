@@ -107,7 +107,7 @@ def _predict_process(
         kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
         chunks=int(chunks(work).max()) + 1 if given.streams else 0,
         cautions=blind_spots(model),
-        straggles=bool(model.culprit and model.culprit.device is not None),
+        straggles=bool(model.culprit and model.culprit.own),
     )
 
 
@@ -139,7 +139,7 @@ def _longest(times: list[int | None]) -> int | None:
 
 def _of_job(parts: list[_ProcessPrediction], index: int, recorded_ns: int) -> Option:
     """A rank that no longer straggles is like the others, whose replays show better what that means."""
-    cured = parts[0].options[index].changes.removes(Cause.STRAGGLER) and len(parts) > 1
+    cured = parts[0].options[index].changes.removes(Cause.STRAGGLER) and not all(part.straggles for part in parts)
     options = [
         _delayed(part.options[index], (recorded_ns - part.recorded_ns) * part.straggles)
         for part in parts

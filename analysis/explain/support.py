@@ -1,10 +1,11 @@
 """Whether a trace can carry a conclusion, and what it lacks for a better one."""
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import ints, matches
+from hipstream_trace.analysis.model.columns import NONE, ints, matches
 from hipstream_trace.analysis.model.schema import Recording
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
+from hipstream_trace.analysis.readers import remedy_for
 
 _FEW = 0.01
 """Of the operations. Most traces lose a launch or two where tracing stops."""
@@ -40,22 +41,22 @@ def lacks(recording: Recording) -> list[str]:
     """What the trace does not have, and what would record it."""
     process, calls = recording.process, recording.calls
     waits = calls["event_handle"].filter(matches(calls["name"], api_names.WAIT_EVENT.match))
-    from_pytorch = process.profiler == "PyTorch"
-    missing = {
-        "No HIP calls, so no wait can be traced to the host: record with "
-        + ("ProfilerActivity.CPU too." if from_pytorch else "--hip-runtime-trace."): "calls_not_traced"
-        in process.warnings,
-        "No call arguments, so event waits are inferred from timing. On AMD, --output-format rocpd has them.": (
-            waits.null_count > 0
+    operations = recording.operations
+    unplaced = process.null_stream == NONE and (ints(operations["stream"]) == 0).any()
+    missing = [
+        (
+            "calls_not_traced" in process.warnings,
+            "No runtime calls, so no wait can be traced to the host.",
+            "calls_not_traced",
         ),
-        "No stream ids, so queues stand for streams: record with ROCm 7.0 or later, without --group-by-queue.": (
-            not process.has_streams
+        (waits.null_count > 0, "No call arguments, so event waits are inferred from timing.", "arguments"),
+        (not process.has_streams, "No stream ids, so queues stand for streams.", "stream_ids_missing"),
+        (unplaced, "Stream 0 is work whose stream was not recorded, so its order is unknown.", "stream_ids_missing"),
+        (not process.has_queues, "No queue ids, so a shared queue is inferred by elimination.", "queues"),
+        (
+            not any(gpu.threads_per_cu for gpu in process.gpus),
+            "No description of the GPU, so a full GPU cannot be recognised.",
+            "gpus",
         ),
-        "No queue ids, so a shared queue is inferred by elimination. On AMD, rocprofv3 records them.": (
-            not process.has_queues
-        ),
-        "No description of the GPU, so a full GPU cannot be recognised: keep rocprofv3's agent_info.csv.": (
-            not any(gpu.threads_per_cu for gpu in process.gpus)
-        ),
-    }
-    return [lack for lack, applies in missing.items() if applies]
+    ]
+    return [f"{lack} {remedy_for(process, topic)}".strip() for applies, lack, topic in missing if applies]

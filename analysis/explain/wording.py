@@ -8,6 +8,7 @@ from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.units import counted, duration, moment, printable, short_name
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.readers import remedy_for
 
 MORE_STREAMS = 4
 _WAITED_FOR = {
@@ -112,13 +113,15 @@ def remedy(cause: Cause, evidence: list[Evidence], situation: Situation) -> str:
 
 def for_better_sites(view: View) -> list[str]:
     """For findings whose sites have no frames."""
-    if view.process.simulated or support.has_python_frames(view):
-        return []
-    if view.process.profiler == "PyTorch":
-        return ["No Python frames, so sites name no source line: record with with_stack=True."]
-    if len(view.recording.ranges):
-        return []
-    return ["No ranges, so sites go by the kernels around them: mark the code with ROCTx and add --marker-trace."]
+    if (advice := remedy_for(view.process, "frames")) and not support.has_python_frames(view):
+        return [f"No Python frames, so sites name no source line. {advice}"]
+    if (
+        (advice := remedy_for(view.process, "ranges"))
+        and not len(view.recording.ranges)
+        and not support.has_python_frames(view)
+    ):
+        return [f"No ranges, so sites go by the kernels around them. {advice}"]
+    return []
 
 
 def tracers_cost(view: View) -> list[str]:

@@ -86,7 +86,7 @@ def _measure(trace_set: TraceSet) -> _Measured:
     analysis, gpus = summary.assemble(trace_set, parts), []
     of_job = job_warnings(trace_set, [process for process, _ in parts])
     for process, part in parts:
-        warnings = in_order(trace_set, part.warnings, of_job)
+        warnings = in_order(trace_set, part.warnings, of_job, dict.fromkeys(part.warnings, process))
         ran: dict[int | None, tuple[Values, dict[str, str]]] = {
             gpu.device: (gpu.metrics, gpu.null_reasons) for gpu in part.devices
         }

@@ -68,12 +68,13 @@ def _with_shorter_collectives(graph: Graph, changes: Changes, sharing: Sharing) 
 def _punctual(graph: Graph) -> Graph:
     """If the straggler is in this process, it loses the time by which it was late."""
     work, waiting = graph.work, graph.work.ops.view.waiting
-    if not waiting or not (culprit := waiting.culprit) or culprit.device is None:
-        return graph
-    if culprit.cause != "compute":
-        return host_edits.hurried(graph, culprit.late_ns)
-    kernels = (work.ops.category == COMPUTE) & (work.ops.device == culprit.device) & work.selected
-    return _scaled(graph, kernels, max(1 - culprit.late_ns / max((work.end - work.start)[kernels].sum(), 1), 0))
+    for device, (cause, late_ns) in waiting.culprit.own.items() if waiting and waiting.culprit else ():
+        if cause == "compute":
+            kernels = (work.ops.category == COMPUTE) & (work.ops.device == device) & work.selected
+            graph = _scaled(graph, kernels, max(1 - late_ns / max((work.end - work.start)[kernels].sum(), 1), 0))
+        else:
+            graph = host_edits.hurried(graph, late_ns)
+    return graph
 
 
 def _times(values: Ints, factor: float | Shares) -> Ints:

@@ -66,11 +66,18 @@ def _through_events(work: Work, streams: Streams, others: Ints, blocked_rows: In
 
 def _creation_flags(work: Work) -> tuple[Ints, bool]:
     """Those of each operation's stream, or NONE; and whether the calls named their streams."""
-    calls = work.ops.view.recording.calls
+    calls, stream, listed = work.ops.view.recording.calls, work.ops.stream, work.ops.view.process.stream_flags
+    if listed:
+        return pick(np.array([*listed.values()]), lookup(np.array([*listed]), stream)), True
     creations = take(calls, np.flatnonzero(matches(calls["name"], api_names.CREATE_STREAM.match)))
-    ids, stream = ints(creations["stream"]), work.ops.stream
+    ids = ints(creations["stream"])
     certain = bool((ids != NONE).any())
-    if not certain and stream.max() <= len(ids):
-        ids = np.arange(1, len(ids) + 1)  # rocprofv3 numbers streams as they are created, and it saw them all
+    # A thread's own stream is a blocking one. It takes the next id when it is first used, and no call creates it.
+    of_threads = np.unique(ints(calls["stream"])[ints(calls["stream_handle"]) == api_names.PER_THREAD_STREAM])
+    of_threads = of_threads[of_threads > 0]
+    in_order = np.setdiff1d(np.arange(1, len(ids) + len(of_threads) + 1), of_threads)[: len(ids)]
+    if not certain and np.setdiff1d(stream, of_threads).max(initial=0) <= in_order.max(initial=0):
+        ids = in_order  # rocprofv3 numbers streams as they are created, and it saw them all
     takes_flags = matches(creations["name"], api_names.TAKES_STREAM_FLAGS.search)
-    return pick(np.where(takes_flags, ints(creations["flags"]), 0), lookup(ids, stream)), certain
+    flags = pick(np.where(takes_flags, ints(creations["flags"]), 0), lookup(ids, stream))
+    return np.where(np.isin(stream, of_threads), 0, flags), certain

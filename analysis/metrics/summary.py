@@ -121,7 +121,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], j
         metrics=catalog.values(total)[0],
         null_reasons=catalog.null_reasons(total)[0],
         processes=rows,
-        slowest_process=job.straggler.process if job.straggler else slowest,
+        slowest_process=job.straggler.process if job.straggler and slowest else slowest,
         devices=[
             msgspec.structs.replace(device, process=process.label, rank=process.rank)
             for process, summary in parts

@@ -11,6 +11,7 @@ Pattern = re.Pattern[str]
 _PREFIX = r"(?:hip|cuda|cu)(?:Ext|Drv|Hcc)?"
 
 KERNEL_LAUNCH = re.compile(_PREFIX + r"(?:Module)?Launch(?:\w*Kernel|ByPtr)")
+GRID_IN_WORK_ITEMS = re.compile("hip(?:Ext|Hcc)ModuleLaunch")
 GRAPH_LAUNCH = re.compile(_PREFIX + "GraphLaunch")
 COPY_CALL = re.compile(_PREFIX + "Memcpy")
 RECTANGULAR_COPY = re.compile(_PREFIX + r"Memcpy\w*[23]D")
@@ -35,6 +36,9 @@ SYNCHRONIZES_IMPLICITLY = re.compile(
     r"|Memset|StreamDestroy|DeviceReset|ModuleUnload)"
 )
 
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
+"""The handles hipStreamLegacy and hipStreamPerThread."""
+
 TUNED_KERNEL = re.compile(
     r"gem[mv]|matmul|nvjet|cijk_|cutlass|xmma|cudnn|miopen|conv|attn|attention|flash|fmha|triton"
     r"|\b(?:ck|ck_tile|at|cub|rocprim)::",
@@ -47,6 +51,7 @@ _MEMCPY_KINDS = {"0": H2H, "1": H2D, "2": D2H, "3": D2D}
 
 
 def category_of_kernel(name: str) -> int:
+    name = name.strip()
     if name.startswith("__amd_rocclr_"):
         return {"copy": COPY, "fill": MEMSET}.get(name.removeprefix("__amd_rocclr_")[:4], OTHER)
     return COMM if is_comm_kernel(name) else COMPUTE
@@ -73,4 +78,4 @@ def domain_of(kind: str) -> str:
 
 
 def without_descriptor_suffix(kernel: str) -> str:
-    return kernel.removesuffix(" [clone .kd]").removesuffix(".kd")
+    return kernel.strip().removesuffix(" [clone .kd]").removesuffix(".kd")

@@ -28,13 +28,13 @@ OPERATIONS = pa.schema(
     # Derived when a trace is read, so that an analysis needs neither the calls nor the rows that it leaves out.
     | {"call_id": _INT, "call_start_ns": _INT, "call_end_ns": _INT, "issued_ns": _INT}
     | {"skew_ns": _INT, "stream_free_ns": _INT, "launched_idle": pa.bool_()}
-    | {"operator": TEXT, "collective_id": _INT}
+    | {"operator": TEXT, "collective_id": _INT, "graph": _INT, "graph_node": _INT}
 )
 CALLS = pa.schema(
     {"name": TEXT, "domain": TEXT}
     | _TIMED
     | {"stream": _INT, "stream_handle": _INT, "event_handle": _INT, "flags": _INT, "direction": TEXT, "bytes": _INT}
-    | {"operator": TEXT, "source": TEXT}
+    | {"operator": TEXT, "source": TEXT, "graph_kernels": _INT}
 )
 RANGES = pa.schema({"name": TEXT} | _TIMED)
 FAULTY = pa.schema({"code": TEXT, "device": _INT, "issued_ns": _INT, "start_ns": _INT, "end_ns": _INT})
@@ -67,6 +67,7 @@ class Process:
     label: str = ""
     pid: int | None = None
     host: str | None = None
+    guid: str | None = None
     rank: int | None = None
     world_size: int | None = None
     simulated: bool = False
@@ -83,6 +84,9 @@ class Process:
     devices: list[int] = field(default_factory=list)
     """The GPUs that ran something."""
     null_stream: int = 0
+    """NONE if no id is known to be the null stream's."""
+    stream_flags: dict[int, int] = field(default_factory=dict)
+    """Where the profiler lists them. Otherwise only a stream's creation tells."""
     has_streams: bool = True
     has_queues: bool = True
     always_traces_copies: bool = False

@@ -7,13 +7,12 @@ from hipstream_trace.analysis.model.columns import Ints
 
 @dataclass(frozen=True)
 class Culprit:
-    """The job's straggler."""
+    """The job's straggler, with any others that are as late."""
 
     name: str
     cause: str
-    late_ns: int
-    device: int | None
-    """Its GPU, if it is in this process."""
+    own: dict[int, tuple[str, int]]
+    """For each late GPU of this process: its cause, and by how long it is late."""
 
 
 @dataclass(frozen=True)

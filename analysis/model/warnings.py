@@ -36,7 +36,7 @@ _FAULTS = (
     Fault(
         "no_gpu_work",
         "There is no GPU work in the trace, or in the selection.",
-        "Widen the selection, if there is one. Check that the program reached the GPU, and record with --kernel-trace.",
+        "Widen the selection, if there is one. Check that the program reached the GPU, and was traced there.",
         _ALL,
     ),
     Fault(
@@ -113,7 +113,7 @@ _FAULTS = (
     Fault(
         "mixed_processes",
         "One file holds several processes, whose GPU work cannot be told apart.",
-        "Keep each process in files of its own: put %pid% in rocprofv3's -o, and do not join the files.",
+        "Keep each process in files of its own, and do not join them.",
         _ALL,
     ),
     Fault(
@@ -132,32 +132,32 @@ _FAULTS = (
     Fault(
         "launch_without_record",
         "{n} launch call(s) have no GPU record: kernel counts, times and overlap leave that work out.",
-        "Record with --kernel-trace and no kernel filter, and synchronize before tracing stops.",
+        "Synchronize before tracing stops.",
         _ALL_BUT_COPIES,
     ),
     Fault(
         "copy_without_record",
         "{n} copy call(s) have no GPU record: copy time and overlap leave them out.",
-        "Record with --memory-copy-trace and --kernel-trace. Small copies that the CPU makes itself leave no record.",
+        "Synchronize before tracing stops. Small copies that the CPU makes itself leave no record.",
         _COPIES,
     ),
     Fault(
         "copies_not_traced",
         "There are no copy records, and no calls to show that none were made: only copies that ran as kernels count.",
-        "Record with --memory-copy-trace --hip-runtime-trace.",
+        "Record the copies and the runtime's calls too.",
         _COPIES,
     ),
     Fault(
         "calls_not_traced",
-        "There are no HIP calls, so launch figures are unknown and waits cannot be traced to the host.",
-        "Record with --hip-runtime-trace.",
+        "There are no runtime calls, so launch figures are unknown and waits cannot be traced to the host.",
+        "Record the runtime's calls too.",
         _LAUNCHES,
     ),
     Fault(
         "operation_without_call",
         "{n} GPU operation(s) have no launching call. Launch figures leave them out, and those that were launched "
         "before tracing began are in no range.",
-        "Synchronize before tracing starts, or select a later range. Of CSV, keep all of a run's files together.",
+        "Synchronize before tracing starts, or select a later range.",
         _LAUNCHES,
     ),
     Fault(
@@ -169,17 +169,17 @@ _FAULTS = (
     Fault(
         "stream_ids_missing",
         "{n} GPU operation(s) have no stream id: launch figures and the stream table go by hardware queue.",
-        "Record with ROCm 7.0 or later.",
+        "Record with a newer profiler.",
     ),
     Fault(
         "stream_ids_all_zero",
         "Every stream id is 0, across several queues: launch figures and the stream table go by hardware queue.",
-        "Record without --group-by-queue.",
+        "Record with a newer profiler.",
     ),
     Fault(
         "impossible_operation_time",
         "{n} GPU record(s) have a zero time or end before they start. They are left out.",
-        "Record again; if it persists, update ROCm.",
+        "Record again; if it persists, update the profiler.",
         _ALL,
         excludes_records=True,
     ),
@@ -220,9 +220,16 @@ _FAULTS = (
     ),
     Fault(
         "graph_nodes_missing",
-        "{n} graph launch(es) have fewer records than others, while a synchronize waits on a GPU that looks idle.",
+        "{n} graph launch(es) lack records: they have fewer than the profiler counted, or fewer than other launches "
+        "while a synchronize waits on a GPU that looks idle.",
         "Record again with a newer profiler, or fewer replays.",
         _ALL,
+    ),
+    Fault(
+        "graphs_not_expanded",
+        "{n} graph launch(es) were recorded as a whole. Each counts as one kernel, whatever it holds.",
+        "Record each node of a graph.",
+        "(?!span_ns|wall_ns|step_).*",
     ),
     Fault(
         "timestamps_rounded",

@@ -7,7 +7,11 @@ from hipstream_trace.analysis.model.columns import coded, groups, ints, matches,
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording, with_columns
 from hipstream_trace.analysis.prepare.audit import audit
 from hipstream_trace.analysis.prepare.clean import clean
-from hipstream_trace.analysis.prepare.corrections import forget_launches_before_tracing, separate_reused_streams
+from hipstream_trace.analysis.prepare.corrections import (
+    forget_launches_before_tracing,
+    separate_reused_streams,
+    separate_threads_streams,
+)
 from hipstream_trace.analysis.prepare.link import link
 from hipstream_trace.analysis.prepare.order import add_stream_order
 
@@ -15,6 +19,7 @@ from hipstream_trace.analysis.prepare.order import add_stream_order
 def prepare(recording: Recording) -> Recording:
     clean(recording)
     link(recording)
+    separate_threads_streams(recording)
     separate_reused_streams(recording)
     add_stream_order(recording)
     forget_launches_before_tracing(recording)

@@ -152,7 +152,10 @@ class Contradictions:
         return np.asarray(early | (part != np.bincount(part).argmax()))
 
     def partial_replays(self) -> Mask:
-        """The last record of each graph launch that has fewer nodes than a like one, and then seems to idle."""
+        """The last record of each graph launch that has fewer nodes than the profiler counted.
+
+        Where it counted none, that is one with fewer nodes than a like one, after which the GPU seems to idle.
+        """
         found = np.zeros(len(self.call), np.bool_)
         is_graph = np.append(matches(self._calls["name"], api_names.GRAPH_LAUNCH.match), False)
         if not is_graph.any() or not len(rows := np.flatnonzero(is_graph[self.call])):
@@ -170,5 +173,7 @@ class Contradictions:
         after = Intervals.ungrouped(ended, np.minimum(following, max(ended.max(), waiting.end.max(initial=0))))
         idle = waiting.cover(after) - Intervals.ungrouped(self.start, self.end).merged().cover(after)
         last = rows[maxima(replay, np.arange(len(rows)), len(first))]
-        found[last] = fewer & (idle > np.maximum(missing_ns // 2, _BLOCKED_NS))
+        counted = take_ints(self._calls["graph_kernels"], self.call[rows[first]])
+        looks_short = fewer & (idle > np.maximum(missing_ns // 2, _BLOCKED_NS))
+        found[last] = np.where(counted == NONE, looks_short, nodes < counted)
         return found

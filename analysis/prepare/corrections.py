@@ -37,6 +37,25 @@ def separate_reused_streams(recording: Recording) -> bool:
     return True
 
 
+def separate_threads_streams(recording: Recording) -> None:
+    """In a call that ends in `_spt`, the null stream is the thread's own. rocprofv3 still gives it id 0."""
+    operations, calls = recording.operations, recording.calls
+    own = matches(calls["name"], lambda name: name.endswith("_spt"))
+    if not own.any():
+        return
+    call, stream = ints(operations["call_id"]), ints(operations["stream"])
+    handle, of_calls, thread = (ints(calls[name]) for name in ("stream_handle", "stream", "thread"))
+    moved = np.append(own & (handle != api_names.LEGACY_STREAM), False)[call] & (stream == 0)
+    own &= (handle == 0) | np.isin(np.arange(len(calls)), call[moved])
+    named = np.flatnonzero((handle == api_names.PER_THREAD_STREAM) & (of_calls > 0))
+    known = pick(of_calls[named], lookup(thread[named], thread))
+    ids = np.where(known == NONE, max(stream.max(initial=0), of_calls.max()) + 1 + groups(thread)[0], known)
+    recording.operations = with_columns(operations, stream=np.where(moved, pick(ids, call), stream))
+    recording.calls = with_columns(
+        calls, stream=np.where(own, ids, of_calls), stream_handle=np.where(own, api_names.PER_THREAD_STREAM, handle)
+    )
+
+
 def forget_launches_before_tracing(recording: Recording) -> None:
     """Such work has no known launch time, and so is in no range."""
     operations = recording.operations

@@ -15,6 +15,7 @@ from hipstream_trace.analysis.model.columns import (
     nullable,
     per_label,
     pick,
+    take_ints,
     text,
     whole,
 )
@@ -41,7 +42,7 @@ def link(recording: Recording) -> None:
     )
     if calls["operator"].null_count < len(calls):
         operations = with_columns(operations, operator=whole(calls["operator"]).take(nullable(call)))
-    recording.operations = _with_devices(_classified(operations, calls, call))
+    recording.operations = _with_devices(_classified(operations, calls, call), calls, call)
     recording.calls = _with_stream_ids(calls, call, ints(operations["stream"]))
 
 
@@ -86,16 +87,21 @@ def _classified(operations: Table, calls: Table, call: Ints) -> Table:
     )
 
 
-def _with_devices(operations: Table) -> Table:
-    """A copy between two host buffers names no GPU. It goes to its stream's, or else to the busiest."""
-    device, stream = ints(operations["device"]), ints(operations["stream"])
-    known = device != NONE
-    if known.all():
+def _with_devices(operations: Table, calls: Table, call: Ints) -> Table:
+    """Some copies name no GPU. Each goes to the one that its stream or its thread used last, or else to the busiest."""
+    device = ints(operations["device"])
+    if (device != NONE).all():
         return operations
+    stream, issued = (ints(operations[name]) for name in ("stream", "issued_ns"))
+    thread, known, device = take_ints(calls["thread"], call), np.flatnonzero(device != NONE), device.copy()
+    for keys, usable in (((thread, stream), stream > 0), ((stream,), stream > 0), ((thread,), thread != NONE)):
+        key, rows = groups(*keys)[0], np.flatnonzero((device == NONE) & usable)
+        last = latest(key[known], issued[known], key[rows], issued[rows])
+        device[rows] = pick(device[known], np.where(last == NONE, lookup(key[known], key[rows]), last))
     devices, uses = np.unique(device[known], return_counts=True)
-    of_stream = pick(device[known], lookup(stream[known], np.where(stream == 0, NONE, stream)))
-    busiest = devices[uses.argmax()] if len(devices) else 0
-    return with_columns(operations, device=np.where(known, device, np.where(of_stream == NONE, busiest, of_stream)))
+    return with_columns(
+        operations, device=np.where(device == NONE, devices[uses.argmax()] if len(known) else 0, device)
+    )
 
 
 def _with_stream_ids(calls: Table, call: Ints, stream: Ints) -> Table:
@@ -106,9 +112,11 @@ def _with_stream_ids(calls: Table, call: Ints, stream: Ints) -> Table:
     telling = np.flatnonzero((pick(handle, call) != NONE) & (stream != NONE))
     telling = telling[np.unique(call[telling], return_index=True)[1]]
     # A destroyed stream's pointer may come back as another stream's, so each life of a pointer counts alone.
-    pointer, _ = groups(handle)
+    pointer, _ = groups(handle, np.where(handle == api_names.PER_THREAD_STREAM, ints(calls["thread"]), NONE))
     row = np.arange(len(calls))
     destroyed = np.flatnonzero(matches(calls["name"], lambda name: "StreamDestroy" in name))
     life, _ = groups(pointer, latest(pointer[destroyed], destroyed, pointer, row - 1))
-    learnt = np.where(handle == 0, 0, pick(stream[telling], lookup(life[call[telling]], life)))
+    learnt = np.where(
+        (handle == 0) | (handle == api_names.LEGACY_STREAM), 0, pick(stream[telling], lookup(life[call[telling]], life))
+    )
     return with_columns(calls, stream=np.where(given == NONE, learnt, given))

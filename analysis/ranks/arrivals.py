@@ -13,7 +13,8 @@ _FAR = 2**62
 _SLACK = 10
 """A member may seem to end a tenth of its time before the last arrives: ends do not quite coincide."""
 _CLEARLY_MORE = 1.25
-_FAR_APART = 0.25
+_FAR_APART = 0.1
+"""The share of a channel's time that may go to collectives whose ends lie over half their length apart."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Arrivals:
     last: Ints
     """The row that it waited for."""
 
+    @property
+    def together(self) -> Mask:
+        """Whether no member had left its collective before another came."""
+        collective = self.matching.collective
+        last_start = maxima(collective, self.start, self.matching.count, least=-_FAR)[collective]
+        return np.asarray(np.bincount(collective, self.start[self.last] < last_start)[collective] == 0)
+
 
 def find_arrivals(matching: Matching, *, one_host: bool) -> Arrivals:
     aligned = _arrivals(matching, _shifts(matching))
@@ -35,12 +43,13 @@ def find_arrivals(matching: Matching, *, one_host: bool) -> Arrivals:
     if not ungrouped.any():
         return aligned
     recorded = _arrivals(matching, np.zeros(int(matching.member.max()) + 1, np.int64))
-    if one_host and recorded.wait.sum() > _CLEARLY_MORE * aligned.wait.sum():
+    one_clock = one_host and bool((ungrouped & recorded.together).any())
+    if one_clock and recorded.wait.sum() > _CLEARLY_MORE * aligned.wait.sum():
         return recorded
     doubtful = ungrouped & _end_apart(aligned)
     if not doubtful.any():
         return aligned
-    if one_host and recorded.wait.sum() >= aligned.wait.sum() / _CLEARLY_MORE:
+    if one_clock:
         return recorded
     return find_arrivals(matching.without(doubtful), one_host=one_host)
 
@@ -62,8 +71,9 @@ def _end_apart(arrivals: Arrivals) -> Mask:
     end, count = arrivals.start[own] + length, len(first)
     spread = maxima(collective, end, count, least=-_FAR) - minima(collective, end, count)
     channel, channels = matching.channel[own[first]], int(matching.channel.max()) + 1
-    longest = totals(channel, maxima(collective, length, count), channels)
-    return np.asarray((totals(channel, spread, channels) > _FAR_APART * longest)[matching.channel])
+    longest = maxima(collective, length, count)
+    apart = totals(channel, longest * (2 * spread > longest), channels)
+    return np.asarray((apart > _FAR_APART * totals(channel, longest, channels))[matching.channel])
 
 
 def _shifts(matching: Matching) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, order_by, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups, pick
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.ranks.arrivals import Arrivals
 
@@ -33,9 +33,9 @@ class Blame:
             arriving = arriving + np.bincount(earlier.clip(0), arriving * share, len(arriving))
         return np.rint(np.bincount(self.late, arriving * (1 - self.inherited), members)).astype(np.int64)
 
-    def due_to(self, member: int) -> Ints:
-        """By row: how much of its wait goes back to the member."""
-        due = (1 - self.inherited) * (self.late == member)
+    def due_to(self, members: Ints) -> Ints:
+        """By row: how much of its wait goes back to these members."""
+        due = (1 - self.inherited) * np.isin(self.late, members)
         for share, earlier in self._hops():
             due = due + share * due[earlier]
         return np.asarray(np.rint(self.wait * due), np.int64).clip(max=self.wait)
@@ -58,24 +58,29 @@ def find_blame(arrivals: Arrivals) -> Blame:
 
     released = arrivals.start + arrivals.wait
     order = np.lexsort((released, member))
-    place, waited = np.argsort(order), np.append(0, np.cumsum(wait[order]))
-    met = _met_before(groups(member, matching.partners)[0])
+    place, met = np.argsort(order), _met_before(arrivals)
     stop = latest(member[order], released[order], member, arrivals.start) + 1
     first = np.where(met == NONE, np.searchsorted(member[order], member), place[met] + 1)
     stop = np.maximum(np.minimum(stop, place), first)
-    since = waited[stop] - waited[first]
 
-    inherited = (since[last] - since).clip(0, wait)
-    rows, earlier = np.flatnonzero(inherited), np.full(len(member), NONE)
-    earlier[rows] = order[_largest(wait[order], first[last[rows]], stop[last[rows]])]
+    # Both may have sat in a pipeline's bubble, so sends and receives are compared apart from collectives.
+    kinds = [(wait * (matching.is_pairwise == pairwise))[order] for pairwise in (False, True)]
+    since = [np.append(0, np.cumsum(waits)) for waits in kinds]
+    beyond = np.array([(sums[stop] - sums[first])[last] - (sums[stop] - sums[first]) for sums in since])
+    inherited, earlier = beyond.sum(0).clip(0, wait), np.full(len(member), NONE)
+    for index, waits in enumerate(kinds):
+        rows = np.flatnonzero((inherited > 0) & (beyond.argmax(0) == index))
+        earlier[rows] = order[_largest(waits, first[last[rows]], stop[last[rows]])]
     earlier[released[earlier] >= released] = NONE  # only a clock's error leads forward
     return Blame(wait, member[last], inherited * (earlier != NONE) / wait.clip(1), earlier)
 
 
-def _met_before(pairing: Ints) -> Ints:
-    order, found = order_by(pairing), np.full(len(pairing), NONE)
-    found[order[1:]] = np.where(pairing[order[1:]] == pairing[order[:-1]], order[:-1], NONE)
-    return found
+def _met_before(arrivals: Arrivals) -> Ints:
+    """The member's last row with the same partners in which none of them had left before another came."""
+    matching = arrivals.matching
+    pairing = groups(matching.member, matching.partners)[0]
+    rows = np.flatnonzero(matching.is_pairwise | arrivals.together)
+    return pick(rows, latest(pairing[rows], rows, pairing, np.arange(len(pairing)) - 1))
 
 
 def _largest(values: Ints, first: Ints, stop: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """What the ranks of a job show together: its collectives, who waited, and the straggler."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +9,7 @@ from msgspec import structs
 
 from hipstream_trace.analysis.model.columns import Ints, split, totals
 from hipstream_trace.analysis.model.schema import Process
-from hipstream_trace.analysis.model.units import process_name
+from hipstream_trace.analysis.model.units import counted, process_name
 from hipstream_trace.analysis.model.waiting import Culprit, Waiting
 from hipstream_trace.analysis.ranks.arrivals import find_arrivals
 from hipstream_trace.analysis.ranks.blame import Blame, find_blame
@@ -16,7 +17,7 @@ from hipstream_trace.analysis.ranks.collective_totals import collective_totals, 
 from hipstream_trace.analysis.ranks.completeness import is_one_run
 from hipstream_trace.analysis.ranks.matching import Matching, match
 from hipstream_trace.analysis.ranks.members import Member, members
-from hipstream_trace.analysis.ranks.straggler import Lateness, find_straggler
+from hipstream_trace.analysis.ranks.straggler import Lateness, find_stragglers
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import CollectiveTotal, Straggler, TraceWarning
 
@@ -38,7 +39,7 @@ def with_job(trace_set: TraceSet) -> tuple[TraceSet, Job]:
     trace_set = trace_set.held_if_single()
     if not trace_set.may_communicate():
         return trace_set, Job()
-    everyone = replace(trace_set, selection=structs.replace(trace_set.selection, process=None, device=None))
+    everyone = replace(trace_set, selection=structs.replace(trace_set.selection, process=None))
     job = find_job(everyone, everyone.map(members))
     return replace(trace_set, waiting=job.waiting), job
 
@@ -50,25 +51,36 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]])
     arrivals = find_arrivals(match(parts), one_host=len({process.host for process, _ in parts}) == 1)
     matching, blame = arrivals.matching, find_blame(arrivals)
     names = [_name(process, member) for process, member in parts]
-    counted = blame.wait * matching.rows.selected
-    waited, caused = totals(matching.member, counted, len(parts)), blame.caused(counted, len(parts))
-    lateness = find_straggler(matching, blame, caused, [member.own for _, member in parts])
+    waits = blame.wait * matching.rows.selected
+    waited, caused = totals(matching.member, waits, len(parts)), blame.caused(waits, len(parts))
+    late = find_stragglers(matching, blame, caused, [member.own for _, member in parts])
     job = Job(collective_totals(arrivals, blame, parts), matching_warnings(matching, names))
-    if lateness:
-        (process, member), caused_ns = parts[lateness.member], int(caused[lateness.member])
-        straggler = Straggler(process.rank, process.label, member.device, caused_ns, lateness.late_ns, lateness.cause)
+    if late:
+        (process, member), worst = parts[late[0].member], late[0]
+        straggler = Straggler(
+            rank=process.rank,
+            process=process.label,
+            device=member.device,
+            caused_ns=int(caused[worst.member]),
+            late_ns=worst.late_ns,
+            cause=worst.cause,
+            also_late=[names[member] for member in sorted(other.member for other in late[1:])],
+        )
         job = replace(job, straggler=straggler)
 
-    avoidable = _avoidable(matching, blame, lateness)
+    avoidable = _avoidable(matching, blame, late)
     sources, owner = np.unique([process.source for process, _ in parts], return_inverse=True)
     waited, caused = (totals(owner, values, len(sources)) for values in (waited, caused))
-    matched = np.flatnonzero(matching.matched)
+    matched, late_by_owner = np.flatnonzero(matching.matched), defaultdict(list)
+    for one in late:
+        late_by_owner[owner[one.member]].append(one)
     for rows in split(matched, owner[matching.member[matched]]):
         index = owner[matching.member[rows[0]]]
         source, culprit = str(sources[index]), None
-        if lateness:
-            device = parts[lateness.member][1].device if index == owner[lateness.member] else None
-            culprit = Culprit(names[lateness.member], lateness.cause, lateness.late_ns, device)
+        if late:
+            own = {parts[one.member][1].device: (one.cause, one.late_ns) for one in late_by_owner[index]}
+            more = f" and {counted(len(late) - 1, 'other')}" if late[1:] else ""
+            culprit = Culprit(names[late[0].member] + more, late[0].cause, own)
         job.waited_ns[source], job.caused_ns[source] = int(waited[index]), int(caused[index])
         job.waiting[source] = Waiting(
             matching.rows.operation[rows], matching.collective[rows], blame.wait[rows], avoidable[rows], culprit
@@ -81,11 +93,18 @@ def _name(process: Process, member: Member) -> str:
     return gpu + process_name(process.label, process.rank)
 
 
-def _avoidable(matching: Matching, blame: Blame, lateness: Lateness | None) -> Ints:
-    """A pipeline's stages would wait for a punctual rank too, so they gain no more than it was late."""
-    if not lateness:
+def _avoidable(matching: Matching, blame: Blame, late: list[Lateness]) -> Ints:
+    """By row: the part of its wait that would go with the stragglers."""
+    if not late:
         return np.zeros(len(matching.member), np.int64)
-    due = blame.due_to(lateness.member) * (matching.member != lateness.member) * matching.rows.selected
-    in_pairs = np.bincount(matching.member, due * matching.is_pairwise)[matching.member]
-    share = np.where(matching.is_pairwise, np.minimum(lateness.late_ns / in_pairs.clip(1), 1), 1)
-    return np.asarray(np.rint(due * share), np.int64)
+    culprits, late_ns = np.array([one.member for one in late]), max(one.late_ns for one in late)
+    counts = ~np.isin(matching.member, culprits) * matching.rows.selected
+    due = blame.due_to(culprits) * counts
+    if not (matching.is_pairwise & matching.matched).any():
+        return due
+    # A pipeline's bubbles blur whose wait is whose. But all its ranks gain alike, and no more than the late one.
+    rest = blame.wait * counts - due
+    own, others = (np.bincount(matching.member, waits)[matching.member] for waits in (due, rest))
+    gain = min(late_ns, own.max())
+    more = rest * ((gain - own) / others.clip(1)).clip(0, 1)
+    return np.asarray(np.rint(due * np.minimum(gain / own.clip(1), 1) + more), np.int64)

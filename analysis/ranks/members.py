@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import structs
 
 from hipstream_trace.analysis.model import collectives
-from hipstream_trace.analysis.model.collectives import KINDS
+from hipstream_trace.analysis.model.collectives import KINDS, RECV, SEND
 from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
-    Table,
     coded,
     expand,
     groups,
@@ -67,6 +67,8 @@ def members(view: View) -> list[Member]:
     """Selected or not: only whole sequences can be matched."""
     if not view.communicates:
         return []
+    if view.selection.device is not None:  # a job is judged whole
+        view = View(view.recording, structs.replace(view.selection, device=None))
     devices = np.unique(view.column("device")[view.categories == COMM]).tolist()
     return [_member(Operations.on_gpu(view, device)) for device in devices]
 
@@ -127,18 +129,19 @@ def kinds_of(comm: Operations) -> Ints:
 
 
 def _kinds_by_name(first: Operations) -> Ints:
-    """By the RCCL call or PyTorch's range around the launch, or else by the kernel's own name."""
+    """By the RCCL call or the range around the launch, or else by the kernel's own name."""
     recording, (codes, names) = first.view.recording, first.names()
     used, place = np.unique(codes, return_inverse=True)
     kind = np.array([collectives.kind_in(names[code]) for code in used.tolist()], np.int64)[place]
     thread = np.where(first.call == NONE, first.column("thread"), first.thread)
     for table, chosen in (
-        (recording.ranges, matches(recording.ranges["name"], lambda name: name.startswith("nccl:"))),
+        (recording.ranges, matches(recording.ranges["name"], lambda name: name.startswith("nccl"))),
         (recording.calls, matches(recording.calls["domain"], "rccl".__eq__)),
     ):
         table = table.filter(chosen)
         own, asked = np.split(groups(np.append(ints(table["thread"]), thread))[0], [len(table)])
-        spans, told = Intervals(own, ints(table["start_ns"]), ints(table["end_ns"])), _told(table)
+        spans = Intervals(own, ints(table["start_ns"]), ints(table["end_ns"]))
+        told = per_label(table["name"], collectives.kind_in)
         around = spans.innermost(asked, first.issued)
         # Grouped calls are launched by the ncclGroupEnd after them.
         telling = np.flatnonzero(told != NONE)
@@ -146,8 +149,5 @@ def _kinds_by_name(first: Operations) -> Ints:
         ends_group = pick(per_label(table["name"], lambda name: "GroupEnd" in name), around) == 1
         found = pick(told, np.where(ends_group, last, around))
         kind = np.where(found == NONE, kind, found)
-    return kind
-
-
-def _told(table: Table) -> Ints:
-    return per_label(table["name"], collectives.kind_in)
+    # Without peers, a send cannot be paired. Ranks that exchange in step can still be matched by order.
+    return np.where(np.isin(kind, (SEND, RECV)), NONE, kind)

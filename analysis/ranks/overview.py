@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.model.warnings import FAULTS, excluded_records
 from hipstream_trace.analysis.ranks.completeness import job_warnings
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Inventory, Records, Source, TraceWarning
 
 
@@ -35,7 +38,11 @@ def warnings_of(
     total["separate_runs"] = trace_set.separate_runs if len(counts) > 1 and has_work else 0
     for _, own in counts:
         total.update(own)
-    return in_order(trace_set, total, [*job_warnings(trace_set, [process for process, _ in counts]), *more])
+    processes = [process for process, _ in counts]
+    # In a folder of several formats, a remedy fits the first process that has the warning.
+    affected = {code: process for process, own in reversed(counts) for code in own}
+    affected |= {"no_gpu_work": processes[0]} if processes else {}
+    return in_order(trace_set, total, [*job_warnings(trace_set, processes), *more], affected)
 
 
 def records_of(processes: Sequence[Process]) -> Records:
@@ -61,8 +68,12 @@ def inventory(trace_set: TraceSet, processes: Sequence[Process], directory: Path
     )
 
 
-def in_order(trace_set: TraceSet, counts: Mapping[str, int], of_job: list[TraceWarning]) -> list[TraceWarning]:
+def in_order(
+    trace_set: TraceSet, counts: Mapping[str, int], of_job: list[TraceWarning], affected: Mapping[str, Process]
+) -> list[TraceWarning]:
     counts = {**counts, "incomplete_run": int(not trace_set.complete)}
     found = {code: TraceWarning.of(FAULTS[code], count) for code, count in counts.items() if count}
+    for code in found.keys() & affected.keys():
+        found[code] = replace(found[code], remedy=remedy_for(affected[code], code) or found[code].remedy)
     found |= {warning.code: warning for warning in of_job}
     return [found[code] for code in FAULTS if code in found]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import structs
 
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, matches, pick, take_ints
@@ -47,18 +46,20 @@ def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, I
 
 
 def _window(everything: Operations) -> Intervals:
-    """The selected span. A rank can be late before its first operation too, if a step shows when it should begin."""
+    """The selected span. A rank can also be late before its first operation, in a chosen range or in a step."""
     view, selected = everything.view, everything[everything.occurrence != NONE]
     spans = Intervals.ungrouped(selected.start.clip(*view.window), selected.end.clip(*view.window))
     spans = spans.hulls(selected.occurrence).merged()
-    only_by_steps = not structs.replace(view.selection, skip=None).narrows
-    if view.selection.skip and only_by_steps and len(selected):
-        begun = view.steps.times.start[selected.turn].min()
-        return Intervals.ungrouped(np.append(spans.start, begun), np.append(spans.end, spans.start[0])).merged()
-    if view.selection.narrows or view.selection.steps == AUTO or not len(view.steps):
+    marked = view.occurrences
+    if marked is None and view.selection.steps != AUTO:
+        marked = view.steps.host[np.arange(len(view.steps)) >= (view.selection.skip or 0)]
+    if marked is None or not len(marked):
         return spans
-    begun, launched = view.steps.host.start[0], min(everything.call_start[0], everything.start[0])
-    return Intervals.ungrouped(np.append(spans.start, begun), np.append(spans.end, launched)).merged()
+    free_since = np.maximum.accumulate(np.append(0, everything.end[:-1]))[everything.occurrence != NONE]
+    begun = pick(marked.start, marked.holding(np.zeros(len(selected), np.int64), selected.issued))
+    start, end = np.maximum(free_since, begun), np.minimum(selected.call_start, selected.start)
+    starved = Intervals.ungrouped(start.clip(*view.window), end.clip(*view.window))[begun != NONE]
+    return Intervals.ungrouped(np.append(spans.start, starved.start), np.append(spans.end, starved.end)).merged()
 
 
 def _slow_calls(everything: Operations) -> dict[str, Intervals]:

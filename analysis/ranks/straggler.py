@@ -1,4 +1,4 @@
-"""Whether one member's own lateness stands clear of the others'."""
+"""Whether the own lateness of one member, or of a few alike, stands clear of the others'."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from hipstream_trace.analysis.ranks.own_time import CAUSES, OwnTime
 LEAST_COST = 0.02
 """As a share of the wall time."""
 _SPREADS = 3
+_GAPS_TRIED = 2
 
 
 @dataclass(frozen=True)
@@ -22,26 +23,36 @@ class Lateness:
     """Its own time, beyond that of the median other member."""
 
 
-def find_straggler(matching: Matching, blame: Blame, caused: Ints, own: list[OwnTime]) -> Lateness | None:
-    """Arriving last is not enough, since a pipeline's last stage always does. It must also need more time itself."""
+def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[OwnTime]) -> list[Lateness]:
+    """The one that caused most waiting comes first. There are several when, say, a whole node is slow.
+
+    Arriving last is not enough, since a pipeline's last stage always does. It must also need more time itself.
+    """
     members = np.unique(matching.member[matching.matched & (matching.rows.selected == 1)])
-    if len(members) < 2:
-        return None
-    parts = np.array([own[member].by_cause for member in members.tolist()], np.float64)
-    time = _in_common(matching, np.array([sum(part.by_cause) for part in own]))[members]
-    cost = caused[members] / (len(members) - 1)
-    worst = int(np.minimum(time - time.min(), cost).argmax())
-    others = np.arange(len(members)) != worst
-    usual = np.median(time[others])
-    late, spread = time[worst] - usual, np.quantile(abs(time[others] - usual), 0.75, method="lower")
-    # Waits that others cause show how far chance can add up. In a pipeline, healthy stages cause them too.
-    by_chance = (blame.wait - blame.due_to(int(members[worst]))) * matching.rows.selected * ~matching.is_pairwise
-    noise = np.linalg.norm(by_chance) * np.sqrt(len(members)) / (len(members) - 1)
-    too_small = min(late, cost[worst]) <= LEAST_COST * max(part.span_ns for part in own)
-    if too_small or late < _SPREADS * max(spread, noise):
-        return None
-    cause = int((parts[worst] - np.median(parts[others], axis=0)).argmax())
-    return Lateness(int(members[worst]), CAUSES[cause], round(late))
+    time = _in_common(matching, np.array([sum(part.by_cause) for part in own]))
+    members, least = members[np.argsort(-time[members], kind="stable")], LEAST_COST * max(part.span_ns for part in own)
+    gaps = -np.diff(time[members])[: len(members) // 2]
+    for count in (np.argsort(-gaps, kind="stable")[:_GAPS_TRIED] + 1).tolist():
+        late, others = members[:count], members[count:]
+        usual = np.median(time[others])
+        excess, spread = time[late[-1]] - usual, np.quantile(abs(time[others] - usual), 0.75, method="lower")
+        stands_clear = excess > _SPREADS * spread and (count == 1 or gaps[count - 1] > 2 * np.ptp(time[late]))
+        costs = min(excess, caused[late].sum() / len(others)) > least
+        if stands_clear and costs and excess > _by_chance(matching, blame, late, len(members)):
+            typical = np.median([own[member].by_cause for member in others.tolist()], axis=0)
+            return [
+                Lateness(member, CAUSES[int((own[member].by_cause - typical).argmax())], round(time[member] - usual))
+                for member in late[np.argsort(-caused[late], kind="stable")].tolist()
+            ]
+    return []
+
+
+def _by_chance(matching: Matching, blame: Blame, late: Ints, members: int) -> float:
+    """How far chance may add up, by the waits that the others cause. In a pipeline, healthy stages cause some."""
+    waits = ((blame.wait - blame.due_to(late)) * matching.rows.selected * ~matching.is_pairwise).astype(np.float64)
+    # The longest may be a single event, such as a profiler that started late.
+    rest = waits.clip(max=waits[matching.collective != matching.collective[waits.argmax()]].max(initial=0))
+    return max(float(_SPREADS * np.linalg.norm(rest) * np.sqrt(members) / (members - len(late))), waits.max())
 
 
 def _in_common(matching: Matching, whole: Ints) -> Ints:

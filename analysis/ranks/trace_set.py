@@ -15,6 +15,7 @@ from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.pool import Pool
+from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import PassedOver, Run
 from hipstream_trace.analysis.store.atomic import protect
 from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
@@ -150,7 +151,8 @@ class TraceSet:
         names = list(dict.fromkeys(printable(name, 60) for _, visit in chosen for name in visit.range_names))
 
         def no_range(pattern: str) -> NothingSelectedError:
-            hint = suggestion(pattern, names) if names else "The trace has no ranges: record with --marker-trace."
+            advice = next((remedy_for(process, "ranges") for process, _ in chosen), "")
+            hint = suggestion(pattern, names) if names else f"The trace has no ranges. {advice}".strip()
             return NothingSelectedError(f"no range is called '{pattern}'. {hint}")
 
         for pattern in (*wanted.ranges, *([wanted.steps] if wanted.steps and wanted.steps != AUTO else [])):

@@ -92,9 +92,9 @@ def _slices(path: Path, process: Process) -> Iterator[tuple[str, str, dict[str, 
             categories = [interned[sequence, "event_categories", iid] for iid in event.category_iids]
             name = interned[sequence, "event_names", event.name_iid] if event.name_iid else _words(event.name)
             values = {
-                (annotation.name or interned[sequence, "debug_annotation_names", annotation.name_iid]).lower(): _number(
-                    annotation
-                )
+                (
+                    _words(annotation.name) or interned[sequence, "debug_annotation_names", annotation.name_iid]
+                ).lower(): _number(annotation)
                 for annotation in event.debug_annotations
             }
         except KeyError:
@@ -123,7 +123,9 @@ def _packets(path: Path) -> Iterator[Any]:
 
 
 def _words(value: str | bytes) -> str:
-    return value.decode() if isinstance(value, bytes) else value  # protobuf gives bytes for invalid UTF-8
+    return (
+        value.decode(errors="replace") if isinstance(value, bytes) else value
+    )  # protobuf gives bytes for invalid UTF-8
 
 
 def _number(annotation: Any) -> int:
@@ -138,5 +140,6 @@ READER = Reader(
     label="rocprofv3 .pftrace",
     sniff=sniff,
     read=read,
+    remedies=rocprof.REMEDIES,
     file_name=r"(.*?)_?results\.pftrace|(.*\.pftrace)",
 )

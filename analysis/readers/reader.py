@@ -2,8 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -74,6 +74,9 @@ class Reader:
     """A pattern for the names that the profiler gives. Its groups tell the files of one run from another's."""
     several_files: bool = False
     """Whether naming one file of a run names its others too."""
+    remedies: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """What to do in this profiler's terms, by a warning's code or by what a trace lacks: ranges, frames, arguments,
+    queues or gpus."""
 
     def run_name(self, file: Path) -> str | None:
         """None unless the file still has the name that the profiler gave it."""

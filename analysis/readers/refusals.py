@@ -13,7 +13,7 @@ TIMELINE_SIGNATURE = b"hipstream-trace timeline"
 OUR_TIMELINE = NoTrace("companion", "it is a timeline that hipstream-trace wrote", "Give its trace or run directory.")
 _ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh")
 _TELLING_COLUMNS = {"start_timestamp", "end_timestamp", "counter_name", "kernelname", "roctx_id", "corrid"}
-_UNKNOWN = "it is not a rocprofv3 trace (rocpd, JSON, CSV or .pftrace) or a PyTorch profiler trace"
+_UNKNOWN = "it is not a rocprofv3 trace (rocpd, JSON, CSV or .pftrace), a PyTorch trace, an .rpd or an Nsight export"
 
 
 def known(head: FileHead) -> NoTrace | None:
@@ -29,13 +29,15 @@ def known(head: FileHead) -> NoTrace | None:
         return NoTrace("unrelated", "it is an archive or a workbook", "Unpack it, or save it as CSV.")
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return NoTrace("unrecognised", "the text is UTF-16", "Save it as UTF-8.")
+    if head.path.name == "index.yaml" and b"rocpd" in start:
+        return NoTrace("companion", "it is the index of an .rpdb, and only names databases", "Give those.")
     return OUR_TIMELINE if start.startswith(b"\n") and TIMELINE_SIGNATURE in start[:200] else None
 
 
 def unknown(head: FileHead) -> NoTrace:
     """For a file that no reader claims."""
     if head.is_database:
-        return NoTrace("unrelated", "it is an SQLite database, but not a rocpd one")
+        return NoTrace("unrelated", "it is an SQLite database, but no profiler's that is known here")
     if 0 < len(head.json) < HEAD_BYTES // 2:
         try:
             msgspec.json.Decoder().decode_lines(re.sub(rb"NaN|-?Infinity", b"0", head.json))
@@ -48,12 +50,11 @@ def _other_tool(head: FileHead) -> str | None:
     tables, columns = set(head.tables), head.csv_columns(_TELLING_COLUMNS)
     timed_calls = "function" in columns and {"start_timestamp", "end_timestamp"} & columns
     signs = {
-        "an .rpd file of rocmProfileData": "rocpd_op" in tables,
         "a rocprof v1 database": {"HSA", "HIP", "OPS", "KERN", "A"} & tables
         and not any(name.startswith("rocpd_") for name in tables),
-        "an Nsight Systems export": any(name.startswith(("CUPTI_ACTIVITY_KIND", "StringIds")) for name in tables),
-        "an Nsight report": head.path.suffix in (".nsys-rep", ".qdrep", ".ncu-rep")
-        or head.start.startswith((b"NVIDIA Tegra Profiler", b"NVR\0")),
+        "an Nsight Compute report": head.path.suffix == ".ncu-rep" or head.start.startswith(b"NVR\0"),
+        "a JAX or XLA profile": head.path.name.endswith(".xplane.pb")
+        or (b'"traceEvents"' in head.json and re.search(rb'"name":\s*"/(?:device:[GT]PU:\d|host:CPU)', head.json)),
         "a rocprof v1 or v2 JSON file": b'"traceEvents"' in head.json
         and (b'"BeginNs"' in head.json or b'"CPU HIP API"' in head.json),
         "a rocprof v1 CSV file": {"kernelname", "gpu-id"} <= columns,

@@ -1,9 +1,7 @@
 """rocprofv3's SQLite database, of one process or merged."""
 
 import re
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +28,7 @@ from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.parsing import sqlite_file
-from hipstream_trace.analysis.readers.parsing.sqlite_file import quoted, read_only_uri
+from hipstream_trace.analysis.readers.parsing.sqlite_file import quoted
 from hipstream_trace.analysis.readers.reader import Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.errors import TraceError
@@ -50,36 +48,41 @@ _LARGE_TABLES = {
 
 
 def read(file: Path) -> list[Recording]:
-    with read_only_uri(file) as uri, closing(sqlite3.connect(uri, uri=True)) as connection:
-        tables = [str(name) for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    with sqlite_file.opened(file) as content:
+        tables = content.tables
         # `rocpd merge` keeps each input's tables under their own suffix, and their ids repeat.
         suffixes = {name.removeprefix("rocpd_string") for name in tables if name.startswith("rocpd_string")}
         if not suffixes:
             raise TraceError(
                 "it has no rocpd_string table: it is damaged, or of a schema that this release does not know"
             )
-        databases = [_Database(uri, connection, tables, suffix) for suffix in sorted(suffixes)]
+        databases = [_Database(content, suffix) for suffix in sorted(suffixes)]
         return [recording for database in databases for recording in _recordings(database)]
 
 
 class _Database:
     """The tables of one suffix."""
 
-    def __init__(self, uri: str, connection: sqlite3.Connection, tables: list[str], suffix: str) -> None:
-        self._uri, self._connection, self._tables, self._suffix = uri, connection, tables, suffix
+    def __init__(self, content: sqlite_file.Database, suffix: str) -> None:
+        self._content, self._suffix = content, suffix
 
-    def has(self, base: str) -> bool:
-        return f"rocpd_{base}{self._suffix}" in self._tables
+    def has(self, base: str, column: str = "") -> bool:
+        table = f"rocpd_{base}{self._suffix}"
+        return table in self._content.tables and (not column or column in self._content.column_names(table))
+
+    def newer(self, base: str, names: str) -> dict[str, Ints]:
+        """Columns that older schemas lack."""
+        return self._content.numbers(f"rocpd_{base}{self._suffix}", "", names)
 
     def rows(self, columns: str, base: str, condition: str = "") -> list[Any]:
         """From a small table, which need not be there."""
-        return self._connection.execute(self._select(columns, base, condition)).fetchall() if self.has(base) else []
+        return self._content.rows(self._select(columns, base, condition)) if self.has(base) else []
 
     def columns(self, columns: str, base: str, condition: str = "") -> Table:
-        return sqlite_file.query_columns(self._uri, self._select(columns, base, condition))
+        return sqlite_file.query_columns(self._content.uri, self._select(columns, base, condition))
 
     def numbers(self, base: str, names: list[str]) -> dict[str, Ints]:
-        rows = self.columns(", ".join(f"t.{quoted(name)}" for name in names), base)
+        rows = self.columns(", ".join(f"t.{quoted(name)}" for name in names), base, "ORDER BY rowid")
         for name, column in zip(names, rows.columns, strict=True):
             if not pa.types.is_integer(column.type):
                 raise TraceError(f"rocpd_{base}.{name} holds something other than whole numbers")
@@ -115,16 +118,21 @@ def _recordings(database: _Database) -> list[Recording]:
         number = pick(agent_numbers, lookup(agent_ids, ids))
         return np.where(number == NONE, ids, number)
 
+    def nodes(base: str) -> Part:
+        if not database.has(base, "graph_exec_id"):
+            return {}
+        return rocprof.graph_nodes(*database.newer(base, "graph_exec_id graph_node_id").values())
+
     rows = tables["kernel_dispatch"]
     names = _named(rows["kernel_id"], database.rows("id, coalesce(display_name, kernel_name)", "info_kernel_symbol"))
     kernels = common(rows) | rocprof.shape([rows[axis] for axis in _SHAPES[:3]], [rows[axis] for axis in _SHAPES[3:]])
     kernels |= {"name": relabelled(names, api_names.without_descriptor_suffix), "device": device(rows["agent_id"])}
-    kernels |= {"stream": rows["stream_id"], "queue": rows["queue_id"]}
+    kernels |= {"stream": rows["stream_id"], "queue": rows["queue_id"]} | nodes("kernel_dispatch")
 
     rows = tables["memory_copy"]
     ends = device(rows["src_agent_id"]), device(rows["dst_agent_id"])
     copies = common(rows) | rocprof.copies(_named(rows["name_id"], strings), *ends)
-    copies |= {"stream": rows["stream_id"], "bytes": rows["size"]}
+    copies |= {"stream": rows["stream_id"], "bytes": rows["size"]} | nodes("memory_copy")
 
     rows = _with_instants(tables["region"], database)
     category = _named(pick(events["category_id"], lookup(events["id"], rows["event_id"])), strings)
@@ -136,12 +144,18 @@ def _recordings(database: _Database) -> list[Recording]:
     }
     host = common(rows) | {"name": names, "domain": domain}
     host |= rocprof.arguments(values, names)
+    rows = database.newer("hip_event", " ".join([*_TIMED, "stream_id", "hip_event_handle"]))
+    gpu_sides = [common(rows) | {"stream": rows["stream_id"], "event_handle": rows["hip_event_handle"]}]
+    rows = database.newer("graph_launch", " ".join([*_TIMED, "kernel_dispatch_count"]))
+    gpu_sides.append(common(rows) | {"graph_kernels": rows["kernel_dispatch_count"]})
 
     processes = _processes(database, agents)
     pids = np.unique(np.concatenate([np.unique(part["pid"]) for part in (kernels, copies, host)])).tolist()
     recordings = []
     for pid in pids or list(processes)[:1] or [NONE]:
         mine = [rocprof.rows_of(part, part["pid"] == pid) for part in (kernels, copies, host)]
+        for part in gpu_sides:
+            mine[2] = rocprof.with_gpu_side(mine[2], rocprof.rows_of(part, part["pid"] == pid))
         recordings.append(
             rocprof.recording(processes.get(pid, Process(READER.name, rocprof.PROFILER)), mine[:2], mine[2:])
         )
@@ -192,8 +206,8 @@ def _arguments(database: _Database) -> dict[str, tuple[Ints, Ints]]:
     if not database.has("arg"):
         return {}
     wanted = ", ".join(f"'{name}'" for name in rocprof.ARGUMENTS)
-    rows = database.columns("event_id, name, coalesce(value, '') || ''", "arg", f"WHERE name IN ({wanted})")
-    event, (name, names), (value, values) = ints(rows[0]), labels(whole(rows[1])), labels(whole(rows[2]))
+    rows = database.columns("event_id, name, CAST(coalesce(value, '') AS BLOB)", "arg", f"WHERE name IN ({wanted})")
+    event, (name, names), (value, values) = ints(rows[0]), labels(whole(rows[1])), sqlite_file.words_of(rows[2])
     result = {}
     for column in {rocprof.ARGUMENTS[argument] for argument in names}:
         mine = np.isin(name, [code for code, argument in enumerate(names) if rocprof.ARGUMENTS[argument] == column])
@@ -221,6 +235,7 @@ def _processes(database: _Database, agents: list[Any]) -> dict[int, Process]:
             READER.name, rocprof.PROFILER, pid=pid if isinstance(pid, int) else None, host=host, gpus=gpus
         )
         process.rank, process.world_size = _rank_and_size(variables)
+        process.guid = next((str(guid) for (guid,) in database.rows("value", "metadata", "WHERE tag = 'guid'")), None)
         process.warn("counter_collection", has_counters)
         processes[key] = process
     for (count,) in database.rows("count(*)", "memory_allocate"):
@@ -240,6 +255,7 @@ READER = Reader(
     name="rocpd",
     label="rocprofv3 rocpd",
     sniff=lambda head: TraceFile() if any(name.startswith("rocpd_") for name in head.tables) else None,
+    remedies=rocprof.REMEDIES,
     read=read,
     suffix=".db",
     file_name=r"(.*?)_?results\.db|(.*\.rocpd)",

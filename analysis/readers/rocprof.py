@@ -10,11 +10,39 @@ import numpy as np
 import pyarrow as pa
 
 from hipstream_trace.analysis.model import api_names, schema
-from hipstream_trace.analysis.model.columns import NONE, Column, Ints, Mask, matches, per_label, text
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Column,
+    Ints,
+    Mask,
+    ints,
+    lookup,
+    matches,
+    per_label,
+    pick,
+    text,
+)
 from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, D2D, D2H, DIRECTIONS, H2D, Gpu, Process, Recording
 
 Part: TypeAlias = dict[str, Column]
 PROFILER = "rocprofv3"
+REMEDIES = {
+    "no_gpu_work": "Widen the selection, if there is one. Check that the program reached the GPU, and record with "
+    "--kernel-trace.",
+    "mixed_processes": "Keep each process in files of its own: put %pid% in rocprofv3's -o, and do not join the files.",
+    "launch_without_record": "Record with --kernel-trace and no kernel filter, and synchronize before tracing stops.",
+    "copy_without_record": "Record with --memory-copy-trace and --kernel-trace. Small copies that the CPU makes itself "
+    "leave no record.",
+    "copies_not_traced": "Record with --memory-copy-trace --hip-runtime-trace.",
+    "calls_not_traced": "Record with --hip-runtime-trace.",
+    "operation_without_call": "Synchronize before tracing starts, or select a later range. Of CSV, keep all of a run's "
+    "files together.",
+    "stream_ids_missing": "Record with ROCm 7.0 or later.",
+    "stream_ids_all_zero": "Record without --group-by-queue.",
+    "ranges": "Mark the code with ROCTx, and record with --marker-trace.",
+    "arguments": "--output-format rocpd has them.",
+    "gpus": "Keep agent_info.csv, or record with --output-format rocpd.",
+}
 
 # The API arguments that matter to streams, and their columns. Pointers to results never match: see `arguments`.
 ARGUMENTS = {
@@ -80,6 +108,25 @@ def arguments(values: dict[str, Ints], names: Column) -> Part:
         else value
         for column, value in values.items()
     }
+
+
+def graph_nodes(graph: Ints, node: Ints) -> Part:
+    return {"graph": np.where(graph > 0, graph, NONE), "graph_node": np.where(graph > 0, node, NONE)}
+
+
+def with_gpu_side(calls: Part, records: Part) -> Part:
+    """Newer releases record events, waits and graph launches on the GPU too, with what their calls do not say."""
+    if not len(records["correlation"]):
+        return calls
+
+    def known(part: Part, name: str) -> Ints:
+        column = part.get(name, np.full(len(part["correlation"]), NONE))
+        return column if isinstance(column, np.ndarray) else ints(column)
+
+    correlation = known(calls, "correlation")
+    row = lookup(known(records, "correlation"), np.where(correlation == 0, NONE, correlation))
+    given = {name: known(calls, name) for name in ("stream", "event_handle", "graph_kernels") if name in records}
+    return calls | {name: np.where(own == NONE, pick(known(records, name), row), own) for name, own in given.items()}
 
 
 def rows_of(part: Part, chosen: Mask) -> Part:

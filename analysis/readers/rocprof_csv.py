@@ -23,14 +23,17 @@ from hipstream_trace.errors import TraceError
 _INT = pa.int64()
 _COMMON = {"guid": TEXT} | dict.fromkeys(("thread_id", "correlation_id", "start_timestamp", "end_timestamp"), _INT)
 _SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
+_GRAPH_IDS = ("graph_exec_id", "graph_node_id")
 _COLUMNS = {
     "kernels": _COMMON
     | {"kernel_name": TEXT, "agent_id": TEXT}
-    | dict.fromkeys(("queue_id", "stream_id", *_SHAPES), _INT),
+    | dict.fromkeys(("queue_id", "stream_id", "graph_exec_id", "graph_node_id", *_SHAPES), _INT),
     "copies": _COMMON
     | {"stream_id": _INT}
     | dict.fromkeys(("direction", "source_agent_id", "destination_agent_id"), TEXT),
     "calls": _COMMON | {"domain": TEXT, "function": TEXT, "process_id": TEXT},
+    "events": _COMMON | dict.fromkeys(("stream_id", "event_handle"), _INT),
+    "graphs": _COMMON | {"kernel_dispatch_count": _INT},
     "agents": dict.fromkeys(("guid", "agent_type", "name", "product_name"), TEXT)
     | dict.fromkeys(("logical_node_id", "cu_count", "max_waves_per_cu", "wave_front_size"), _INT),
 }
@@ -39,6 +42,8 @@ _REQUIRED = {
     "kernels": ["agent_id", *_TIMES],
     "copies": ["source_agent_id", "destination_agent_id", *_TIMES],
     "calls": ["domain", *_TIMES],
+    "events": ["correlation_id"],
+    "graphs": [],
     "agents": [],
 }
 _LAYOUT = CsvLayout(
@@ -51,10 +56,13 @@ _ROLES = {
     "kernels": TraceFile("main"),
     "copies": TraceFile("part"),
     "calls": TraceFile("part"),
+    "events": TraceFile("aside", "the GPU's side of events"),
+    "graphs": TraceFile("aside", "a list of graph launches"),
     "agents": TraceFile("aside", "a list of GPUs"),
     "counters": TraceFile("aside", "hardware counters, which run kernels one at a time"),
 }
-_FILE_KINDS = r"(?:kernel|memory_copy|regions|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?)_trace|agent_info|counter_collection"
+_FILE_KINDS = r"(?:kernel|memory_copy|regions|graph_launch|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?|[a-z]+_api)_trace"
+_FILE_KINDS += "|agent_info|counter_collection"
 _TELLING_ZEROS = 4  # fewer may be chance
 _AGENT = re.compile(r"\s*(agent|gpu|cpu)?[ -]?(\d{1,18})\s*", re.I)
 
@@ -70,13 +78,15 @@ def sniff(head: FileHead) -> TraceFile | NoTrace | None:
     else:
         return None
     # Under a trace's name, it is a trace that has lost columns.
-    return found if READER.run_name(head.path) is None else replace(found, kind="unrecognised")
+    expected = READER.run_name(head.path) is not None and not re.search("(?:event|graph|launch)_trace", head.path.name)
+    return replace(found, kind="unrecognised") if expected else found
 
 
 def _kind(columns: set[str]) -> str:
     telling = {"counter_name": "counters", "agent_type": "agents"}
     if columns.intersection(_TIMES):
         telling |= {"kernel_name": "kernels", "direction": "copies", "function": "calls"}
+        telling |= {"event_handle": "events", "kernel_dispatch_count": "graphs"}
     return next((kind for column, kind in telling.items() if column in columns), "")
 
 
@@ -101,7 +111,7 @@ def read(*files: Path) -> list[Recording]:
             by_process[guid].append((kind, part))
     # `rocpd convert` may list the GPUs without saying for which process.
     shared = by_process.pop("") if len(by_process) > 1 and {kind for kind, _ in by_process[""]} <= {"agents"} else []
-    recordings = [_recording(parts + shared, files[0]) for parts in by_process.values()]
+    recordings = [_recording(parts + shared, files[0], guid) for guid, parts in by_process.items()]
     recordings[0].process.records_read = notes.records_read
     for code, count in notes.warnings.items():
         recordings[0].process.warn(code, count)
@@ -144,7 +154,7 @@ def _check_calls(columns: Part) -> None:
             raise TraceError(f"a row has Domain '{printable(domain, 40)}' and no Function: it is no call. Delete it.")
 
 
-def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
+def _recording(parts: list[tuple[str, Part]], first_file: Path, guid: str) -> Recording:
     process = Process(
         READER.name, rocprof.PROFILER, gpus=[gpu for kind, part in parts if kind == "agents" for gpu in _gpus(part)]
     )
@@ -158,7 +168,7 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
 
         return per_label(column, number)
 
-    operations, host, pids = [], [], set()
+    operations, host, events, graphs, pids = [], [], [], [], set()
     for kind, part in parts:
         names = {"thread_id": "thread", "correlation_id": "correlation", "stream_id": "stream", "queue_id": "queue"}
         names |= {"start_timestamp": "start_ns", "end_timestamp": "end_ns"}
@@ -167,19 +177,29 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path) -> Recording:
             name = relabelled(part["kernel_name"], api_names.without_descriptor_suffix)
             sizes = [ints(part[axis]) for axis in _SHAPES if axis in part]
             shape = rocprof.shape(sizes[:3], sizes[3:]) if len(sizes) == len(_SHAPES) else {}
-            operations.append(common | shape | {"name": name, "device": agents(part["agent_id"])})
+            nodes = (
+                rocprof.graph_nodes(*(ints(part[key]) for key in _GRAPH_IDS)) if part.keys() >= {*_GRAPH_IDS} else {}
+            )
+            operations.append(common | shape | nodes | {"name": name, "device": agents(part["agent_id"])})
+        elif kind == "events":
+            events.append(common | {"event_handle": part["event_handle"]})
+        elif kind == "graphs" and "correlation" in common:
+            graphs.append(common | {"graph_kernels": part["kernel_dispatch_count"]})
         elif kind == "copies":
             ends = agents(part["source_agent_id"]), agents(part["destination_agent_id"])
             operations.append(common | rocprof.copies(part["direction"], *ends))
         elif kind == "calls":
             host.append(common | {"name": part["function"], "domain": relabelled(part["domain"], api_names.domain_of)})
-            if "process_id" in part:
+            if "process_id" in part and matches(host[-1]["domain"], "other".__ne__).any():
                 pids |= set(pc.unique(part["process_id"]).to_pylist())
         part.clear()
     numbers = {int(pid) for pid in pids if re.fullmatch(r"\s*[0-9]{1,18}\s*", pid)}
     process.warn("mixed_processes", len(numbers) > 1)
     in_name = re.match(r"(?:.*_)?(\d{1,9})_kernel_trace", first_file.name)
     process.pid = min(numbers) if numbers else int(in_name[1]) if in_name else None
+    process.guid = guid or None
+    for record in (*events, *graphs):
+        host = [rocprof.with_gpu_side(part, record) if "correlation" in part else part for part in host]
     return rocprof.recording(process, operations, host)
 
 
@@ -200,4 +220,5 @@ READER = Reader(
     suffix=".csv",
     file_name=rf"(.*?)_?(?:{_FILE_KINDS})(?!_stats)(.*)\.csv",
     several_files=True,
+    remedies=rocprof.REMEDIES,
 )

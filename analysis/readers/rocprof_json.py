@@ -13,9 +13,9 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
-from hipstream_trace.analysis.readers.parsing.files import blaming
-from hipstream_trace.analysis.readers.parsing.json_stream import Columns, NumberArray, RecordArray, column, skeleton
-from hipstream_trace.analysis.readers.reader import Reader, TraceFile
+from hipstream_trace.analysis.readers.parsing.files import HEAD_BYTES, blaming
+from hipstream_trace.analysis.readers.parsing.json_stream import Columns, NumberArray, RecordArray, column, decode
+from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.errors import TraceError
 
@@ -75,6 +75,10 @@ class _Call(_Record, frozen=True):
     kind: int
     operation: int
     args: tuple[_Argument, ...] = ()
+
+
+class _Event(_Record, frozen=True):
+    hip_event_handle: int = NONE
 
 
 class _Kind(Struct):
@@ -164,12 +168,24 @@ def _call_columns(records: list[_Call]) -> Columns:
     return _columns(partial(column, records), **_KINDS) | values
 
 
+def sniff(head: FileHead) -> TraceFile | NoTrace | None:
+    if b'"rocprofiler-sdk-tool"' not in head.json:
+        return None
+    is_whole = len(head.start) < HEAD_BYTES and head.json.rstrip().endswith(b"}") and b'"environment"' in head.json
+    if b'"buffer_records"' not in head.json and (is_whole or "config.json" in head.path.name):
+        return NoTrace("companion", "it is rocprofv3's configuration, with no records", "Give the results.")
+    return TraceFile()
+
+
 def read(file: Path) -> list[Recording]:
     with blaming(file), ThreadPoolExecutor(2) as threads:
         arrays = {key: RecordArray(_Call, _call_columns) for key in _HOST_ARRAYS}
         arrays["kernel_dispatch"] = NumberArray(_Kernel, _kernel_columns, threads)
         arrays["memory_copy"] = NumberArray(_Copy, _copy_columns, threads)
-        document = msgspec.json.decode(skeleton(file, arrays), type=_Document)
+        arrays["hip_event"] = RecordArray(
+            _Event, lambda records: _columns(partial(column, records), event_handle="hip_event_handle")
+        )
+        document = decode(file, arrays, _Document)
         if not document.processes:
             raise TraceError("it lists no process")
         return [_recording(found, arrays) for found in document.processes]
@@ -201,7 +217,9 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
     }
     copies = records("memory_copy")
     copies |= rocprof.copies(_names(copies, found.strings)[1], device(copies["source"]), device(copies["target"]))
-    return rocprof.recording(process, [kernels, copies], [_host(records(key), found.strings) for key in _HOST_ARRAYS])
+    events = records("hip_event")
+    host = [rocprof.with_gpu_side(_host(records(key), found.strings), events) for key in _HOST_ARRAYS]
+    return rocprof.recording(process, [kernels, copies], host)
 
 
 def _kernel_names(ids: Ints, symbols: list[_Symbol]) -> Column:
@@ -245,7 +263,8 @@ def _host(part: Part, strings: _Strings) -> Part:
 READER = Reader(
     name="json",
     label="rocprofv3 JSON",
-    sniff=lambda head: TraceFile() if b'"rocprofiler-sdk-tool"' in head.json else None,
+    sniff=sniff,
+    remedies=rocprof.REMEDIES,
     read=read,
     suffix=".json",
     file_name=r"(.*?)_?results\.json",

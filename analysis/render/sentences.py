@@ -26,6 +26,7 @@ from hipstream_trace.analysis.results import (
 Tone: TypeAlias = Literal["plain", "detail", "warning", "simulated", "pass", "fail", "cannot_tell"]
 LABELS: dict[Tone | None, str] = {"pass": "PASS", "fail": "FAIL", "cannot_tell": "CANNOT TELL"}
 _STEPS_SHOWN = 3
+_RANKS_SHOWN = 8
 _PATH_SHOWN = 62
 _WHY_LATE = {
     "host_late": "whose host is late",
@@ -124,15 +125,19 @@ def _job(analysis: Analysis) -> str:
         return "cannot tell: too few of the collectives could be matched across the ranks"
     if any(warning.code in ("rank_missing", "unreadable_trace_file") for warning in analysis.warnings):
         return "none among the ranks that were read"
+    waited = sum(total.waited_ns or 0 for total in analysis.processes)
+    if 10 * waited > amount(analysis.metrics, "span_ns"):
+        return f"none stands clear of the others, though the ranks wait {duration(waited)} for each other in all"
     return "none: no rank is clearly later than the others on its own account"
 
 
 def straggler(found: Straggler) -> str:
     name = gpu_name(found) if found.rank is None else process_name(found.process, found.rank)
+    others = ", ".join(found.also_late[:_RANKS_SHOWN]) + (", …" if found.also_late[_RANKS_SHOWN:] else "")
     return (
-        f"{name}, {_WHY_LATE[found.cause]} ({found.cause}). It needs {duration(found.late_ns)} more than the others, "
-        f"who wait {duration(found.caused_ns)} for it in all."
-    )
+        f"{name}, {_WHY_LATE[found.cause]} ({found.cause}). It spends {duration(found.late_ns)} longer outside "
+        f"communication than the others, who wait {duration(found.caused_ns)} for it in all."
+    ) + (f" About as late: {others}." if others else "")
 
 
 def _steps(analysis: Analysis) -> str:

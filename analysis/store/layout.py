@@ -1,5 +1,6 @@
 """The four public tables: their columns, and their files in a run directory."""
 
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
@@ -9,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hipstream_trace.analysis.model import schema
-from hipstream_trace.analysis.model.columns import Ints, Table, matches
+from hipstream_trace.analysis.model.columns import Ints, Table, matches, text
 from hipstream_trace.analysis.model.schema import Recording
+from hipstream_trace.analysis.model.view import View
 
 ROW_GROUP = 1 << 17
 _ID = pa.field("id", pa.int64())
@@ -47,6 +49,14 @@ def public_table(recording: Recording, name: str, rows: Ints | None = None) -> T
     table = schema.take(recording.operations, rows)
     table = table.append_column(_ID, pa.array(rows)).append_column("call_row", table["call_id"])
     return table.select(LAYOUTS[name].names)
+
+
+def selected_table(name: str, view: View) -> Table:
+    recording = view.recording
+    if name in ("calls", "ranges"):
+        return public_table(recording, name, view.host_rows(getattr(recording, name)))
+    operations = schema.with_columns(recording.operations, category=text(view.categories, schema.CATEGORIES))
+    return public_table(replace(recording, operations=operations), name, view.rows)
 
 
 def partition(directory: Path, table: str, label: str) -> Path:

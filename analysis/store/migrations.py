@@ -38,8 +38,10 @@ def _manifest_from_1(manifest: Json) -> Json:
 
 
 def _tables_from_1(read: ReadTable) -> ReadTable:
-    """Version 2 adds `id` and `call_id`; and operators, sources and collectives, which version 1 did not keep."""
-    unknown = {"kernels": ("operator", "collective_id"), "copies": ("operator",), "calls": ("operator", "source")}
+    """Version 2 adds `id` and `call_id`, and columns that version 1 cannot fill."""
+    of_operations = ("operator", "graph", "graph_node")
+    unknown = {"kernels": (*of_operations, "collective_id"), "copies": of_operations}
+    unknown |= {"calls": ("operator", "source", "graph_kernels")}
 
     @cache
     def operations() -> dict[str, Table]:

@@ -21,7 +21,17 @@ from hipstream_trace.analysis.store.layout import STORED, partition
 from hipstream_trace.analysis.store.migrations import FORMAT_VERSION, ReadTable
 from hipstream_trace.errors import TraceError
 
-_NOT_FOR_METRICS = ("thread", "workgroups", "workgroup_size", "pinned", "blit", "correlation", "collective_id")
+_NOT_FOR_METRICS = (
+    "thread",
+    "workgroups",
+    "workgroup_size",
+    "pinned",
+    "blit",
+    "correlation",
+    "collective_id",
+    "graph",
+    "graph_node",
+)
 
 _Bounds: TypeAlias = dict[str, tuple[int, int]]
 """By column, the least and the largest value that a selected row can have."""

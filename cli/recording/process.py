@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.errors import RunError
 
@@ -29,7 +31,7 @@ def supervise(
 ) -> Failure | None:
     timeout, grace = plan.timeout, GRACE_SECONDS[plan.backend]
     try:
-        # A session of its own: Ctrl-C reaches only us, and one signal reaches all its descendants.
+        # A session of its own: Ctrl-C reaches only us.
         child = subprocess.Popen(
             command, env=environment, stdout=_STDERR if plan.quiet else None, start_new_session=True
         )
@@ -48,23 +50,43 @@ def supervise(
     return Failure(f"{plan.name} exited with status {status}") if status else None
 
 
+class _Family:
+    """A process and its descendants, remembered so that none is lost when its parent ends."""
+
+    def __init__(self, pid: int) -> None:
+        self._members: set[psutil.Process] = set()
+        for process in psutil.process_iter():
+            with suppress(OSError):  # those whose parent has ended already are still in its session
+                if process.pid == pid or (hasattr(os, "getsid") and os.getsid(process.pid) == pid):
+                    self._members.add(process)
+
+    def living(self) -> set[psutil.Process]:
+        found = set()
+        for process in self._members:
+            with suppress(psutil.Error):
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    found |= {process, *(() if process in found else process.children(recursive=True))}
+        self._members = found
+        return found
+
+    def signal(self, send: Callable[[psutil.Process], None]) -> None:
+        for process in self.living():
+            with suppress(psutil.Error):
+                send(process)
+
+
 def _stop(child: "subprocess.Popen[bytes]", trace: Path, grace: float, notify: Notify) -> None:
-    if not hasattr(os, "killpg"):
-        child.kill()
-        return
-    # The loop ends when no member of the group is left. A second Ctrl-C ends it too.
-    with suppress(ProcessLookupError, PermissionError, KeyboardInterrupt):
-        os.killpg(child.pid, signal.SIGTERM)
+    """torchrun gives each worker a process group of its own, and rocprofv3 passes no signal on, but waits for all."""
+    family = _Family(child.pid)
+    with suppress(KeyboardInterrupt):  # a second Ctrl-C gives up
+        family.signal(psutil.Process.terminate)
         notify("Stopping it, and waiting for its trace. Ctrl-C gives the trace up.")
         written, deadline = _size(trace), time.monotonic() + grace
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and family.living():
             time.sleep(0.05)
-            child.poll()
-            os.killpg(child.pid, 0)
             if written != (written := _size(trace)):
                 deadline = time.monotonic() + grace
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
+    family.signal(psutil.Process.kill)
     with suppress(subprocess.TimeoutExpired):  # a process stuck in the GPU's driver cannot even be killed
         child.wait(5)
 

@@ -126,10 +126,14 @@ def _launch(plan: Plan, raw: Path, notify: Notify, *, traced: bool) -> tuple[Fai
         if plan.workload:
             events = str(raw / f"{plan.backend}_events.json") if traced else None
             command = Request(plan.workload, plan.settings, plan.backend, str(result_file), events).command()
-        if traced and plan.backend == "hip":
-            command = rocprof.find(environment).command(raw, command)
+        profiler = rocprof.find(environment, command[0]) if traced and plan.backend == "hip" else None
+        if profiler:
+            command = profiler.command(raw, command)
             environment.setdefault("ROCPROF_TMPDIR", scratch)
         failure = supervise(plan, command, environment, raw, notify)
+        if profiler and failure and not failure.interrupted and not plan.workload:
+            advice = rocprof.mismatch_advice(profiler, plan.program[0], environment, has_trace=any(raw.iterdir()))
+            failure = Failure(failure.message + advice)
         written = result_file.read_bytes() if result_file.exists() else b""
     result = msgspec.json.decode(written or b"{}", type=_ChildResult)
     if result.usage:

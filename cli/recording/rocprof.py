@@ -2,9 +2,11 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,9 +26,10 @@ class Profiler:
         return [self.path, *_DOMAINS, "--output-format", self.format, "-d", str(folder), "-o", name, "--", *program]
 
 
-def find(environment: Mapping[str, str]) -> Profiler:
+def find(environment: Mapping[str, str], program: str = "") -> Profiler:
+    """The one beside the program's Python comes first: PyTorch may bring ROCm libraries that work with no other."""
     roots = filter(None, [environment.get("ROCM_PATH"), "/opt/rocm"])
-    folders = [environment.get("PATH", ""), *(f"{root}/bin" for root in roots)]
+    folders = [*_python_folder(program, environment), environment.get("PATH", ""), *(f"{root}/bin" for root in roots)]
     if not (path := shutil.which("rocprofv3", path=os.pathsep.join(folders))):
         raise RunError("rocprofv3 was not found. It comes with ROCm 6.2 and later: put it on PATH, or set ROCM_PATH.")
     try:
@@ -35,3 +38,29 @@ def find(environment: Mapping[str, str]) -> Profiler:
     except (OSError, subprocess.SubprocessError) as error:
         raise RunError(f"rocprofv3 does not work. Check the ROCm installation. {error}") from None
     return Profiler(path, "rocpd" if b"rocpd" in usage else "json")
+
+
+def mismatch_advice(profiler: Profiler, program: str, environment: Mapping[str, str], *, has_trace: bool) -> str:
+    """For a program that failed or hung. Empty if another installation's rocprofv3 is not a likely cause."""
+    homes = _python_folder(program, environment)
+    if str(Path(profiler.path).parent) in homes:
+        return ""
+    pattern = "lib/python*/*-packages/*/lib/librocprofiler-sdk.so*"
+    own = next((library for home in homes for library in Path(home).parent.glob(pattern)), None)
+    if has_trace and not own:
+        return ""
+    brings = f"its Python brings {own}" if own else "it brings its own rocprofiler-sdk, as PyTorch can"
+    return (
+        f". If it hung, or reported ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED, then {brings}, which does not work "
+        f"with {profiler.path}. Put the rocprofv3 of that ROCm release beside its Python, or first on PATH."
+    )
+
+
+def _python_folder(program: str, environment: Mapping[str, str]) -> list[str]:
+    """Empty unless the program is Python, or a script such as torchrun that names its Python."""
+    if not program or not (found := shutil.which(program, path=environment.get("PATH", ""))):
+        return []
+    with suppress(OSError), Path(found).open("rb") as file:
+        if script := re.match(rb"#!\s*(?:\S*/env\s+)?(\S*python[\d.]*)\s", file.read(500)):
+            found = shutil.which(os.fsdecode(script[1]), path=environment.get("PATH", "")) or found
+    return [str(Path(found).absolute().parent)] if Path(found).name.startswith("python") else []

@@ -39,7 +39,8 @@ def _details(report: Report, device: Device) -> None:
     analysis, several = report.analysis, len(report.analysis.devices) > 1
     layout.table(tables.ranks(analysis, _RANKS))
     layout.table(tables.collectives(analysis, _ROWS))
-    which = "the straggler" if analysis.straggler else "which has the longest span"
+    late = analysis.straggler and (analysis.straggler.process, analysis.straggler.device)
+    which = "the straggler" if late == (device.process, device.device) else "which has the longest span"
     layout.heading(f"Timeline of {sentences.gpu_name(device)}, {which}" if several else "Timeline")
     timeline.show(report.thumbnails[timeline.size()][device.process, device.device])
     if report.explanation:

@@ -1,14 +1,12 @@
 """Test fixtures in the layout of each profiler's files. Each takes a scene and a folder, and gives the path."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
+from tests.support.other_writers import SECRET, database, nsight, rpd
 from tests.support.scene import GPU
 
-SECRET = "hunter2-must-stay-out"
 DIRECTIONS = {"h2d": "HOST_TO_DEVICE", "d2h": "DEVICE_TO_HOST", "d2d": "DEVICE_TO_DEVICE"}
 AGENT = {"name": "gfx942", "product_name": "Test GPU", "cu_count": 100, "max_waves_per_cu": 32, "wave_front_size": 64}
 AGENTS = (GPU, GPU + 1)
@@ -130,8 +128,8 @@ def rocprof_json(scene, folder):
     return _write(folder / f"{scene.pid}_results.json", json.dumps({"rocprofiler-sdk-tool": [process]}).encode())
 
 
-def rocpd(scene, folder, suffix="_a1", file=None):
-    """With the file of another scene and a new suffix, it is a merged database."""
+def rocpd(scene, folder, suffix="_a1", file=None, more=None):
+    """With the file of another scene and a new suffix, it is a merged database. `more` gives further tables."""
     strings, events, arguments = {}, [], []
 
     def string(words):
@@ -192,22 +190,16 @@ def rocpd(scene, folder, suffix="_a1", file=None):
             (*timed(r, r.domain, json.dumps({"message": r.name})).values(), string("roctxThreadRangeA"))
             for r in scene.ranges
         ],
-        "event id category_id stack_id correlation_id extdata": [tuple(event.values()) for event in events],
         "arg event_id name value": [tuple(argument.values()) for argument in arguments],
-        "string id string": [(number, words) for words, number in strings.items()],
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    file = file or folder / f"{scene.pid}_results.db"
-    with closing(sqlite3.connect(file)) as database, database:
-        database.execute("PRAGMA page_size = 512")
-        for layout, rows in tables.items():
-            name, *columns = layout.split()
-            database.execute(f"CREATE TABLE rocpd_{name}{suffix} ({', '.join(map(json.dumps, columns))})")
-            database.executemany(f"INSERT INTO rocpd_{name}{suffix} VALUES ({', '.join('?' * len(columns))})", rows)
-    return file
+    tables |= more(timed) if more else {}
+    tables["event id category_id stack_id correlation_id extdata"] = [tuple(event.values()) for event in events]
+    tables["string id string"] = [(number, words) for words, number in strings.items()]
+    tables = {f"rocpd_{layout}": rows for layout, rows in tables.items()}
+    return database(file or folder / f"{scene.pid}_results.db", tables, suffix)
 
 
-def kineto(scene, folder):
+def kineto(scene, folder, **header):
     def event(r, category, name, pid, thread, **args):
         ts, dur = (f"<{ns // 1000}.{ns % 1000:03}>" for ns in (r.start, r.end - r.start))
         return {
@@ -229,7 +221,16 @@ def kineto(scene, folder):
     events += [on_gpu(c, "gpu_memcpy", f"Memcpy {ways[c.direction]}", bytes=c.size) for c in scene.copies]
     for c in scene.calls:
         stall = c.domain == "overhead"
-        events.append(event(c, "overhead" if stall else "cuda_runtime", c.name, -1 if stall else scene.pid, c.thread))
+        events.append(
+            event(
+                c,
+                "overhead" if stall else "cuda_runtime",
+                c.name,
+                -1 if stall else scene.pid,
+                c.thread,
+                **c.arguments.get("kineto", {}),
+            )
+        )
     events += [event(r, "user_annotation", r.name, scene.pid, r.thread) for r in scene.ranges]
     for r in scene.python:
         link = {"ph": r.name, "id": r.arguments["id"]} if r.domain == "fwdbwd" else {}
@@ -239,6 +240,7 @@ def kineto(scene, folder):
         "schemaVersion": 1,
         "deviceProperties": devices,
         "distributedInfo": {"rank": scene.rank, "world_size": scene.world_size},
+        **header,
         "traceEvents": events,
     }
     content = (
@@ -290,3 +292,4 @@ def _write(path, content):
 
 
 FORMATS = {"csv": csv, "json": rocprof_json, "rocpd": rocpd, "kineto": kineto, "pftrace": pftrace}
+FORMATS |= {"rpd": rpd, "nsight": nsight}

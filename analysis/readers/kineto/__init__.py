@@ -12,6 +12,7 @@ from hipstream_trace.analysis.model import api_names, schema
 from hipstream_trace.analysis.model.columns import NONE, lookup, matches, per_label, pick, text
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, DIRECTIONS, MEMSET, Gpu, Process, Recording
 from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.kineto import rocm
 from hipstream_trace.analysis.readers.kineto.events import (
     CALL,
     FILL,
@@ -25,7 +26,8 @@ from hipstream_trace.analysis.readers.kineto.events import (
 from hipstream_trace.analysis.readers.kineto.messages import find_messages
 from hipstream_trace.analysis.readers.kineto.sites import find_sites
 from hipstream_trace.analysis.readers.parsing.files import blaming
-from hipstream_trace.analysis.readers.parsing.json_stream import RecordArray, skeleton
+from hipstream_trace.analysis.readers.parsing.json_stream import RecordArray, decode
+from hipstream_trace.analysis.readers.parsing.json_text import InvalidJsonError
 from hipstream_trace.analysis.readers.reader import FileHead, Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.errors import TraceError
@@ -37,6 +39,7 @@ _THE_PROGRAMS_OWN = re.compile(
 _TELLING = re.compile(
     rb'"deviceProperties"|"cat":\s*"(?:[kK]ernel|Runtime|cpu_op|cuda_runtime|gpu_memcpy|user_annotation)"'
 )
+_HIP_CALL, _CUDA_CALL = re.compile("hip"), re.compile("cudaLaunch|cuLaunch|cudaMemcpy|cudaGraphLaunch")
 _CUPTI_NULL_STREAM = 7
 
 
@@ -57,6 +60,8 @@ class _Document(Struct):
     devices: list[_Device] = msgspec.field(name="deviceProperties", default_factory=list)
     distributed: _Distributed = msgspec.field(name="distributedInfo", default=_Distributed())
     host_name: str | None = None
+    sdk_version: float | str | None = msgspec.field(name="rocprofiler-sdk_version", default=None)
+    roctracer_version: float | str | None = None
 
 
 def sniff(head: FileHead) -> TraceFile | None:
@@ -68,7 +73,7 @@ def read(file: Path) -> list[Recording]:
     reader = EventReader()
     array = RecordArray(Event, reader.columns)
     with blaming(file):
-        document = msgspec.json.decode(skeleton(file, {"traceEvents": array}), type=_Document)
+        document = _document(file, array)
         events = reader.events(array.joined(document.events))
         if not ({"cuda_sync", "Trace"} & reader.not_used.keys() or document.devices or len(events.records["kind"])):
             raise TraceError("it is a Chrome trace, but has none of the PyTorch profiler's GPU or runtime events")
@@ -81,6 +86,16 @@ def read(file: Path) -> list[Recording]:
             reader.not_used["without a rank"] = unranked
     recordings[0].process.records_not_used = dict(reader.not_used)
     return recordings
+
+
+def _document(file: Path, events: RecordArray) -> _Document:
+    try:
+        return decode(file, {"traceEvents": events}, _Document)
+    except InvalidJsonError as error:
+        if error.cut_short:
+            raise
+        advice = "Kineto does not escape the names of Python frames and of ranges, so try with_stack=False."
+        raise TraceError(f"{error} {advice}") from None
 
 
 def _recording(events: Events, document: _Document, rank: int | None) -> Recording:
@@ -98,15 +113,20 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
     process.warn("mixed_processes", len(np.unique(rows["pid"][kind == CALL])) > 1)
     calls = _calls(rocprof.rows_of(rows, (kind == CALL) | (kind == OVERHEAD)))
     calls |= find_sites(events, calls)
-    cuda = ("cudaLaunch", "cuLaunch", "cudaMemcpy", "cudaGraphLaunch")
-    if matches(calls["name"], lambda name: name.startswith(cuda)).any():
-        process.null_stream = _CUPTI_NULL_STREAM
     for device in document.devices:
         process.gpus.append(
             Gpu(device.id, device.name or None, None, device.num_sms, device.max_threads_per_multiprocessor)
         )
 
     operations = _operations(rocprof.rows_of(rows, kind <= FILL), calls)
+    from_sdk = document.sdk_version is not None
+    if from_sdk or document.roctracer_version is not None or matches(calls["name"], _HIP_CALL.match).any():
+        operations = rocm.corrected(operations, calls, from_sdk=from_sdk)
+        process.null_stream = NONE if from_sdk else 0
+        if not from_sdk:
+            process.gpus = rocm.renumbered(process.gpus, np.unique(operations["device"]).tolist())
+    elif matches(calls["name"], _CUDA_CALL.match).any():
+        process.null_stream = _CUPTI_NULL_STREAM
     operations["collective_id"], messages = find_messages(events, operations, calls)
     ranges = rocprof.rows_of(rows, kind == RANGE)
     recording = schema.recording(process, operations=[operations], calls=[calls], ranges=[ranges])
@@ -151,5 +171,18 @@ def _operations(rows: Part, calls: Part) -> Part:
 
 
 READER = Reader(
-    name="kineto", label="PyTorch profiler", sniff=sniff, read=read, suffix=".json", file_name=r"(.*\.pt\.trace\.json)"
+    name="kineto",
+    label="PyTorch profiler",
+    sniff=sniff,
+    read=read,
+    suffix=".json",
+    file_name=r"(.*\.pt\.trace\.json)",
+    remedies={
+        "no_gpu_work": "Widen the selection, if there is one. Check that the program reached the GPU, and record with "
+        "ProfilerActivity.CUDA.",
+        "launch_without_record": "Call torch.cuda.synchronize() before the profiler stops.",
+        "calls_not_traced": "Record with ProfilerActivity.CPU and ProfilerActivity.CUDA, and do not filter the file.",
+        "ranges": "Mark the code with torch.profiler.record_function, or give the profiler a schedule.",
+        "frames": "Record with with_stack=True.",
+    },
 )

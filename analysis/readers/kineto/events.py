@@ -25,7 +25,7 @@ _KINDS = {"kernel": KERNEL, "gpu_memcpy": MEMCPY, "gpu_memset": FILL, "cuda_runt
 _KINDS |= {"Kernel": KERNEL, "Memcpy": MEMCPY, "Memset": FILL, "Runtime": CALL}
 _KINDS |= {"overhead": OVERHEAD, "user_annotation": RANGE}
 _OF_RECORDS = ["kind", "correlation", "device", "stream", "bytes", "direction", "workgroups", "workgroup_size"]
-_OF_RECORDS += ["rank", "message"]
+_OF_RECORDS += ["queue", "rank", "message"]
 ANNOUNCEMENT = "record_param_comms"
 """The operator with which PyTorch describes a collective."""
 
@@ -51,6 +51,7 @@ class _Arguments(Struct, gc=False):
     kind: int | str = ""
     grid: list[int] = []
     block: list[int] = []
+    hsa_queue: int | str | None = None
     rank: int | str | None = None
     collective: str = field(name="Collective name", default="")
 
@@ -145,8 +146,8 @@ class EventReader:
         """In the order of _OF_RECORDS."""
         kind, args = _KINDS[event.cat], _ARGUMENTS.decode(event.args)
         blocks, threads = prod(args.grid or [0]), prod(args.block or [0])
-        if threads and kind == CALL and "ExtModuleLaunch" in event.name:  # its grid is in work-items
-            blocks = -(-blocks // threads)
+        if blocks and threads and kind == CALL and api_names.GRID_IN_WORK_ITEMS.match(event.name):
+            blocks = prod(-(-items // size) for items, size in zip(args.grid, args.block, strict=False))
         return (
             kind,
             args.correlation,
@@ -156,6 +157,7 @@ class EventReader:
             api_names.direction_in(str(args.kind)) if args.kind != "" else NONE,
             blocks or NONE,
             threads or NONE,
+            number(args.hsa_queue),
             number(args.rank),
             self._message(event) if args.collective and kind <= FILL else NONE,
         )

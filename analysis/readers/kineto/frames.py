@@ -8,6 +8,7 @@ PROGRAM, LIBRARY, FRAMEWORK = range(3)
 
 _FRAME = re.compile(r"(?:.*/(site-packages|dist-packages|lib/python3\.\d+)/)?([^/.<]*)[^<]*\(\d+\): ")
 _FRAMEWORK = {"torch", "functorch", "triton", "numpy", "typing_extensions", "torchinductor", *sys.stdlib_module_names}
+_FRAMEWORK -= {"code", "profile", "trace"}  # more likely the user's
 _LIBRARIES = {
     *("torchvision", "torchaudio", "torchmetrics", "torchao", "timm", "einops", "tqdm", "tensorboard", "wandb"),
     *("transformers", "diffusers", "accelerate", "peft", "trl", "datasets", "lightning", "pytorch_lightning"),
@@ -18,6 +19,8 @@ _LIBRARIES = {
 
 def owner_of(frame: str) -> int:
     """Of `file.py(line): function`. Built-in functions and modules' labels have no file."""
+    if frame.startswith("<ipython-input"):
+        return PROGRAM
     found = _FRAME.match(frame)
     if not found or found[2] in _FRAMEWORK or "torchinductor_" in frame:
         return FRAMEWORK

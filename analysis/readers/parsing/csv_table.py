@@ -166,7 +166,7 @@ def _rows(path: Path, header: Header, stop: int) -> Iterator[tuple[int, list[str
         for number, raw in enumerate(lines, header.line + 1):
             if (offset := offset + len(raw)) > stop:
                 break
-            line = codecs.decode(raw, "utf-8-sig")
+            line = codecs.decode(raw, "utf-8-sig", "replace")
             if not row and not line.strip(f'{header.delimiter}" \t\r\n\x1a'):
                 continue
             if not row and _column_names(line, header.delimiter) == header.columns:

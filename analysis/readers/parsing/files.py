@@ -49,8 +49,7 @@ def blaming(path: Path) -> Iterator[None]:
     except msgspec.ValidationError as error:
         raise FileError(path, f"the JSON is not laid out as the profiler writes it: {error}") from None
     except msgspec.DecodeError as error:
-        cause = str(error).partition(" (byte")[0]
-        raise FileError(path, f"the JSON is cut short or damaged ({cause})") from None
+        raise FileError(path, f"the JSON is cut short or damaged ({error})") from None
     except OverflowError:
         raise FileError(path, "a number is too large to be a time, a size or an id") from None
     except (sqlite3.Error, pa.ArrowException) as error:

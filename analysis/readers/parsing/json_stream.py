@@ -1,14 +1,13 @@
 """Decoding a large JSON document without holding it: its long arrays are taken out in batches as they pass."""
 
-import codecs
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, Future
 from contextlib import closing
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,11 +15,13 @@ import numpy as np
 from hipstream_trace.analysis.model.columns import Ints
 from hipstream_trace.analysis.readers.parsing.files import blocks
 from hipstream_trace.analysis.readers.parsing.json_numbers import number_table
+from hipstream_trace.analysis.readers.parsing.json_text import InvalidJsonError, decoded, sound_text
 from hipstream_trace.errors import TraceError
 
 BLOCK_BYTES = 1 << 22
 _BLOCKS_AHEAD = 4
 Columns: TypeAlias = dict[str, Ints]
+T = TypeVar("T")
 
 
 class RecordArray:
@@ -32,12 +33,12 @@ class RecordArray:
         self._to_columns = to_columns
         self._batches: list[Future[Columns]] = []
 
-    def take(self, records: bytes) -> int | None:
+    def take(self, records: bytes, offset: int) -> int | None:
         """The number that stands for this batch in the skeleton; None if these are not whole records of one array."""
         batch = Future[Columns]()
         try:
-            batch.set_result(self._decode(records))
-        except msgspec.DecodeError:
+            batch.set_result(self._decode(records, offset))
+        except (msgspec.DecodeError, InvalidJsonError):
             return None
         self._batches.append(batch)
         return len(self._batches) - 1
@@ -56,8 +57,8 @@ class RecordArray:
         batches.append(self._to_columns([item for item in items if not isinstance(item, int)]))
         return {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
 
-    def _decode(self, records: bytes) -> Columns:
-        return self._to_columns(self._records.decode(b"[%b]" % records))
+    def _decode(self, records: bytes, offset: int) -> Columns:
+        return self._to_columns(decoded(self._records, b"[%b]" % records, lambda at: offset + at - 1))
 
 
 class NumberArray(RecordArray):
@@ -67,50 +68,59 @@ class NumberArray(RecordArray):
         super().__init__(record, lambda records: from_paths(partial(column, records)))
         self._from_paths, self._threads = from_paths, threads
 
-    def take(self, records: bytes) -> int | None:
+    def take(self, records: bytes, offset: int) -> int | None:
         if b"]" in records:  # the array may end in it, which the caller must know now
-            return super().take(records)
-        self._batches.append(self._threads.submit(self._decode, records))
+            return super().take(records, offset)
+        self._batches.append(self._threads.submit(self._decode, records, offset))
         if len(self._batches) > _BLOCKS_AHEAD:
             self._batches[-_BLOCKS_AHEAD].result()
         return len(self._batches) - 1
 
-    def _decode(self, records: bytes) -> Columns:
+    def _decode(self, records: bytes, offset: int) -> Columns:
         if not (found := number_table(records)):
-            return super()._decode(records)
+            return super()._decode(records, offset)
         first, column_at = found
         self._records.decode(f"[{first}]")  # what holds for its layout holds for all
         return self._from_paths(column_at)
 
 
-def skeleton(path: Path, arrays: Mapping[str, RecordArray]) -> bytearray:
-    """What is left of the document. What could not be taken out is still in it, so its decoding has the last word."""
-    opening = re.compile(rb'"(%b)"\s*:\s*\[\s*(?=(\{\s*"\w+"))' % "|".join(arrays).encode())
-    kept, pending, inside = bytearray(), b"", None
+def decode(path: Path, arrays: Mapping[str, RecordArray], document: type[T]) -> T:
+    """What could not be taken out is still in the document, so its decoding has the last word."""
     with closing(blocks(path, BLOCK_BYTES)) as content:
-        for block in content:
-            pending = pending + block if pending or kept else block.removeprefix(codecs.BOM_UTF8)
-            while inside or (inside := opening.search(pending)):
-                if inside.string is pending:
-                    kept += pending[: inside.end()]
-                    pending = pending[inside.end() :]
-                border = _last_border(pending, inside[2])
-                if border <= 0 and len(pending) <= 2 * BLOCK_BYTES:
-                    break
-                number = (
-                    arrays[inside[1].decode()].take(pending[: pending.rindex(b",", 0, border)]) if border > 0 else None
-                )
-                if number is None:
-                    inside = None
-                    continue
-                kept += b"%d," % number
-                pending = pending[border:]
+        kept, taken = _skeleton(sound_text(content), arrays)
+    found: T = decoded(
+        msgspec.json.Decoder(document), kept, lambda at: at + sum(size for place, size in taken if place <= at)
+    )
+    return found
+
+
+def _skeleton(content: Iterable[bytes], arrays: Mapping[str, RecordArray]) -> tuple[bytearray, list[tuple[int, int]]]:
+    """What is left of the document; and for each batch, its place in that and how many bytes went with it."""
+    opening = re.compile(rb'"(%b)"\s*:\s*\[\s*(?=(\{\s*"\w+"))' % "|".join(arrays).encode())
+    kept, pending, inside, seen = bytearray(), b"", None, 0
+    taken: list[tuple[int, int]] = []
+    for block in content:
+        pending, seen = pending + block, seen + len(block)
+        while inside or (inside := opening.search(pending)):
+            if inside.string is pending:
+                kept += pending[: inside.end()]
+                pending = pending[inside.end() :]
+            border, array = _last_border(pending, inside[2]), arrays[inside[1].decode()]
+            if border <= 0 and len(pending) <= 2 * BLOCK_BYTES:
                 break
-            else:
-                kept += pending[:-256]
-                pending = pending[-256:]
+            number = array.take(pending[: pending.rindex(b",", 0, border)], seen - len(pending)) if border > 0 else None
+            if number is None:
+                inside = None
+                continue
+            kept += (stand_in := b"%d," % number)
+            taken.append((len(kept), border - len(stand_in)))
+            pending = pending[border:]
+            break
+        else:
+            kept += pending[:-256]
+            pending = pending[-256:]
     kept += pending
-    return kept
+    return kept, taken
 
 
 def _last_border(content: bytes, opening: bytes) -> int:

@@ -103,6 +103,8 @@ def test_a_librarys_frame_serves_only_where_the_program_has_none(load):
     [
         ("/home/me/torch/train.py(3): <module>", PROGRAM),
         ("vllm/worker.py(3): run", PROGRAM),
+        ("code/train.py(3): run", PROGRAM),
+        ("<ipython-input-3-ab>(3): run", PROGRAM),
         ("/opt/env/lib/python3.12/site-packages/something/a.py(3): f", LIBRARY),
         ("/opt/env/lib/python3.12/site-packages/torch/nn/a.py(3): f", FRAMEWORK),
         ("/usr/lib/python3.12/threading.py(3): run", FRAMEWORK),

@@ -68,7 +68,9 @@ def test_a_straggler_costs_two_percent(analyze, slowdown, expected):
 
 def with_faults(*faults):
     def shape(rank):
-        rank.fault = next((fault for fault in faults if fault.rank == rank.number), Fault())
+        own, step = next((fault for fault in faults if fault.rank == rank.number), Fault()), len(rank.scene.ranges)
+        rank.fault = Fault(slowdown=own.slowdown)
+        rank.host += own.pause * (own.step in (None, step))
         return data_parallel(rank)
 
     return shape
@@ -79,9 +81,53 @@ def test_ranks_that_differ_all_round_have_no_straggler(analyze):
     assert named(analyze(simulate(with_faults(*faults), noise=0))) is None
 
 
-def test_of_two_late_ranks_in_a_large_job_the_worse_is_named(analyze):
-    shape = with_faults(Fault(3, slowdown=1.3), Fault(5, slowdown=1.25))
-    assert named(analyze(simulate(shape, size=8))) == (3, "compute")
+def test_a_slow_node_is_several_late_ranks(cli, tmp_path):
+    shape = with_faults(*(Fault(rank, slowdown=1.3 + 0.02 * (rank == 5)) for rank in (4, 5, 6, 7)))
+    job = save(simulate(shape, size=8, noise=0), tmp_path / "job")
+    assert "Straggler rank 5," in (text := cli("analyze", job).text) and "as late: rank 4, rank 6, rank 7." in text
+    predicted = cli("predict", job, "--without", "straggler", "--json").json["predicted_ns"]
+    assert predicted == pytest.approx(wall_ns(simulate(data_parallel, size=8, noise=0)), rel=0.01)
+
+
+def test_one_pause_of_another_rank_does_not_hide_the_straggler(analyze):
+    shape = with_faults(Fault(1, pause=3000), Fault(2, pause=7000, step=0))
+    assert named(analyze(simulate(shape))) == (1, "host_late")
+
+
+def test_long_waits_without_a_straggler_are_not_called_unavoidable(cli, tmp_path):
+    def shape(rank):
+        rank.compute(5000 if rank.turns[(0, 1, 2, 3), True] == rank.number else 100)
+        rank.needs((yield from rank.collective("allreduce", transfer=10)))
+
+    text = cli("analyze", save(simulate(shape), tmp_path / "job")).text
+    assert "none stands clear of the others" in text and "Cannot tell what is avoidable: the ranks wait" in text
+
+
+def three_dimensional(rank):
+    """Two stages, each of two tensor-parallel pairs."""
+    pair, stage, other = rank.number // 2 * 2, rank.number // 4, rank.number ^ 4
+    for receiver in (1, 0):
+        for _ in range(2):
+            yield from rank.exchange(*[("recv", other)] * (stage == receiver))
+            for _ in range(4):
+                rank.compute(300)
+                rank.needs((yield from rank.collective("allreduce", (pair, pair + 1), 20)))
+            yield from rank.exchange(*[("send", other)] * (stage != receiver))
+    rank.needs((yield from rank.collective("allreduce", sorted((rank.number, rank.number ^ 2)))))
+
+
+def test_a_job_in_three_dimensions(cli, tmp_path):
+    job = save(simulate(three_dimensional, Fault(5, slowdown=1.5), size=8), tmp_path / "job")
+    assert named(cli("analyze", job, "--json").json) == (5, "compute")
+    predicted = cli("predict", job, "--without", "straggler", "--json").json["predicted_ns"]
+    assert predicted == pytest.approx(wall_ns(simulate(three_dimensional, size=8)), rel=0.05)
+
+
+@pytest.mark.parametrize("words", [("--range", "ProfilerStep#*"), ("--device", 2), ("--process", "rank0")])
+def test_a_selection_keeps_the_straggler(analyze, words):
+    ranks = simulate(grid, Fault(1, pause=3000), noise=0)
+    found = analyze(ranks, *words)
+    assert found["straggler"] == analyze(ranks)["straggler"] and found["processes"][0]["waited_ns"] == 12_000_000
 
 
 def test_two_ranks_that_take_turns_being_late_have_none(analyze):
@@ -140,6 +186,7 @@ def test_a_gpu_that_starts_launched_work_late_is_late_for_an_unknown_reason(anal
 def test_without_groups_collectives_go_by_their_order(analyze, shape, apart, form, detail):
     found = analyze(ranks := simulate(shape, Fault(1, pause=3000), detail=detail), form=form, apart=apart)
     assert named(found) == (1, "host_late")
+    assert found["straggler"]["caused_ns"] > 0.9 * sum(process["waited_ns"] for process in found["processes"])
     assert [warning["code"] for warning in found["warnings"]] == ["collectives_matched_by_order"]
     assert [rank.waited for rank in ranks] == pytest.approx(
         [p["waited_ns"] / 1000 for p in found["processes"]], abs=1000
@@ -149,9 +196,10 @@ def test_without_groups_collectives_go_by_their_order(analyze, shape, apart, for
     assert {total["bytes"] for total in found["collectives"]} == {None}
 
 
+@pytest.mark.parametrize("form", ["rocpd", "csv"])
 @pytest.mark.parametrize(("shape", "apart"), [(grid, True), (pipeline, False)])
-def test_an_order_that_the_trace_contradicts_is_not_used(cli, tmp_path, shape, apart):
-    job = save(simulate(shape, Fault(1, pause=3000), detail="names"), tmp_path / "job", "rocpd", apart=apart)
+def test_an_order_that_the_trace_contradicts_is_not_used(cli, tmp_path, shape, apart, form):
+    job = save(simulate(shape, Fault(1, pause=3000), detail="names"), tmp_path / "job", form, apart=apart)
     text = cli("analyze", job).text
     assert "Straggler cannot tell" in text and "warning collectives_unmatched" in text
 

@@ -8,6 +8,7 @@ import pytest
 import hipstream_trace
 from hipstream_trace.analysis.readers.parsing import files
 from tests.support import writers
+from tests.support.fuzz import mutated
 from tests.support.scene import pipeline
 from tests.support.tools import PROJECT
 
@@ -55,12 +56,6 @@ def test_limits(cli, save, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_EXPANSION_GRACE_BYTES", 1 << 20)
     (tmp_path / "bomb.gz").write_bytes(gzip.compress(KEY + b" " * (200 << 20), 6))
     assert "expands over 500 times" in cli("analyze", "bomb.gz").err
-
-
-def mutated(content, chance):
-    at, length = chance.randrange(len(content)), chance.choice([1, 1, 3, 40])
-    insertion = chance.choice([b"", b"\0", b'"', b",", b"\n", b"-", b"9" * 25, b"null", chance.randbytes(length)])
-    return content[:at] + insertion + content[at + chance.choice([len(insertion), length]) :]
 
 
 def fixture_files(form, folder):

@@ -104,10 +104,8 @@ def database_with(table):
 @pytest.mark.parametrize(
     ("name", "content", "tool"),
     [
-        ("trace.rpd", database_with("rocpd_op"), ".rpd"),
         ("results.db", database_with("KERN"), "rocprof v1"),
-        ("report.sqlite", database_with("CUPTI_ACTIVITY_KIND_KERNEL"), "Nsight"),
-        ("report.nsys-rep", "binary", "Nsight"),
+        ("report.ncu-rep", "binary", "Nsight Compute"),
         ("results.csv", "Index,KernelName,gpu-id,BeginNs,EndNs\n", "rocprof v1"),
         ("results.csv", "Dispatch_ID,GPU_ID,Kernel_Name,Start_Timestamp,End_Timestamp\n", "rocprof v2"),
         ("results.json", json.dumps({"traceEvents": [{"args": {"BeginNs": "1"}}]}), "rocprof v1"),

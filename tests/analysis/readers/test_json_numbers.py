@@ -43,10 +43,8 @@ def test_a_long_array_is_taken_out_as_it_passes(save, monkeypatch):
     path = save(scene, "json")
     # As in rocprofv3's own files, an object inside each record opens like the record.
     path.write_text(path.read_text().replace('{"agent_id"', '{"size": 72, "agent_id"'))
-    skeleton = json_stream.skeleton
+    skeleton = json_stream._skeleton
     monkeypatch.setattr(json_stream, "BLOCK_BYTES", 4000)
-    monkeypatch.setattr(
-        "hipstream_trace.analysis.readers.rocprof_json.skeleton", lambda *a: kept.append(skeleton(*a)) or kept[0]
-    )
+    monkeypatch.setattr(json_stream, "_skeleton", lambda *a: kept.append(skeleton(*a)) or kept[0])
     assert hipstream_trace.load(path).kernels["end_ns"].tolist() == [kernel.end for kernel in scene.kernels]
-    assert len(kept[0]) < path.stat().st_size / 10
+    assert len(kept[0][0]) < path.stat().st_size / 10

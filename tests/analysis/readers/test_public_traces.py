@@ -47,9 +47,7 @@ def test_every_header_generation_reads(public_traces):
 
 def test_every_command_on_every_trace(cli, public_traces):
     for folder in sorted(public_traces.iterdir()):
-        if folder.name in ("nsys-2gpu", "rpd-graphs"):
-            assert "does not read" in cli("analyze", folder).err
-        elif folder.is_dir() and folder.name != "other-tools":
+        if folder.is_dir():
             assert cli("ingest", folder, "-o", folder.name).status == 0
             assert (
                 cli("analyze", folder.name, "--json").json["devices"]

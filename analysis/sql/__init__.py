@@ -1,0 +1,1 @@
+"""SQL over a trace's tables, with DuckDB."""
