@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -45,8 +46,9 @@ class Answer:
         return self.relation.columns
 
     def batches(self) -> Iterator[list[tuple[Any, ...]]]:
-        while rows := self.relation.fetchmany(_BATCH):
-            yield rows
+        rows = self.relation.iter_rows()
+        while batch := list(islice(rows, _BATCH)):
+            yield batch
 
     def table(self) -> Any:
         """DuckDB sums integers in 128 bits, which pandas would hold as objects."""

@@ -39,7 +39,7 @@ def decoded(decoder: "msgspec.json.Decoder[Any]", text: bytes | bytearray, place
         raise InvalidJsonError("the JSON is cut short. Copy the file again, or record again.", cut_short=True)
     at = int(byte.rstrip(")"))
     if re.search(_NOT_FINITE, text[max(at - 4, 0) : at + 10]):
-        finite = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or b'""'.ljust(len(found[0])), text)
+        finite = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or b"[]".ljust(len(found[0])), text)
         if finite != text:
             return decoded(decoder, finite, place)
     there = " ".join(text[max(at - _SHOWN, 0) : at + _SHOWN].decode(errors="replace").split())
