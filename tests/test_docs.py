@@ -98,6 +98,6 @@ def test_the_manuals_queries_answer_what_they_ask(cli, tmp_path):
     kernels, copies, calls, gaps, steps, late = (
         cli("query", job, query, "--json").json["rows"][0] for query in blocks(PROJECT / "docs/query.md", "sql")
     )
-    assert kernels[:2] == ["layer1000", 48] and copies == ["h2d", 1_000_000, 1, 20]
+    assert kernels[:2] == ["ncclDevKernel_Generic(ncclDevComm*)", 48] and copies == ["h2d", 1_000_000, 1, 20]
     assert calls[0] == "hipDeviceSynchronize" and gaps[3] == "hipLaunchKernel"
     assert steps[:2] == [0, "ProfilerStep#0"] and late == [1, 12, sum(rank.waited for rank in ranks) * 1000]

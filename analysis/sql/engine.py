@@ -20,6 +20,7 @@ from hipstream_trace.errors import TraceError, UsageError
 
 TABLES_QUERY = """SELECT table_name AS "table", column_name AS "column", data_type AS "type"
 FROM duckdb_columns() WHERE NOT internal"""
+_READ_ONLY = "a query can only read the trace's tables. To keep its result, use --csv."
 _BATCH = 1 << 14
 _SETTINGS: dict[str, Any] = dict.fromkeys(
     ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"), False
@@ -70,8 +71,10 @@ class Answer:
 def ask(trace_set: TraceSet, query: str) -> Iterator[Answer]:
     try:
         with TemporaryDirectory(prefix="hipstream-") as scratch, duckdb.connect(config=_SETTINGS) as connection:
-            if len(connection.extract_statements(query)) != 1:
+            if len(statements := connection.extract_statements(query)) != 1:
                 raise UsageError("give one SQL statement, such as: SELECT count(*) FROM kernels")
+            if statements[0].type.name not in ("SELECT", "EXPLAIN", "MULTI"):  # a PIVOT is the last of these
+                raise UsageError(_READ_ONLY)
             # Reading a profiler's files takes long, so only the tables that the query names are filled.
             everything = re.search(r"\bquery(?:_table)?\s*\(", query, re.IGNORECASE)
             named = [name for name in SCHEMAS if everything or name in query.lower()]
@@ -82,11 +85,10 @@ def ask(trace_set: TraceSet, query: str) -> Iterator[Answer]:
             connection.execute("SET enable_external_access = false; SET lock_configuration = true")
             has_work = any(process.operation_count for process, _ in processes)
             source = source_of(trace_set, [process for process, _ in processes])
-            if (relation := connection.sql(query)) is None:
-                raise UsageError("the statement gives no rows, and a query can change nothing. Use SELECT.")
+            relation = connection.sql(query)
             yield Answer(trace_set, source, warnings_of(trace_set, processes, has_work=has_work), relation)
     except duckdb.PermissionException:
-        raise UsageError("a query can only read the trace's tables. To keep its result, use --csv.") from None
+        raise UsageError(_READ_ONLY) from None
     except (duckdb.Error, pa.ArrowException) as error:
         if re.search("Parquet|IOError|Failed to open", str(error)):
             raise TraceError(f"a table is missing or damaged ({error}). Ingest the raw/ folder again.") from None

@@ -34,6 +34,10 @@ def test_a_run_directory_is_read_in_place(cli, run, monkeypatch):
     assert rows(cli, run, "SELECT sum(end_ns - start_ns), 1.5 FROM copies") == [[60_000, 1.5]]
 
 
+def test_a_pivot_is_a_query_too(cli, run):
+    assert rows(cli, run, "PIVOT (SELECT direction FROM copies) ON direction USING count(*)") == [[2, 2]]
+
+
 def test_steps_and_collectives_have_rows_for_every_process(cli, tmp_path):
     ranks = cluster.simulate(cluster.interleaved, cluster.Fault(1, pause=3000), steps=2)
     job = cluster.save(ranks, tmp_path / "job")
@@ -72,11 +76,11 @@ def test_a_long_result_is_cut_and_says_so(cli, run):
         ("", "one SQL statement"),
         ("SELECT 1; SELECT 2", "one SQL statement"),
         ("SELECT name::INT FROM kernels", "Could not convert"),
-        ("DELETE FROM kernels", "the query failed"),
-        ("CREATE TABLE mine (a INT)", "gives no rows"),
+        ("DELETE FROM kernels", "can only read"),
+        ("EXPLAIN ANALYZE COPY kernels TO 'out.csv'", "can only read"),
         ("COPY kernels TO 'my [run]*/manifest.json'", "can only read"),
         ("FROM read_text('my [[]run*/manifest.json')", "can only read"),
-        ("SET enable_external_access = true", "the query failed"),
+        ("SET enable_external_access = true", "can only read"),
         ("LOAD 'no-such.duckdb_extension'", "can only read"),
     ],
 )

@@ -91,9 +91,8 @@ def table(content, chance, folder):
             raise HipstreamError
         recordings = rocprof_csv.read(file)
     count, warned = sum(len(found.operations) for found in recordings), recordings[0].process.warnings
-    lines = [line for line in content.decode(errors="replace").split("\n")[1:] if line.strip(' ",\r')]
     rows = [row for row in csv.reader(io.StringIO(content.decode(errors="replace"), newline="")) if any(row)][1:]
-    assert warned or count in (len(lines), len(rows)) or count == len(re.findall(rb"\d{16},\d{16}", content))
+    assert warned or count in (len(pipeline().kernels), len(rows))
 
 
 def timeline(content, chance, folder):

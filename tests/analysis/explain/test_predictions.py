@@ -371,7 +371,7 @@ def test_the_fewest_streams_that_pay_are_offered(load, up, streams):
 def test_a_list_without_options_says_what_it_cannot_see(cli, save):
     scene = Scene()
     scene.kernel(4, 100, call=(0, 1), name="ncclDevKernel")
-    scene.kernel(900, 1000, call=(2, 3), name="ncclDevKernel")
+    scene.kernel(900, 1000, call=(2, 3), name="__amd_rocclr_fillBuffer")
     text = cli("predict", save(scene)).text
     assert "None of the fixes" in text and "waits for the other ranks as long" in text and "780 µs of waits" in text
 
