@@ -18,7 +18,7 @@ from hipstream_trace.errors import TraceError
 
 _LONGEST_ROW = 1 << 21
 _ROWS_PER_BATCH = 1 << 16
-_TWO_TIMES = re.compile(r'\d{12}"?[,;\t]"?\d{12}')
+_TIMESTAMP = re.compile(r'[,;\t]"?\d{12}')
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def _rows(path: Path, header: Header, stop: int) -> Iterator[tuple[int, list[str
             if not row and _column_names(line, header.delimiter) == header.columns:
                 yield number, None
                 continue
-            if row and (_fields(line, header) or _TWO_TIMES.search(row)):
+            if row and (_fields(line, header) or _TIMESTAMP.search(row)):
                 break  # a row of its own, so the one before was damaged and not a name that goes on
             row, first_line = row + line, first_line if row else number
             if fields := _fields(row.rstrip("\r\n"), header):
