@@ -12,7 +12,6 @@ from hipstream_trace.analysis.ranks.matching import Matching
 _FAR = 2**62
 _SLACK = 10
 """A member may seem to end a tenth of its time before the last arrives: ends do not quite coincide."""
-_CLEARLY_MORE = 1.25
 _FAR_APART = 0.1
 """The share of a channel's time that may go to collectives whose ends lie over half their length apart."""
 
@@ -39,17 +38,11 @@ class Arrivals:
 def find_arrivals(matching: Matching, *, one_host: bool) -> Arrivals:
     aligned = _arrivals(matching, _shifts(matching))
     # Without groups, the nth collectives of two ranks may be different ones, whose ends say nothing of the clocks.
-    ungrouped = matching.matched & (matching.rows.group == NONE)
-    if not ungrouped.any():
+    doubtful = matching.matched & (matching.rows.group == NONE)
+    if not doubtful.any() or not (doubtful := doubtful & _end_apart(aligned)).any():
         return aligned
     recorded = _arrivals(matching, np.zeros(int(matching.member.max()) + 1, np.int64))
-    one_clock = one_host and bool((ungrouped & recorded.together).any())
-    if one_clock and recorded.wait.sum() > _CLEARLY_MORE * aligned.wait.sum():
-        return recorded
-    doubtful = ungrouped & _end_apart(aligned)
-    if not doubtful.any():
-        return aligned
-    if one_clock:
+    if one_host and (doubtful & recorded.together).any():
         return recorded
     return find_arrivals(matching.without(doubtful), one_host=one_host)
 

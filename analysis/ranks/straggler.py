@@ -36,9 +36,8 @@ def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[Ow
         late, others = members[:count], members[count:]
         usual = np.median(time[others])
         excess, spread = time[late[-1]] - usual, np.quantile(abs(time[others] - usual), 0.75, method="lower")
-        stands_clear = excess > _SPREADS * spread and (count == 1 or gaps[count - 1] > 2 * np.ptp(time[late]))
         costs = min(excess, caused[late].sum() / len(others)) > least
-        if stands_clear and costs and excess > _by_chance(matching, blame, late, len(members)):
+        if costs and excess > _SPREADS * spread and excess > _by_chance(matching, blame, late, len(members)):
             typical = np.median([own[member].by_cause for member in others.tolist()], axis=0)
             return [
                 Lateness(member, CAUSES[int((own[member].by_cause - typical).argmax())], round(time[member] - usual))

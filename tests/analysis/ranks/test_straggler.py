@@ -118,7 +118,10 @@ def three_dimensional(rank):
 
 def test_a_job_in_three_dimensions(cli, tmp_path):
     job = save(simulate(three_dimensional, Fault(5, slowdown=1.5), size=8), tmp_path / "job")
-    assert named(cli("analyze", job, "--json").json) == (5, "compute")
+    found = cli("analyze", job, "--json").json
+    assert (
+        named(found) == (5, "compute") and found["processes"][5]["caused_ns"] > 8 * found["processes"][4]["caused_ns"]
+    )
     predicted = cli("predict", job, "--without", "straggler", "--json").json["predicted_ns"]
     assert predicted == pytest.approx(wall_ns(simulate(three_dimensional, size=8)), rel=0.05)
 
@@ -131,8 +134,32 @@ def test_a_selection_keeps_the_straggler(analyze, words):
 
 
 def test_two_ranks_that_take_turns_being_late_have_none(analyze):
-    shape = with_faults(Fault(0, pause=3000, step=1), Fault(1, pause=4000, step=2))
-    assert named(analyze(simulate(shape, size=2))) is None
+    def shape(rank):
+        rank.host += {(0, 1): 3000, (1, 2): 4000}.get((rank.number, len(rank.scene.ranges)), 0)
+        rank.compute(1000)
+        rank.needs((yield from rank.collective("allreduce")))
+
+    assert named(analyze(simulate(shape, size=2, noise=0))) is None
+
+
+def test_a_member_that_seems_to_end_just_before_the_last_arrives_still_waited_for_it(analyze):
+    ranks = simulate(grid, Fault(1, pause=3000), steps=1, noise=0)
+    next(kernel for kernel in ranks[0].scene.kernels if kernel.arguments).end -= 110_000
+    assert analyze(ranks)["processes"][0]["waited_ns"] == 2_990_000
+
+
+def test_buffered_sends_do_not_mislead_the_clocks(analyze):
+    def shape(rank):
+        for kind in ("send", "send", "send", "recv") if rank.number == 0 else ("recv", "recv", "recv", "send"):
+            rank.compute(100 if rank.number == 0 else 1000)
+            yield from rank.exchange((kind, 1 - rank.number))
+
+    ranks = simulate(shape, size=2, steps=1, noise=0)
+    *sends, receive = (kernel for kernel in ranks[0].scene.kernels if kernel.arguments)
+    for number, send in enumerate(sends):
+        send.start, send.end = sends[0].start + 10_000 * number, sends[0].start + 10_000 * number + 5000
+    waited = analyze(ranks, apart=True)["processes"][0]["waited_ns"]
+    assert waited == pytest.approx(receive.end - receive.start - 50_000, abs=60_000)
 
 
 def test_work_after_the_last_collective_holds_nobody_up(analyze):
