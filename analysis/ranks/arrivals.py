@@ -80,7 +80,11 @@ def _shifts(matching: Matching) -> Ints:
         if (rows := np.flatnonzero(meets & ~matching.is_pairwise)).size:
             chosen, found = _by_ends(matching, rows, other[rows], shift)
         elif (rows := np.flatnonzero(meets)).size:
-            chosen, found = _by_ends(matching, rows, other[rows], shift)
+            # A send may be buffered, so the two ends agree only where one side waited for the other.
+            length, member = matching.rows.end - matching.rows.start, matching.member[rows]
+            longer = np.maximum(length[rows], length[other[rows]])
+            telling = rows[2 * longer >= maxima(member, longer, len(shift))[member]]
+            chosen, found = _by_ends(matching, telling, other[telling], shift)
             found = found.clip(*_causal_bounds(matching, rows, other[rows], shift))
         else:
             chosen, found = np.flatnonzero(unset)[:1], np.zeros(1, np.int64)
@@ -105,7 +109,7 @@ def _by_ends(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[
 
 
 def _causal_bounds(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[Ints, Ints]:
-    """A send may end long before its receive, but no receive ends before its send starts."""
+    """The least and the largest shift with which no receive ends before its send starts."""
     start, end, receives = matching.rows.start, matching.rows.end, matching.rows.kind[rows] == RECV
     bound = shift[matching.member[other]] + np.where(receives, start[other] - end[rows], end[other] - start[rows])
     member, first = groups(matching.member[rows])

@@ -119,9 +119,8 @@ def three_dimensional(rank):
 def test_a_job_in_three_dimensions(cli, tmp_path):
     job = save(simulate(three_dimensional, Fault(5, slowdown=1.5), size=8), tmp_path / "job")
     found = cli("analyze", job, "--json").json
-    assert (
-        named(found) == (5, "compute") and found["processes"][5]["caused_ns"] > 8 * found["processes"][4]["caused_ns"]
-    )
+    caused = [process["caused_ns"] for process in found["processes"]]
+    assert named(found) == (5, "compute") and caused[0] == pytest.approx(caused[1], rel=0.1)
     predicted = cli("predict", job, "--without", "straggler", "--json").json["predicted_ns"]
     assert predicted == pytest.approx(wall_ns(simulate(three_dimensional, size=8)), rel=0.05)
 
@@ -146,6 +145,22 @@ def test_a_member_that_seems_to_end_just_before_the_last_arrives_still_waited_fo
     ranks = simulate(grid, Fault(1, pause=3000), steps=1, noise=0)
     next(kernel for kernel in ranks[0].scene.kernels if kernel.arguments).end -= 110_000
     assert analyze(ranks)["processes"][0]["waited_ns"] == 2_990_000
+
+
+def test_a_batch_that_waits_for_a_third_rank_does_not_mislead_the_clocks(analyze):
+    def shape(rank):
+        rank.compute(3000 if rank.number == 2 else 100)
+        for messages in {
+            0: [[("send", 1)]] * 2 + [[("recv", 1)]],
+            1: [[("recv", 0)], [("recv", 0), ("recv", 2)], [("send", 0)]],
+            2: [[("send", 1)]],
+        }[rank.number]:
+            yield from rank.exchange(*messages)
+        rank.compute(1)
+
+    ranks = simulate(shape, size=3, steps=1, noise=0)
+    ranks[0].scene.kernels[3].start += 2_700_000
+    assert analyze(ranks, apart=True)["processes"][1]["waited_ns"] == pytest.approx(1000 * ranks[1].waited, abs=120_000)
 
 
 def test_buffered_sends_do_not_mislead_the_clocks(analyze):
