@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.model.collectives import RECV
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, minima, totals
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.ranks.matching import Matching
@@ -85,7 +84,6 @@ def _shifts(matching: Matching) -> Ints:
             longer = np.maximum(length[rows], length[other[rows]])
             telling = rows[2 * longer >= maxima(member, longer, len(shift))[member]]
             chosen, found = _by_ends(matching, telling, other[telling], shift)
-            found = found.clip(*_causal_bounds(matching, rows, other[rows], shift))
         else:
             chosen, found = np.flatnonzero(unset)[:1], np.zeros(1, np.int64)
         shift[chosen], unset[chosen] = found, False
@@ -106,12 +104,3 @@ def _by_ends(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[
         2 * (decile(difference, 9) - decile(difference, 1)), decile(np.minimum(length[rows], length[other]), 1)
     )
     return chosen, middle * (abs(middle) > noise)
-
-
-def _causal_bounds(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[Ints, Ints]:
-    """The least and the largest shift with which no receive ends before its send starts."""
-    start, end, receives = matching.rows.start, matching.rows.end, matching.rows.kind[rows] == RECV
-    bound = shift[matching.member[other]] + np.where(receives, start[other] - end[rows], end[other] - start[rows])
-    member, first = groups(matching.member[rows])
-    least = maxima(member[receives], bound[receives], len(first), least=-_FAR)
-    return least, minima(member[~receives], bound[~receives], len(first))

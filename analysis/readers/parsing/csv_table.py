@@ -199,6 +199,8 @@ def _fields(row: str, header: Header) -> list[str] | None:
         return None
     if re.fullmatch(r'"(?:[^"]++|"")*+"', middle):  # escaped, as a spreadsheet saves it
         middle = middle[1:-1].replace('""', '"')
+    elif f'"{delimiter}' in middle and _TIMESTAMP.search(middle):  # two rows that have lost their line break
+        return None
     elif middle.startswith('"'):
         middle = middle[1:-1]
     elif delimiter in middle:

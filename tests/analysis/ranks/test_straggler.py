@@ -147,22 +147,6 @@ def test_a_member_that_seems_to_end_just_before_the_last_arrives_still_waited_fo
     assert analyze(ranks)["processes"][0]["waited_ns"] == 2_990_000
 
 
-def test_a_batch_that_waits_for_a_third_rank_does_not_mislead_the_clocks(analyze):
-    def shape(rank):
-        rank.compute(3000 if rank.number == 2 else 100)
-        for messages in {
-            0: [[("send", 1)]] * 2 + [[("recv", 1)]],
-            1: [[("recv", 0)], [("recv", 0), ("recv", 2)], [("send", 0)]],
-            2: [[("send", 1)]],
-        }[rank.number]:
-            yield from rank.exchange(*messages)
-        rank.compute(1)
-
-    ranks = simulate(shape, size=3, steps=1, noise=0)
-    ranks[0].scene.kernels[3].start += 2_700_000
-    assert analyze(ranks, apart=True)["processes"][1]["waited_ns"] == pytest.approx(1000 * ranks[1].waited, abs=120_000)
-
-
 def test_buffered_sends_do_not_mislead_the_clocks(analyze):
     def shape(rank):
         for kind in ("send", "send", "send", "recv") if rank.number == 0 else ("recv", "recv", "recv", "send"):

@@ -54,8 +54,9 @@ def test_a_space_around_a_kernels_name_does_not_change_its_class(load, form):
     assert load(scene, form).kernels["category"].tolist() == ["memset", "comm", "compute"]
 
 
-def test_two_damaged_rows_are_not_joined_into_one_long_name(cli, save):
-    folder = edited(save(pipeline(), "csv"), b',1,1\n"KERNEL_DISPATCH","Agent 2",2', b'1,1\n"KE"RNEL","Agent 2",2')
+@pytest.mark.parametrize("damaged", [b'1,1\n"KE"RNEL"', b',1,1"KERNEL_DISPATCH"'])
+def test_two_damaged_rows_are_not_joined_into_one_long_name(cli, save, damaged):
+    folder = edited(save(pipeline(), "csv"), b',1,1\n"KERNEL_DISPATCH","Agent 2",2', damaged + b',"Agent 2",2')
     assert "line 2 does not have" in cli("analyze", folder).err
 
 

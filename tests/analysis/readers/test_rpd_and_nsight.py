@@ -41,6 +41,14 @@ def test_the_sdk_back_end_of_rpd(tmp_path):
     assert trace.copies[["device", "bytes", "direction"]].iloc[0].tolist() == [2, 1_000_000 + 2**32, "h2d"]
 
 
+def test_a_size_that_the_sdk_back_end_may_have_cut_is_unknown(tmp_path):
+    scene = Scene()
+    scene.copy("h2d", 10, 100, correlation=scene.call("hipMemcpyAsync", 0, 1))
+    scene.copy("h2d", 100, 90_000, correlation=scene.call("hipMemcpyAsync", 2, 3), size=2**32 + 5)
+    sizes = hipstream_trace.load(other_writers.rpd(scene, tmp_path, sdk=True)).copies["bytes"]
+    assert sizes.fillna(-1).tolist() == [1_000_000, -1]
+
+
 def test_rpd_takes_an_ext_launchs_grid_in_work_items_and_its_own_work_for_a_stall(load):
     scene = Scene()
     scene.kernel(10, 20, correlation=scene.call("hipExtModuleLaunchKernel", 0, 1), blocks=640)
