@@ -173,9 +173,8 @@ def _rows(path: Path, header: Header, stop: int) -> Iterator[tuple[int, list[str
             if not row and _column_names(line, header.delimiter) == header.columns:
                 yield number, None
                 continue
-            # A name may go on in the next line, but not where either line looks like a row of its own.
-            starts_alike = line.startswith(row.partition(header.delimiter)[0] + header.delimiter)
-            if row and (starts_alike or _fields(line, header) or _TIMESTAMP.search(row)):
+            # A name goes on in the next line only if its quote is open, and neither line is like a row of its own.
+            if row and (row.count('"') % 2 == 0 or _fields(line, header) or _TIMESTAMP.search(row)):
                 break
             row, first_line = row + line, first_line if row else number
             if fields := _fields(row.rstrip("\r\n"), header):
