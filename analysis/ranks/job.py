@@ -102,8 +102,9 @@ def _avoidable(matching: Matching, blame: Blame, late: list[Lateness]) -> Ints:
     due = blame.due_to(culprits) * counts
     if not (matching.is_pairwise & matching.matched).any():
         return due
-    # A pipeline's bubbles blur whose wait is whose. But all its ranks gain alike, and no more than the late one.
-    rest = blame.wait * counts - due
+    # Stages would wait for a punctual rank too, so they gain no more than it was late. Where a stage has several
+    # ranks, the bubbles blur whose wait is whose, but all of them gain alike.
+    rest = (blame.wait * counts - due) * (matching.matched & ~matching.is_pairwise).any()
     own, others = (np.bincount(matching.member, waits)[matching.member] for waits in (due, rest))
     gain = min(late_ns, own.max())
     more = rest * ((gain - own) / others.clip(1)).clip(0, 1)

@@ -18,7 +18,7 @@ from hipstream_trace.analysis.ranks.search import open_trace_set
 from tests.support import cluster
 
 _CAUSES = {"host": "host_late", "once": "host_late", "compute": "compute"}
-_SEEDS = range(1000, 1010)  # the tests use others
+_SEEDS = range(2000, 2010)  # the tests use others
 
 
 def modelled(folder):
