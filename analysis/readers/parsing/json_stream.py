@@ -1,5 +1,6 @@
 """Decoding a large JSON document without holding it: its long arrays are taken out in batches as they pass."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, Future
@@ -58,7 +59,10 @@ class RecordArray:
         return {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
 
     def _decode(self, records: bytes, offset: int) -> Columns:
-        return self._to_columns(decoded(self._records, b"[%b]" % records, lambda at: offset + at - 1))
+        try:
+            return self._to_columns(self._records.decode(b"[%b]" % records))
+        except (msgspec.DecodeError, UnicodeError):  # mending every batch would add a quarter to the time
+            return self._to_columns(decoded(self._records, sound_text(b"[%b]" % records), lambda at: offset + at - 1))
 
 
 class NumberArray(RecordArray):
@@ -87,7 +91,8 @@ class NumberArray(RecordArray):
 def decode(path: Path, arrays: Mapping[str, RecordArray], document: type[T]) -> T:
     """What could not be taken out is still in the document, so its decoding has the last word."""
     with closing(blocks(path, BLOCK_BYTES)) as content:
-        kept, taken = _skeleton(sound_text(content), arrays)
+        rest, taken = _skeleton(content, arrays)
+    kept = sound_text(rest.removeprefix(codecs.BOM_UTF8))
     found: T = decoded(
         msgspec.json.Decoder(document), kept, lambda at: at + sum(size for place, size in taken if place <= at)
     )

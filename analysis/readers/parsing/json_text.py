@@ -1,8 +1,7 @@
 """JSON as profilers really write it: with any bytes in its strings, and numbers that are not finite."""
 
-import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -23,8 +22,8 @@ class InvalidJsonError(TraceError):
         self.cut_short = cut_short
 
 
-def sound_text(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    return (words.encode().translate(_CONTROLS) for words in codecs.iterdecode(blocks, "utf-8-sig", "replace"))
+def sound_text(text: bytes | bytearray) -> bytes:
+    return text.decode(errors="replace").encode().translate(_CONTROLS)
 
 
 def decoded(decoder: "msgspec.json.Decoder[Any]", text: bytes | bytearray, place: Callable[[int], int]) -> Any:

@@ -17,8 +17,10 @@ def edited(path, old, new):
     return path
 
 
+@in_blocks
 @pytest.mark.parametrize("form", writers.FORMATS)
-def test_bad_bytes_in_a_name_cost_only_that_name(save, form):
+def test_bad_bytes_in_a_name_cost_only_that_name(save, monkeypatch, form, block):
+    monkeypatch.setattr(json_stream, "BLOCK_BYTES", block)
     trace = hipstream_trace.load(edited(save(pipeline(), form), b"tail", b"t\xff\x01l"))
     assert subset(trace.metrics(), PIPELINE_METRICS) == PIPELINE_METRICS
     assert trace.ranges["name"][0] == "step" and trace.ranges["name"][1].startswith("t\ufffd")
