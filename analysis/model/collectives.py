@@ -44,12 +44,12 @@ def kind_in(name: str) -> int:
 
 
 def is_comm_kernel(name: str) -> bool:
-    return bool(_KERNEL.search(_function(name)))
+    return _has_a_hint(name) and bool(_KERNEL.search(_function(name)))
 
 
 def looks_like_comm(name: str) -> str | None:
     """The telling part of a name that is not known to be communication."""
-    found = _LOOKS_LIKE_ONE.search(_function(name))
+    found = _has_a_hint(name) and _LOOKS_LIKE_ONE.search(_function(name))
     return found[0] if found else None
 
 
@@ -57,6 +57,12 @@ def bus_factor(kind: int, ranks: int) -> float:
     """From algorithm bandwidth to bus bandwidth, as nccl-tests defines them."""
     others = (ranks - 1) / ranks
     return 2 * others if kind == ALLREDUCE else 1 if kind in (BROADCAST, REDUCE, SEND) else others
+
+
+def _has_a_hint(kernel: str) -> bool:
+    """Each of the patterns holds one of these words. Thousands of long GEMM names make the patterns themselves slow."""
+    name = kernel.lower()
+    return any(word in name for word in ("ccl", "reduce", "all", "dispatch", "combine", "recv", "shmem"))
 
 
 def _function(kernel: str) -> str:
