@@ -129,16 +129,21 @@ def _duplex(work: Work, pool: Ints, way: Ints) -> float | None:
     return float(np.clip(opposed[telling].sum() / done_while_opposed - 1, 0, 1)) if done_while_opposed > 0 else None
 
 
-def full_until(work: Work, fills: Ints) -> Ints:
-    """For each operation, the last moment up to its start at which its engine had no room; or NEVER."""
-    gate, until = gate_of(work), np.full(len(work), NEVER)
+def times_full(work: Work, fills: Ints) -> Intervals:
+    """By gate: when it had no room."""
+    gate, parts = gate_of(work), []
     for number in range(gate.max() + 1):
         rows = np.flatnonzero(gate == number)
         times, (load,) = Intervals.ungrouped(work.start[rows], work.end[rows]).loads(fills[rows])
-        full = Intervals.ungrouped(times[:-1], times[1:])[load[:-1] >= FULL]
-        last = latest(full.group, full.start, np.zeros(len(rows), np.int64), work.start[rows] - 1)
-        until[rows] = np.where(last == NONE, NEVER, np.minimum(pick(full.end, last), work.start[rows]))
-    return until
+        full = np.flatnonzero(load[:-1] >= FULL)
+        parts.append((np.full(len(full), number), times[full], times[full + 1]))
+    return Intervals(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def full_until(work: Work, full: Intervals) -> Ints:
+    """For each operation, the last moment up to its start at which its engine had no room; or NEVER."""
+    last = latest(full.group, full.start, gate_of(work), work.start - 1)
+    return np.where(last == NONE, NEVER, np.minimum(pick(full.end, last), work.start))
 
 
 def gate_of(work: Work) -> Ints:
@@ -164,7 +169,7 @@ class Gates:
 
 def measure_gates(work: Work, fills: Ints, ready: Ints) -> tuple[Gates, Ints]:
     """Gates that give the recorded starts; and when each operation, `ready` at the earliest, must arrive for that."""
-    until, is_full = full_until(work, fills), fills >= FULL
+    until, is_full = full_until(work, times_full(work, fills)), fills >= FULL
     slipped_in: Mask = (until == work.start) & ~is_full & (work.start - ready <= HANDOVER_NS)
     gate = np.where(slipped_in | (work.end == work.start), NONE, gate_of(work))
     turn, yields, hold, linger, holds_from = (np.zeros(len(work), np.int64) for _ in range(5))

@@ -4,7 +4,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph import capacity, orders, queues
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS
-from hipstream_trace.analysis.graph.events import event_orders
+from hipstream_trace.analysis.graph.events import distant_event_orders, event_orders
 from hipstream_trace.analysis.graph.host import Host
 from hipstream_trace.analysis.graph.null_stream import null_stream_orders
 from hipstream_trace.analysis.graph.orders import Orders
@@ -12,6 +12,7 @@ from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.waits import Waits
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
+from hipstream_trace.analysis.model.intervals import Intervals
 
 
 def find_orders(
@@ -28,7 +29,8 @@ def find_orders(
     def add(proposed: Orders) -> None:
         found.append(proposed[proposed.respected(work)])
 
-    until = capacity.full_until(work, fills)
+    full = capacity.times_full(work, fills)
+    until = capacity.full_until(work, full)
     crowded = (ready() < until) & (work.start - until <= HANDOVER_NS) & (host.of_op != NONE)
     only_copies, blocked_rows = orders.without_kernels(work), host.row[waits.op != NONE]
     add(orders.graph_orders(work))
@@ -37,4 +39,9 @@ def find_orders(
     add(orders.data_orders(work, groups(work.ops.device)[0], only_copies))
     add(queues.queue_orders(work, nvidia=nvidia))
     add(queues.inferred_queue_orders(work, ready(), crowded, nvidia=nvidia))
+    if len(streams.waits.time):
+        waited = Intervals(capacity.gate_of(work), np.minimum(ready(), work.start), work.start)
+        with_room = waited.end - waited.start - 2 * full.merged().cover(waited)
+        add(distant_event_orders(work, streams, blocked_rows, with_room > HANDOVER_NS))
+        crowded[found[-1].target] = False
     return Orders.join(found), crowded

@@ -37,9 +37,28 @@ def event_orders(work: Work, host: Host, streams: Streams, blocked_rows: Ints) -
     record = streams.record_of(waits.event, waits.time)
     waiter = work.first_launched(streams.of_work, np.where(record == NONE, NONE, waits.stream), waits.time)
     parts = [_orders(work, pick(source, record), waiter, proven=True) for source in _marked(work, streams)]
-    unnamed = (waits.event == NONE) | (waits.stream == NONE)
-    unnamed &= ~np.isin(waits.row, blocked_rows)
-    orders = Orders.join([*parts, *_inferred(work, host, streams, np.flatnonzero(unnamed))])
+    return _judged(work, Orders.join([*parts, *_inferred(work, host, streams, _unnamed(streams, blocked_rows))]))
+
+
+def distant_event_orders(work: Work, streams: Streams, blocked_rows: Ints, late: Mask) -> Orders:
+    """For work that is still late for no reason. Its wait need not be the call before its launch: PyTorch waits in one
+    thread and launches in another, and FSDP waits on several streams long before it uses them."""
+    times, waiter = streams.waits.time[_unnamed(streams, blocked_rows)], np.flatnonzero(late)
+    time = pick(times, np.searchsorted(times, work.launched[waiter]) - 1)
+    since_its_last = time > pick(work.launched, previous(work.lane)[waiter])
+    if not since_its_last.any():
+        return Orders.join([])
+    waiter = waiter[since_its_last]
+    orders = _orders(work, _just_ended(work, streams, waiter, time[since_its_last]), waiter)
+    return _judged(work, orders[work.start[waiter] - work.end[orders.source] <= HANDOVER_NS])
+
+
+def _unnamed(streams: Streams, blocked_rows: Ints) -> Ints:
+    waits = streams.waits
+    return np.flatnonzero(((waits.event == NONE) | (waits.stream == NONE)) & ~np.isin(waits.row, blocked_rows))
+
+
+def _judged(work: Work, orders: Orders) -> Orders:
     orders = orders[orders.respected(work)]
     return replace(orders, cause=np.where(_needed(work, orders), Cause.DISPATCH, Cause.EVENT_WAIT))
 

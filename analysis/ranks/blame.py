@@ -76,11 +76,12 @@ def find_blame(arrivals: Arrivals) -> Blame:
 
 
 def _met_before(arrivals: Arrivals) -> Ints:
-    """The member's last row with the same partners in which none of them had left before another came."""
+    """The member's last row with the same partners, before this batch, in which none had left before another came."""
     matching = arrivals.matching
     pairing = groups(matching.member, matching.partners)[0]
     rows = np.flatnonzero(matching.is_pairwise | arrivals.together)
-    return pick(rows, latest(pairing[rows], rows, pairing, np.arange(len(pairing)) - 1))
+    batch, first = groups(matching.member, matching.rows.operation)
+    return pick(rows, latest(pairing[rows], rows, pairing, first[batch] - 1))
 
 
 def _largest(values: Ints, first: Ints, stop: Ints) -> Ints:

@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from msgspec import structs
 
-from hipstream_trace.analysis.model.columns import Ints, split, totals
+from hipstream_trace.analysis.model.columns import split, totals
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import counted, process_name
 from hipstream_trace.analysis.model.waiting import Culprit, Waiting
 from hipstream_trace.analysis.ranks.arrivals import find_arrivals
-from hipstream_trace.analysis.ranks.blame import Blame, find_blame
+from hipstream_trace.analysis.ranks.avoidable import avoidable_waits
+from hipstream_trace.analysis.ranks.blame import find_blame
 from hipstream_trace.analysis.ranks.collective_totals import collective_totals, matching_warnings
 from hipstream_trace.analysis.ranks.completeness import is_one_run
-from hipstream_trace.analysis.ranks.matching import Matching, match
+from hipstream_trace.analysis.ranks.matching import match
 from hipstream_trace.analysis.ranks.members import Member, members
-from hipstream_trace.analysis.ranks.straggler import Lateness, find_stragglers
+from hipstream_trace.analysis.ranks.straggler import find_stragglers
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import CollectiveTotal, Straggler, TraceWarning
 
@@ -68,7 +69,7 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]])
         )
         job = replace(job, straggler=straggler)
 
-    avoidable = _avoidable(matching, blame, late)
+    avoidable = avoidable_waits(arrivals, blame, late)
     sources, owner = np.unique([process.source for process, _ in parts], return_inverse=True)
     waited, caused = (totals(owner, values, len(sources)) for values in (waited, caused))
     matched, late_by_owner = np.flatnonzero(matching.matched), defaultdict(list)
@@ -91,21 +92,3 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]])
 def _name(process: Process, member: Member) -> str:
     gpu = f"GPU {member.device} of " if process.rank is None and len(process.devices) > 1 else ""
     return gpu + process_name(process.label, process.rank)
-
-
-def _avoidable(matching: Matching, blame: Blame, late: list[Lateness]) -> Ints:
-    """By row: the part of its wait that would go with the stragglers."""
-    if not late:
-        return np.zeros(len(matching.member), np.int64)
-    culprits, late_ns = np.array([one.member for one in late]), max(one.late_ns for one in late)
-    counts = ~np.isin(matching.member, culprits) * matching.rows.selected
-    due = blame.due_to(culprits) * counts
-    if not (matching.is_pairwise & matching.matched).any():
-        return due
-    # Stages would wait for a punctual rank too, so they gain no more than it was late. Where a stage has several
-    # ranks, the bubbles blur whose wait is whose, but all of them gain alike.
-    rest = (blame.wait * counts - due) * (matching.matched & ~matching.is_pairwise).any()
-    own, others = (np.bincount(matching.member, waits)[matching.member] for waits in (due, rest))
-    gain = min(late_ns, own.max())
-    more = rest * ((gain - own) / others.clip(1)).clip(0, 1)
-    return np.asarray(np.rint(due * np.minimum(gain / own.clip(1), 1) + more), np.int64)

@@ -142,7 +142,7 @@ class TraceSet:
         wanted = self.selection
         chosen = [(process, visit) for process, visit in visits if visit.result]
         if wanted.process is not None and not chosen:
-            known = [printable(process.label) for process, _ in visits]
+            known = [printable(process.names().get("rank", process.label)) for process, _ in visits]
             raise NothingSelectedError(f"no process is called '{wanted.process}'. {suggestion(wanted.process, known)}")
         devices = sorted({device for process, _ in chosen for device in process.devices})
         if wanted.device is not None and wanted.device not in devices:

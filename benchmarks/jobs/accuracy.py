@@ -7,7 +7,7 @@ python -m benchmarks.jobs.accuracy           scores random jobs of the tests' mo
 import random
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -18,6 +18,8 @@ from hipstream_trace.analysis.ranks.search import open_trace_set
 from tests.support import cluster
 
 _CAUSES = {"host": "host_late", "once": "host_late", "compute": "compute"}
+_KINDS = ("costly", "harmless", "healthy")
+_HARMLESS = 1.05  # a backlog or a bubble can swallow a pause, and then naming nobody is right too
 _SEEDS = range(2000, 2010)  # the tests use others
 
 
@@ -40,23 +42,29 @@ def modelled(folder):
 
 
 def score(folder):
-    verdicts, errors = defaultdict(list), defaultdict(list)
+    """Times are those of the steps' own work: a host that runs ahead leaves a backlog of any length before them."""
+    counts, errors = defaultdict(Counter), defaultdict(list)
     for job in sorted(folder.glob("*-*-*")):
         name, shape, fault, rank = re.fullmatch(r"(\w+)-(\w+)-([a-z]+)(\d*)", job.name).groups()
-        found = summarise(open_trace_set([job])).straggler
-        right = (found and (found.rank, found.cause)) == ((int(rank), _CAUSES[fault]) if rank else None)
-        verdicts[shape, bool(rank)].append(right)
+        found, kind = summarise(open_trace_set([job])).straggler, "healthy"
+        if rank:
+            steps, balanced = (
+                hipstream_trace.load(path).select(range="ProfilerStep#*")
+                for path in (job, folder / f"{name}-{shape}-healthy")
+            )
+            prediction, balanced_ns = steps.predict(without="straggler"), balanced.metrics()["wall_ns"]
+            kind = "costly" if prediction["recorded_ns"] > _HARMLESS * balanced_ns else "harmless"
+        planted, named = (int(rank), _CAUSES[fault]) if rank else None, found and (found.rank, found.cause)
+        right = named in {"healthy": [None], "costly": [planted], "harmless": [planted, None]}[kind]
+        counts[shape].update([kind, *[f"{kind} right"] * right])
         if not right:
             print("wrong:", job.name, found)
-        if rank:
-            balanced = hipstream_trace.load(folder / f"{name}-{shape}-healthy").metrics()["wall_ns"]
-            errors[shape].append(
-                abs(hipstream_trace.load(job).predict(without="straggler")["predicted_ns"] / balanced - 1)
-            )
+        if kind == "costly":
+            errors[shape].append(abs(prediction["predicted_ns"] / balanced_ns - 1))
     for shape, own in errors.items():
-        planted, healthy = (f"{sum(verdicts[shape, late])} of {len(verdicts[shape, late])}" for late in (True, False))
+        verdicts = ", ".join(f"{kind} {counts[shape][f'{kind} right']} of {counts[shape][kind]}" for kind in _KINDS)
         within = sum(error <= 0.15 for error in own)
-        print(f"{shape}: planted {planted}, healthy {healthy}, median error {median(own):.1%}, {within} within 15%")
+        print(f"{shape}: {verdicts}; median error {median(own):.1%}, worst {max(own):.0%}, {within} within 15%")
 
 
 if __name__ == "__main__":

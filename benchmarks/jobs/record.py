@@ -9,7 +9,6 @@ import os
 import random
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,6 +19,7 @@ from benchmarks.jobs import shapes
 
 SHAPES = {name: getattr(shapes, name) for name in ("ddp", "fsdp", "grid", "pipeline", "interleaved")}
 # Each set has its depth, its layers' time, its steps, and whether a step ends by reading the loss.
+# The rules are tuned on the first two sets only.
 SETS = {
     "tuning": (3, 8.0, 4, True),
     "ahead": (3, 12.0, 4, False),
@@ -27,33 +27,22 @@ SETS = {
     "unsynced": (4, 10.0, 4, False),
     "brief": (5, 9.0, 3, True),
 }
-PAIRS = {
-    "one_bucket": partial(shapes.ddp, bucket_mb=100),
-    "buckets": partial(shapes.ddp, bucket_mb=0.5),
-    "one_by_one": partial(shapes.by_hand, flat=False),
-    "flat": partial(shapes.by_hand, flat=True),
-}
 _WARM_UP_STEPS = 2
 _PATIENCE_S = 90
 
 
-def log_loss(loss):
-    return f"loss {loss.item():.3f}"
-
-
-def record(folder, step, steps, reads_loss, pause=lambda number: 0, with_stack=False):
+def record(folder, step, steps, reads_loss, pause):
     folder.mkdir(parents=True, exist_ok=True)
     gc.collect()
     with profile(
         activities=[ProfilerActivity.CPU, *[ProfilerActivity.CUDA] * (shapes.DEVICE == "cuda")],
         schedule=schedule(wait=0, warmup=_WARM_UP_STEPS, active=steps, repeat=1),
-        with_stack=with_stack,
     ) as profiler:
         for number in range(-_WARM_UP_STEPS, steps):
             time.sleep(pause(number))
             loss = step()
             if reads_loss:
-                log_loss(loss)
+                loss.item()
             profiler.step()
     profiler.export_chrome_trace(str(folder / f"rank{dist.get_rank()}.json"))
 
@@ -70,14 +59,6 @@ def planted(folder, shape):
             record(folder / f"{name}-{shape}-{label}", step, steps, reads_loss, lambda at: seconds * (at in pauses))  # noqa: B023
 
 
-def pairs(folder):
-    shapes.Layer.ms = 12.0
-    for name, build in PAIRS.items():
-        record(folder / f"pair-{name}", build(8), 4, reads_loss=True)
-    shapes.Layer.ms = 0.0
-    record(folder / "frames", shapes.training(shapes.layers(4)), 4, reads_loss=True, with_stack=True)
-
-
 def run_rank(folder, shape, rank):
     # NCCL refuses two ranks on one GPU unless it takes them for two hosts.
     os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
@@ -86,7 +67,7 @@ def run_rank(folder, shape, rank):
     backend = "nccl" if shapes.DEVICE == "cuda" else "gloo"
     dist.init_process_group(backend, f"file://{folder}/.{shape}", rank=rank, world_size=shapes.RANKS)
     dist.all_reduce(shapes.batch())
-    pairs(folder) if shape == "pairs" else planted(folder, shape)
+    planted(folder, shape)
     dist.all_reduce(done := shapes.batch())
     done.sum().item()
     os._exit(0)
@@ -96,7 +77,7 @@ def main(folder, *chosen):
     (folder := Path(folder).resolve()).mkdir(parents=True, exist_ok=True)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["torch._dynamo", "torch.distributed.fsdp", "torch.distributed.pipelining"])
-    for shape in chosen or (*SHAPES, "pairs"):
+    for shape in chosen or SHAPES:
         ranks = [context.Process(target=run_rank, args=(folder, shape, rank)) for rank in range(shapes.RANKS)]
         began = time.monotonic()
         for rank in ranks:

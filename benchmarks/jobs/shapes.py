@@ -67,13 +67,12 @@ def batch():
     return torch.ones(64, _WIDTH, device=DEVICE)
 
 
-def training(model, after_backward=lambda: None):
+def training(model):
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
 
     def step():
         loss = model(batch()).square().mean()
         loss.backward()
-        after_backward()
         optimizer.step()
         optimizer.zero_grad()
         return loss
@@ -81,8 +80,8 @@ def training(model, after_backward=lambda: None):
     return step
 
 
-def ddp(depth, bucket_mb=0.4):
-    return training(nn.parallel.DistributedDataParallel(layers(depth), bucket_cap_mb=bucket_mb))
+def ddp(depth):
+    return training(nn.parallel.DistributedDataParallel(layers(depth), bucket_cap_mb=0.4))
 
 
 def fsdp(depth):
@@ -142,15 +141,3 @@ def interleaved(depth):
         return data.sum()
 
     return step
-
-
-def by_hand(depth, *, flat):
-    """Gradients are summed after the backward pass: one by one, or packed into one buffer."""
-    model = layers(depth)
-
-    def reduce():
-        gradients = [weight.grad[:16].flatten() for weight in model.parameters()]
-        for tensor in [torch.cat(gradients)] if flat else gradients:
-            dist.all_reduce(tensor)
-
-    return training(model, reduce)
