@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from hipstream_trace.analysis.explain.explanation import explain
+from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT, explain
 from hipstream_trace.analysis.explain.prediction import predict
 from hipstream_trace.analysis.gates.check import check
 from hipstream_trace.analysis.gates.results import Check, Outcome
@@ -25,6 +25,7 @@ from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render import check_text
+from hipstream_trace.analysis.render.report import gather
 from hipstream_trace.analysis.results import Analysis, Result
 from hipstream_trace.analysis.store.layout import LAYOUTS, selected_table
 from hipstream_trace.errors import TraceError, UsageError
@@ -58,6 +59,11 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"<Trace {self._location}>"
+
+    def _repr_html_(self) -> str:
+        from hipstream_trace.analysis.render.html.pages import notebook_cell
+
+        return notebook_cell(gather(self._repeats, None, UNASKED_LIMIT), [self._location])
 
     def select(
         self,

@@ -174,6 +174,8 @@ class Device(Result, frozen=True):
     copies: list[CopyTotal] = []
     top_kernels: list[KernelTotal] = []
     rank: int | None = None
+    distinct_kernels: int = 0
+    """By name. `top_kernels` holds only the longest."""
 
 
 class ProcessTotal(Result, frozen=True):

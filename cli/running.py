@@ -39,7 +39,7 @@ def record_and_report(
     for directory, found in reports.items():
         repeats = scope.open([directory], workers)
         try:
-            found = gather(repeats, (timeline.size(),), UNASKED_LIMIT) if scope.words() else found
+            found = gather(repeats, timeline.size(), UNASKED_LIMIT) if scope.words() else found
         except NothingSelectedError as error:
             unmatched = error  # the whole run is shown instead
         verdict = check(repeats, rules, gate.allow_simulated) if rules else None

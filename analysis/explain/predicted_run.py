@@ -10,7 +10,7 @@ from hipstream_trace.analysis.explain.results import Prediction
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.replay import Replay
 from hipstream_trace.analysis.model import schema
-from hipstream_trace.analysis.model.columns import NONE, Ints, Table, ints, lookup, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Table, ints, lookup, pick, places_in
 from hipstream_trace.analysis.model.schema import PREDICTION, Recording
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
@@ -73,13 +73,7 @@ def _recording(replay: Replay, changes: Changes) -> Recording:
     operations = schema.take(original.operations, work.ops.rows)
     operations = schema.with_columns(operations, start_ns=replay.start, end_ns=replay.end, **columns)
 
-    # Only the calls that still launch or wait are kept. Their arguments would name streams that are gone.
-    start, end = replay.call_times
-    kept = np.setdiff1d(np.append(np.flatnonzero(graph.waiting & (host.last_op == NONE)), host.of_op), [NONE])
-    unknown = dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(kept), NONE))
-    calls = schema.take(original.calls, host.row[kept])
-    calls = schema.with_columns(calls, start_ns=start[kept], end_ns=end[kept], correlation=kept + 1, **unknown)
-
+    calls = _moved_calls(original.calls, replay)
     process = replace(
         original.process, format=PREDICTION, simulated=True, warnings={}, records_read=0, records_not_used={}
     )
@@ -88,6 +82,26 @@ def _recording(replay: Replay, changes: Changes) -> Recording:
     # The audit judges a profiler's records. Here it would only find that a blocking call no longer blocks.
     process.warnings = {code: count for code, count in process.warnings.items() if not FAULTS[code].undermines}
     return replace(recording, faults=schema.table(schema.FAULTY, []))
+
+
+def _moved_calls(calls: Table, replay: Replay) -> Table:
+    """Those that still launch or wait, and those that order streams by events. Their arguments would name streams
+    that are gone."""
+    graph, host, (start, end) = replay.graph, replay.graph.host, replay.call_times
+    kept = np.setdiff1d(np.append(np.flatnonzero(graph.waiting & (host.last_op == NONE)), host.of_op), [NONE])
+    # The replay does not time the calls about events. Each keeps its place, a moment before the next of the others.
+    events = np.setdiff1d(np.append(graph.streams.records.row, graph.streams.waits.row), host.row[kept])
+    events = events[events < host.row[kept].max(initial=NONE)]
+    following = kept[np.searchsorted(host.row[kept], events)]
+    at = start[following] - 1 - places_in(following[::-1])[::-1]
+    rows = np.append(host.row[kept], events)
+    return schema.with_columns(
+        schema.take(calls, rows),
+        start_ns=np.append(start[kept], at),
+        end_ns=np.append(end[kept], at),
+        correlation=np.append(kept + 1, len(host) + 1 + np.arange(len(events))),
+        **dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(rows), NONE)),
+    )
 
 
 def _moved_ranges(ranges: Table, replay: Replay) -> Table:

@@ -15,13 +15,14 @@ from hipstream_trace.analysis.model.columns import (
     ints,
     labels,
     nullable,
+    numbered_together,
     pick,
     relabelled,
     take_ints,
     whole,
 )
 from hipstream_trace.analysis.model.intervals import Intervals
-from hipstream_trace.analysis.model.schema import COMM
+from hipstream_trace.analysis.model.schema import COMM, Recording
 
 MOST_SITES = 20
 _COUNTER = re.compile(r"(?<=[# ])\d+$")
@@ -37,7 +38,8 @@ def find_sites(graph: Graph, found: Instances, lost_ns: int) -> list[Site]:
         return []
     row, time = host.row[call], host.start[call]
     columns = {key: _taken(recording.calls[key], row) for key in ("name", "operator", "source")}
-    columns["range"] = _taken(relabelled(recording.ranges["name"], _without_counter), _range_at(graph, row, time))
+    around = range_at(recording, take_ints(recording.calls["thread"], row), time)
+    columns["range"] = _taken(relabelled(recording.ranges["name"], _without_counter), around)
 
     # Without a frame, the kernels on either side tell the place in the loop.
     frameless, kernels = labels(columns["source"])[0] == NONE, np.where(work.ops.category <= COMM, host.op_thread, NONE)
@@ -54,11 +56,9 @@ def find_sites(graph: Graph, found: Instances, lost_ns: int) -> list[Site]:
     return sites
 
 
-def _range_at(graph: Graph, call: Ints, time: Ints) -> Ints:
+def range_at(recording: Recording, thread: Ints, time: Ints) -> Ints:
     """The innermost on the call's own thread, or else on any: autograd's thread has none."""
-    recording = graph.work.ops.view.recording
-    threads = np.append(ints(recording.ranges["thread"]), take_ints(recording.calls["thread"], call))
-    own, asked = np.split(groups(threads)[0], [len(recording.ranges)])
+    own, asked = numbered_together(ints(recording.ranges["thread"]), thread)
     ranges = Intervals(own, ints(recording.ranges["start_ns"]), ints(recording.ranges["end_ns"]))
     found = ranges.innermost(asked, time)
     return np.where(found == NONE, ranges.regrouped(0 * own).innermost(0 * asked, time), found)

@@ -113,6 +113,7 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
     rows = [_row(name, base, new, limits, judged=not refusal) for name in METRICS]
     doubt = refusal or _mismatch(base, new)
     outcome = worst([*(row.outcome for row in rows), "cannot_tell" if doubt else None])
+    kernels, ranges = _movers(base.kernels, new.kernels), _movers(base.ranges, new.ranges)
     return Comparison(
         schema_version=SCHEMA_VERSION,
         outcome=outcome,
@@ -122,8 +123,10 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
         base=base.describe(),
         new=new.describe(),
         metrics=rows,
-        kernels=_movers(base.kernels, new.kernels),
-        ranges=_movers(base.ranges, new.ranges),
+        kernels=kernels[:_MOVERS],
+        ranges=ranges[:_MOVERS],
+        kernels_moved=len(kernels),
+        ranges_moved=len(ranges),
         differences=_differences(base, new),
     )
 
@@ -216,7 +219,7 @@ def _movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[Moved
         before, after = middle(base, name), middle(new, name)
         if change := (after or 0) - (before or 0):
             moved.append(MovedTime(name, base_ns=before, new_ns=after, change_ns=change))
-    return sorted(moved, key=lambda row: -abs(row.change_ns))[:_MOVERS]
+    return sorted(moved, key=lambda row: -abs(row.change_ns))
 
 
 def _judge_each_gpu(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[Outcome, str] | None:

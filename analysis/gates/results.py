@@ -122,6 +122,9 @@ class Comparison(Result, frozen=True):
     kernels: list[MovedTime] = []
     ranges: list[MovedTime] = []
     differences: list[str] = []
+    kernels_moved: int = 0
+    ranges_moved: int = 0
+    """How many changed at all. The lists hold only those that changed most."""
 
 
 class SweepPoint(Result, frozen=True):

@@ -30,7 +30,7 @@ def details(work: Operations) -> Callable[[Device], Device]:
     span_ns = int(work.intervals.hulls(work.occurrence).merged().lengths(1)[0])
     lanes = Lanes(work, work.lane)
     stretches, level = lanes.levels()
-    pair = StreamPair if by_stream else QueuePair
+    pair, kernels = StreamPair if by_stream else QueuePair, kernel_totals(work)
     return partial(
         msgspec.structs.replace,
         grouped_by="stream" if by_stream else "queue",
@@ -40,7 +40,8 @@ def details(work: Operations) -> Callable[[Device], Device]:
         queues=_queues(work, span_ns),
         time_at_kernels_ns=_time_at(*work.intervals[work.category <= COMM].levels(), span_ns),
         copies=_copies(work),
-        top_kernels=sorted(kernel_totals(work), key=lambda kernel: (-kernel.total_ns, kernel.name))[:TOP_KERNELS],
+        top_kernels=sorted(kernels, key=lambda kernel: (-kernel.total_ns, kernel.name))[:TOP_KERNELS],
+        distinct_kernels=len(kernels),
     )
 
 

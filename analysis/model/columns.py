@@ -119,6 +119,12 @@ def groups(*keys: Ints) -> tuple[Ints, Ints]:
     return number, first
 
 
+def numbered_together(these: Ints, those: Ints) -> tuple[Ints, Ints]:
+    """Small numbers for the keys of two tables, equal where the keys are."""
+    number = groups(np.append(these, those))[0]
+    return number[: len(these)], number[len(these) :]
+
+
 def order_by(number: Ints) -> Ints:
     """A stable sort of group numbers. NumPy sorts 16-bit ones in linear time."""
     small = number.min(initial=0) >= 0 and number.max(initial=0) < 2**16

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hipstream_trace.analysis.model.columns import Ints
+from hipstream_trace.analysis.model.columns import Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class Waiting:
     """The id of its first operation."""
     collective: Ints
     """The same on all its members."""
+    selected: Mask
+    step: Ints
+    """Among the process's steps, or NONE."""
     wait_ns: Ints
     avoidable_ns: Ints
     """The part of the wait that would go with the straggler."""

@@ -84,7 +84,13 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]])
             culprit = Culprit(names[late[0].member] + more, late[0].cause, own)
         job.waited_ns[source], job.caused_ns[source] = int(waited[index]), int(caused[index])
         job.waiting[source] = Waiting(
-            matching.rows.operation[rows], matching.collective[rows], blame.wait[rows], avoidable[rows], culprit
+            operation=matching.rows.operation[rows],
+            collective=matching.collective[rows],
+            selected=matching.rows.selected[rows] == 1,
+            step=matching.rows.own_step[rows],
+            wait_ns=blame.wait[rows],
+            avoidable_ns=avoidable[rows],
+            culprit=culprit,
         )
     return job
 

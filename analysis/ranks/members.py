@@ -18,6 +18,7 @@ from hipstream_trace.analysis.model.columns import (
     lookup,
     matches,
     maxima,
+    numbered_together,
     per_label,
     pick,
 )
@@ -41,6 +42,8 @@ class Rows:
     selected: Ints
     step: Ints
     """NONE on all rows if the ranks cannot be trusted to agree on their steps."""
+    own_step: Ints
+    """Among the process's steps, or NONE."""
     own_ns: Ints
     """The GPU's own time since the row that started before it."""
     kind: Ints
@@ -97,6 +100,7 @@ def _member(everything: Operations) -> Member:
         end=running.end[turn],
         selected=np.asarray(first.occurrence[turn] != NONE, np.int64),
         step=_steps(first)[turn],
+        own_step=pick(view.steps.times.group, first.turn)[turn],
         own_ns=since_previous[turn] * (place == low[owner]),
         kind=np.where(message == NONE, _kinds_by_name(first)[turn], pick(coded(messages["kind"], KINDS), message)),
         group=pick(group, message),
@@ -139,7 +143,7 @@ def _kinds_by_name(first: Operations) -> Ints:
         (recording.calls, matches(recording.calls["domain"], "rccl".__eq__)),
     ):
         table = table.filter(chosen)
-        own, asked = np.split(groups(np.append(ints(table["thread"]), thread))[0], [len(table)])
+        own, asked = numbered_together(ints(table["thread"]), thread)
         spans = Intervals(own, ints(table["start_ns"]), ints(table["end_ns"]))
         told = per_label(table["name"], collectives.kind_in)
         around = spans.innermost(asked, first.issued)

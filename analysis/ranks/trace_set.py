@@ -132,7 +132,8 @@ class TraceSet:
     def views(self, processes: list[Process]) -> Iterator[View]:
         """These processes of an earlier `map`, whole, and one at a time."""
         labels_by_source = {process.source: process.label for process in processes}
-        for source in self.sources:
+        names = {*labels_by_source, *(source.rpartition("#")[0] for source in labels_by_source)}
+        for source in (source for source in self.sources if source.name in names):
             for recording in source.read():
                 if recording.process.source in labels_by_source:
                     recording.process.label = labels_by_source.pop(recording.process.source)

@@ -13,21 +13,24 @@ from hipstream_trace.analysis.results import Spread
 
 def listings(comparison: Comparison, *, every_metric: bool = False) -> list[Listing]:
     rows = [
-        (
-            row.name.removesuffix("_ns"),
-            _value(row.name, row.base, row.base_spread),
-            _value(row.name, row.new, row.new_spread),
-            _change(row),
-            LABELS.get(row.outcome, ""),
-        )
+        (row.name.removesuffix("_ns"), *cells(row), LABELS.get(row.outcome, ""))
         for row in comparison.metrics
         if (row.base or row.new or row.outcome) and (every_metric or not _is_detail(row.name))
+        if not (row.name == "span_ns" and _is_wall_time(row, comparison))
     ]
     return [
         Listing(("Metric", "BASE", "NEW", "change", ""), rows),
-        _movers("Kernels", comparison.kernels, short_name),
-        _movers("Ranges", comparison.ranges, printable),
+        _movers("Kernels", comparison.kernels, comparison.kernels_moved, short_name),
+        _movers("Ranges", comparison.ranges, comparison.ranges_moved, printable),
     ]
+
+
+def cells(row: ComparedMetric) -> tuple[str, str, str]:
+    return _value(row.name, row.base, row.base_spread), _value(row.name, row.new, row.new_spread), _change(row)
+
+
+def _is_wall_time(span: ComparedMetric, comparison: Comparison) -> bool:
+    return any(row.name == "wall_ns" and cells(row) == cells(span) for row in comparison.metrics)
 
 
 def remarks(comparison: Comparison) -> list[Remark]:
@@ -59,9 +62,10 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n".join(lines).rstrip() + "\n"
 
 
-def _movers(title: str, moved: list[MovedTime], spell: Callable[[str], str]) -> Listing:
+def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[str], str]) -> Listing:
     rows = [(spell(row.name), duration(row.base_ns), duration(row.new_ns), _signed(row.change_ns)) for row in moved]
-    return Listing((f"{title} that moved most", "BASE", "NEW", "change"), rows)
+    note = f"{len(rows)} of the {of:,} {title.lower()} that changed." if of > len(rows) else ""
+    return Listing((f"{title} that moved most", "BASE", "NEW", "change"), rows, note)
 
 
 def _is_detail(name: str) -> bool:

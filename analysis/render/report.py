@@ -11,10 +11,10 @@ from hipstream_trace.analysis.explain.results import Explanation
 from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.metrics.summary import ProcessSummary
-from hipstream_trace.analysis.metrics.tally import Samples
+from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.job import with_job
+from hipstream_trace.analysis.ranks.job import Job, with_job
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.thumbnail import Size, Thumbnail, thumbnails
 from hipstream_trace.analysis.results import Analysis
@@ -22,27 +22,30 @@ from hipstream_trace.analysis.results import Analysis
 
 @dataclass(frozen=True)
 class Report:
+    trace_set: TraceSet
+    """Of several repeats, the one that is shown."""
     analysis: Analysis
     explanation: Explanation | None
     """None if the trace is too large to explain unasked."""
-    thumbnails: dict[Size, dict[tuple[str, int], Thumbnail]]
-    """By size, and then by process and GPU."""
-    launches: list[dict[str, Samples]]
+    summaries: list[tuple[Process, ProcessSummary]]
+    job: Job
+    thumbnails: dict[tuple[str, int], Thumbnail]
+    """By process and GPU."""
 
 
 @dataclass(frozen=True)
 class _ProcessReport:
     summary: ProcessSummary
     explanation: ProcessExplanation | None
-    thumbnails: dict[Size, list[Thumbnail]]
+    thumbnails: list[Thumbnail]
 
 
-def gather(repeats: list[TraceSet], sizes: tuple[Size, ...] = (), explain_up_to: int = 0) -> Report:
+def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to: int = 0) -> Report:
     """Findings are added if no process has more than `explain_up_to` operations."""
     trace_set, spread = representative(repeats)
     limit = explain_up_to if trace_set.largest_stored_process() <= explain_up_to else 0
     phases = trace_set.of_measured_phases()
-    parts = trace_set.map(partial(_gather_process, sizes, limit, phases.selection), whole=limit > 0)
+    parts = trace_set.map(partial(_gather_process, thumbnail, limit, phases.selection), whole=limit > 0)
     summaries = [(process, part.summary) for process, part in parts]
     job = summary.job_of(trace_set, summaries)
     if trace_set.selection.process is not None and any(part.members for _, part in summaries):
@@ -59,22 +62,21 @@ def gather(repeats: list[TraceSet], sizes: tuple[Size, ...] = (), explain_up_to:
         again = replace(trace_set, waiting=job.waiting).map(explanation.explain_process, whole=True)
         found = explanation.assemble(trace_set, again, job)
     return Report(
+        trace_set=trace_set,
         analysis=msgspec.structs.replace(analysis, repeats=spread),
         explanation=found,
-        thumbnails={
-            size: {(process.label, drawn.device): drawn for process, part in parts for drawn in part.thumbnails[size]}
-            for size in sizes
-        },
-        launches=[part.summary.total.samples for _, part in parts],
+        summaries=summaries,
+        job=job,
+        thumbnails={(process.label, drawn.device): drawn for process, part in parts for drawn in part.thumbnails},
     )
 
 
-def _gather_process(sizes: tuple[Size, ...], limit: int, explained: Selection, view: View) -> _ProcessReport:
+def _gather_process(thumbnail: Size | None, limit: int, explained: Selection, view: View) -> _ProcessReport:
     phases = view if explained == view.selection else View(view.recording, explained)
     # One that communicates is explained later, once the other ranks have told its waits.
     now = limit and view.process.operation_count <= limit and not view.communicates
     return _ProcessReport(
         summary=summary.summarise_process(view),
         explanation=explanation.explain_process(phases) if now else None,
-        thumbnails={size: thumbnails(view, size) for size in sizes},
+        thumbnails=thumbnails(view, thumbnail) if thumbnail else [],
     )

@@ -88,7 +88,11 @@ def scope(selection: Selection) -> str:
     }
     return " ".join(
         f"--{name} {shlex.quote(printable(str(value)))}"
-        for name, value in (*(("range", name) for name in selection.ranges), *given.items())
+        for name, value in (
+            *(("range", name) for name in selection.ranges),
+            *given.items(),
+            *(("comm", pattern) for pattern in selection.comm),
+        )
         if value is not None
     )
 

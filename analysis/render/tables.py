@@ -164,7 +164,8 @@ def kernels(device: Device) -> Listing:
         )
         for total in device.top_kernels
     ]
-    return Listing(("Kernel", "count", "total", "mean"), rows)
+    note = f"The {len(rows)} longest of {device.distinct_kernels:,} kernels; the query command can list them all."
+    return Listing(("Kernel", "count", "total", "mean"), rows, note if device.distinct_kernels > len(rows) else "")
 
 
 def copies(device: Device) -> Listing:

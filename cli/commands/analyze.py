@@ -15,5 +15,5 @@ def analyze(traces: Traces, scope: Scope, workers: Workers, json: Json = False) 
     from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
     from hipstream_trace.cli.terminal import report, timeline
 
-    report.show(found := gather(repeats, (timeline.size(),), UNASKED_LIMIT), list(map(str, traces)))
+    report.show(found := gather(repeats, timeline.size(), UNASKED_LIMIT), list(map(str, traces)))
     report.suggest(found, [*map(str, traces), *scope.words()])

@@ -28,7 +28,6 @@ def compare(
     from hipstream_trace.analysis.gates.compare import Limits, compare
     from hipstream_trace.analysis.gates.rules import warning_codes
     from hipstream_trace.analysis.render import comparison_text
-    from hipstream_trace.analysis.render.html.pages import comparison_page
     from hipstream_trace.cli import console
     from hipstream_trace.cli.terminal import layout
 
@@ -36,13 +35,17 @@ def compare(
     growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
     limits = Limits(growth, drop, warning_codes(ignored or ()), allow_predicted=allow_simulated)
     sides = [scope.open([path], workers) for path in (base, new)]
-    files = [(path, form) for path, form in ((markdown, comparison_text.as_markdown), (html, comparison_page)) if path]
-    for path, _ in files:
+    for path in filter(None, (markdown, html)):
         for repeat in sides[0] + sides[1]:
             repeat.protect_inputs(path)
+    sides = [[repeat.held_if_single() if html else repeat for repeat in side] for side in sides]
     comparison = compare(sides[0], sides[1], limits)
-    for path, form in files:
-        console.write_file(path, form(comparison))
+    if markdown:
+        console.write_file(markdown, comparison_text.as_markdown(comparison))
+    if html:
+        from hipstream_trace.analysis.render.html.before_and_after import Side, comparison_page
+
+        console.write_file(html, comparison_page(comparison, Side(str(base), sides[0]), Side(str(new), sides[1])))
     if json:
         console.print_json(comparison)
     else:

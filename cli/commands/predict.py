@@ -1,6 +1,7 @@
 """The `predict` command."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Exit, Option
@@ -28,6 +29,9 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Store the predicted timeline as a run directory.")
     ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a page with the recorded and the predicted run.")
+    ] = None,
     force: Force = False,
     ignored: Ignored = None,
     json: Json = False,
@@ -53,17 +57,26 @@ def predict(
         queues=queues,
         link_bandwidth=link_bandwidth,
     )
-    if output and not changes.any:
-        raise UsageError("-o stores the timeline of one change. Give that change, such as --without host_sync.")
+    if (output or html) and not changes.any:
+        what = "-o stores" if output else "--html shows"
+        raise UsageError(f"{what} the timeline of one change. Give that change, such as --without host_sync.")
     trace_set = representative(scope.open(traces, workers))[0]
-    if output:
-        trace_set.protect_inputs(output)
+    for path in filter(None, (output, html)):
+        trace_set.protect_inputs(path)
         trace_set = trace_set.held_if_single()
     prediction = predict(trace_set, changes, warning_codes(ignored or ()))
     if output and not prediction.reason:
         with new_directory(output, force, notify=console.notice) as directory:
             write_predicted_run(trace_set, prediction, directory)
         prediction = replace(prediction, directory=path_text(output))
+    if html and not prediction.reason:
+        from hipstream_trace.analysis.render.html.before_and_after import Side, prediction_page
+
+        with TemporaryDirectory() as scratch:
+            if not output:
+                write_predicted_run(trace_set, prediction, Path(scratch))
+            recorded = Side(" ".join(map(str, traces)), [trace_set])
+            console.write_file(html, prediction_page(prediction, recorded, output or Path(scratch)))
     if json:
         console.print_json(prediction)
     else:

@@ -22,7 +22,7 @@ def report(
     repeats = scope.open(traces, workers)
     for repeat in repeats:
         repeat.protect_inputs(output)
-    found = gather(repeats, (pages.THUMBNAIL,), pages.EXPLAINED_OPERATIONS)
-    write_file(output, pages.report_page(found))
+    found = gather([repeat.held_if_single() for repeat in repeats], None, pages.EXPLAINED_OPERATIONS)
+    write_file(output, pages.report_page(found, list(map(str, traces))))
     label = found.analysis.source.label
     notice(f"Wrote {output}{f' ({label})' if label else ''}")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
+from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.render.html import pages
@@ -26,9 +27,10 @@ def record_series(
             notify(plan.announcement())
             failure = recorder.record(plan, directory, pool, notify)
             if recorder.kept_name(directory):
-                report = gather(open_repeats([directory], pool=pool), (thumbnail, pages.THUMBNAIL), UNASKED_LIMIT)
-                (directory / "report.html").write_text(pages.report_page(report), encoding="utf-8")
-                reports[output / directory.relative_to(staging)] = report
+                report = gather(open_repeats([directory], pool=pool), thumbnail, UNASKED_LIMIT)
+                final = output / directory.relative_to(staging)
+                (directory / "report.html").write_text(pages.report_page(report, [path_text(final)]), encoding="utf-8")
+                reports[final] = report
             failures += [failure.message] if failure else []
             if failure and failure.interrupted:
                 break

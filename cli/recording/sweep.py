@@ -90,6 +90,6 @@ def record_sweep(
             directory=path_text(output),
         )
         write_parquet(sweep, staging / "sweep.parquet")
-        (staging / "report.html").write_text(sweep_page(sweep), encoding="utf-8")
+        (staging / "report.html").write_text(sweep_page(sweep, selection), encoding="utf-8")
         Group("sweep", kept, complete=not failures).write(staging)
     return sweep, failures

@@ -42,7 +42,7 @@ def _details(report: Report, device: Device) -> None:
     late = analysis.straggler and (analysis.straggler.process, analysis.straggler.device)
     which = "the straggler" if late == (device.process, device.device) else "which has the longest span"
     layout.heading(f"Timeline of {sentences.gpu_name(device)}, {which}" if several else "Timeline")
-    timeline.show(report.thumbnails[timeline.size()][device.process, device.device])
+    timeline.show(report.thumbnails[device.process, device.device])
     if report.explanation:
         phases = report.explanation.selection != analysis.selection
         layout.heading(("In the measured phases: " if phases else "") + report.explanation.verdict)

@@ -1,64 +1,100 @@
-"""The HTML pages. Each is one file, with the plotting library inside."""
+"""The pages about one trace, and about a sweep. Each is one file that works offline."""
 
-from importlib.resources import files
+from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hipstream_trace import __version__
-from hipstream_trace.analysis.gates.results import Comparison, Sweep
+from hipstream_trace.analysis.gates.results import Sweep
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model import units
-from hipstream_trace.analysis.render import comparison_text, sentences, sweep_text, tables
-from hipstream_trace.analysis.render.html import figures
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.render import sentences, sweep_text, tables
+from hipstream_trace.analysis.render.html import charts, timelines
+from hipstream_trace.analysis.render.html.wait_map import wait_map
+from hipstream_trace.analysis.render.palette import PAINTS
 from hipstream_trace.analysis.render.report import Report
-from hipstream_trace.analysis.render.thumbnail import Size
+from hipstream_trace.analysis.results import Analysis, Device
 
-# These bound the page's size, whatever the trace.
-THUMBNAIL = Size(rows=24, columns=1200, operations=30_000)
-GPUS = 8
+GPUS = 16
 TABLE_ROWS = 200
-
 EXPLAINED_OPERATIONS = 500_000
+_NOTEBOOK_PIXELS, _PIXELS_PER_ROW = 340, 26
 
 
-def report_page(report: Report) -> str:
+def report_page(report: Report, inputs: Sequence[str]) -> str:
     analysis, explanation = report.analysis, report.explanation
     findings = sentences.by_cause(explanation.findings) if explanation else []
     blamed = {(finding.process, finding.device) for finding, _ in findings}
     slowest = sentences.slowest_first(analysis)
     devices = sorted(slowest, key=lambda gpu: gpu is not slowest[0] and (gpu.process, gpu.device) not in blamed)[:GPUS]
-    keys = [(device.process, device.device) for device in devices]
-    explained = {(device.process, device.device): device for device in explanation.devices} if explanation else {}
-    return _render(
+    choices = {(gpu.process, gpu.device): choice(gpu, analysis) for gpu in devices}
+    explained = {(gpu.process, gpu.device): gpu for gpu in explanation.devices} if explanation else {}
+    drawn = [finding for finding, _ in findings if (finding.process, finding.device) in choices]
+    bands = {finding.cause: band for finding in drawn if (band := timelines.band(finding))}
+    return render(
         "report.html",
-        title=f"{sentences.title(analysis)} {sentences.scope(analysis.selection)}",
+        title=sentences.title(analysis),
+        inputs=inputs,
+        selection=analysis.selection,
         origin=sentences.origin(analysis.source),
         analysis=analysis,
         explanation=explanation,
-        findings=[(finding, gpus, figures.place(finding, keys)) for finding, gpus in findings],
-        devices=list(zip(devices, map(explained.get, keys), strict=True)),
-        data={
-            "timelines": figures.timelines([report.thumbnails[THUMBNAIL][key] for key in keys], THUMBNAIL.operations),
-            "figures": {"launches": figures.launches(report.launches), "workload": figures.workload(analysis.run)}
-            | {f"copies-{index}": figures.copies(device) for index, device in enumerate(devices)}
-            | {f"queues-{index}": figures.queues(device) for index, device in enumerate(devices)},
-        },
+        findings=[
+            (finding, gpus, finding.cause in bands and choices[finding.process, finding.device])
+            for finding, gpus in findings
+        ],
+        devices=list(zip(choices.values(), devices, map(explained.get, choices), strict=True)),
+        choices=list(choices.values()),
+        wait_map=wait_map(report),
+        launches=charts.launches([summary.total.samples for _, summary in report.summaries]),
+        timelines=timelines.packed([[one] for one in timelines.draw(report, devices, timelines.OPERATIONS)], bands),
     )
 
 
-def comparison_page(comparison: Comparison) -> str:
-    data = {"figures": {unit: figures.comparison(comparison, unit) for unit in ("ns", "ratio")}}
-    origin = sentences.origin(*(side.source for side in (comparison.base, comparison.new) if side))
-    return _render("compare.html", title="Comparison", origin=origin, comparison=comparison, data=data)
+def notebook_cell(report: Report, inputs: Sequence[str]) -> str:
+    """The answers as plain HTML, which any viewer shows; and the slowest GPU's timeline in a frame of its own."""
+    analysis, devices = report.analysis, sentences.slowest_first(report.analysis)[:1]
+    about = {"title": sentences.title(analysis), "inputs": inputs, "selection": analysis.selection}
+    frame, height = "", 0
+    for drawn in timelines.draw(report, devices, timelines.OPERATIONS):
+        frame = render(
+            "timeline_frame.html",
+            **about,
+            choices=[choice(devices[0], analysis)],
+            timelines=timelines.packed([[drawn]], {}),
+        )
+        height = _NOTEBOOK_PIXELS + _PIXELS_PER_ROW * len(drawn.rows)
+    return render(
+        "notebook.html",
+        **about,
+        analysis=analysis,
+        explanation=report.explanation,
+        gpus=devices,
+        frame=frame,
+        height=height,
+    )
 
 
-def sweep_page(sweep: Sweep) -> str:
-    data = {"figures": {name: figures.sweep(sweep, METRICS[name]) for name in sweep_text.SHOWN}}
-    origin = [sentences.SIMULATED] if sweep.simulated else []
-    return _render("sweep.html", title=f"Sweep of {sweep.subject}", origin=origin, sweep=sweep, data=data)
+def sweep_page(sweep: Sweep, selection: Selection) -> str:
+    return render(
+        "sweep.html",
+        title=f"Sweep of {sweep.subject}",
+        inputs=[sweep.directory],
+        selection=selection,
+        origin=[sentences.SIMULATED] if sweep.simulated else [],
+        sweep=sweep,
+        figures=[charts.sweep(sweep, METRICS[name]) for name in ("wall_ns", *sweep_text.SHOWN[1:])],
+    )
 
 
-def _render(template: str, **values: object) -> str:
+def choice(gpu: Device, analysis: Analysis) -> str:
+    """What the chooser and the address call a GPU."""
+    alone = gpu.rank is not None and sum(other.rank == gpu.rank for other in analysis.devices) == 1
+    return units.process_name(gpu.process, gpu.rank) if alone else sentences.gpu_name(gpu)
+
+
+def render(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader(__name__.rpartition(".")[0], "templates"),
         autoescape=True,
@@ -66,9 +102,7 @@ def _render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {"sentences": sentences, "tables": tables, "units": units, "metrics": METRICS}
-    environment.globals |= {"comparison_text": comparison_text, "sweep_text": sweep_text}
-    environment.globals |= {"version": __version__, "rows": TABLE_ROWS}
-    plotly = files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8")
-    return environment.get_template(template).render(plotly=plotly, **values)
+    environment.globals |= {"charts": charts, "sweep_text": sweep_text, "paints": PAINTS}
+    environment.globals |= {"version": __version__, "rows": TABLE_ROWS, "timelines": None}
+    return environment.get_template(template).render(**values)

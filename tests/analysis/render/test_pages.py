@@ -1,109 +1,156 @@
-"""The HTML pages, in headless Chromium."""
+"""The report, the sweep's page and a notebook's cell, in headless Chromium."""
 
 import json
-from contextlib import contextmanager
 
 import pytest
 
+import hipstream_trace
 from hipstream_trace.analysis.model.units import duration
-from hipstream_trace.analysis.render.html import pages
-from hipstream_trace.analysis.render.thumbnail import Size
-from tests.support import tools, writers
-from tests.support.scene import Scene, pipeline, serial
+from tests.support import cluster, writers
+from tests.support.browser import ink, view
+from tests.support.scene import pipeline, serial
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 HOSTILE = "</script><img src=x onerror=alert`1`><b>"
-DRAWN = "() => [...document.querySelectorAll('[data-figure]')].every(e => !e.offsetParent || e.querySelector('svg'))"
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+STYLE = "(elements, names) => elements.map(element => names.map(name => getComputedStyle(element)[name]).join())"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    executable = tools.program("chromium", "chromium-browser", "google-chrome")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
-
-
-@contextmanager
-def opened(browser, path):
-    page, complaints = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("dialog", lambda dialog: complaints.append(dialog) or dialog.dismiss())
-    page.on(
-        "request",
-        lambda request: request.url.startswith((path.as_uri(), "data:", "blob:")) or complaints.append(request.url),
-    )
-    page.goto(path.as_uri())
-    while not page.evaluate(DRAWN):
-        assert not complaints
-        page.wait_for_timeout(50)
-    yield page
-    page.close()
-    assert not complaints and path.stat().st_size < 8e6
-
-
-def timeline(page, expression):
-    return page.evaluate(f"document.getElementById('timeline').{expression}")
-
-
-def test_numbers_equal_the_json_and_names_stay_text(cli, save, browser, tmp_path):
+def hostile():
     scene = serial()
     scene.range(HOSTILE, 0, 100)
     for kernel in scene.kernels:
         kernel.name = HOSTILE
-    cli("report", path := save(scene))
-    document = cli("analyze", path, "--json").json
-    with opened(browser, tmp_path / "report.html") as page:
+    return scene
+
+
+def styles(page, selector, *names):
+    return page.locator(selector).evaluate_all(STYLE, names)
+
+
+def test_numbers_equal_the_json_and_names_stay_text(cli, save, page_of):
+    cli("report", path := save(hostile()), "--steps", "*", "--to", "1ms")
+    document = cli("analyze", path, "--json", "--steps", "*").json
+    with page_of("report.html") as page:
         rows = page.evaluate(
             "[...document.querySelectorAll('[data-metric]')].map(row => [row.dataset.metric, row.dataset.value])"
         )
         assert {name: json.loads(value) for name, value in rows} == document["metrics"]
+        assert page.locator(".about dd").all_inner_texts() == [str(path), "--steps '*' --to 1.000ms"]
         assert f"0.0% of {duration(document['metrics']['copy_ns'])} hidden" in page.inner_text(".answers")
         assert page.get_by_role("cell", name=HOSTILE, exact=True).count() == 2
-        page.locator("#timeline .bars .point").first.hover(force=True)
-        assert HOSTILE in page.text_content("#timeline .hovertext")
-        assert page.locator("img, b").count() == 0
-
-        whole = timeline(page, "layout.xaxis.range")
-        page.get_by_role("button", name="Show in timeline").first.click()
-        assert timeline(page, "layout.shapes.map(shape => [shape.x0, shape.x1])") == [[0.06, 0.1]]
-        assert timeline(page, "layout.xaxis.range") != whole == [0, 0.15]
+        page.locator(".panel").press("n")
+        page.locator(".panel").press("n")
+        assert page.inner_text("#tooltip").count(HOSTILE) == 2 and page.locator("img, b").count() == 0
 
 
-def test_many_operations_are_pixels_until_zoomed_in(cli, save, browser, tmp_path):
-    scene = Scene()
-    for index in range(3000):
-        scene.kernel(10 * index, 10 * index + 8, 1 + index % 567, queue=1 + index % 4)
-    cli("report", save(scene, "csv"))
-    with opened(browser, tmp_path / "report.html") as page:
-        assert timeline(page, "data[0].type") == "heatmap" and "Summarised per pixel" in page.inner_text("#resolution")
-        page.evaluate("Plotly.relayout('timeline', {'xaxis.range': [1, 1.995]}).then(() => null)")
-        assert timeline(page, "data[0].x.length") == 100
+def test_a_legend_has_the_colours_of_its_bars(cli, save, page_of):
+    cli("report", save(pipeline()))
+    with page_of("report.html") as page:
+        legend, bars = (styles(page, f"figure:has(.bars) {part} i", "background") for part in (".legend", ".bars"))
+        assert bars == legend * 2 and len(set(legend)) == 2
 
 
-def test_many_ranks_are_summarised(cli, browser, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "THUMBNAIL", Size(24, 1200, operations=3))
-    for rank in range(12):
+def test_many_ranks_are_cut_to_the_slowest(cli, page_of, tmp_path):
+    for rank in range(18):
         writers.rocpd((serial if rank == 5 else pipeline)(pid=rank + 1, rank=rank), tmp_path / "job")
     cli("report", "job")
-    with opened(browser, tmp_path / "report.html") as page:
-        assert "Slowest: rank 5" in page.inner_text("body") and "8 of 12 GPUs" in page.inner_text("body")
-        assert page.locator(".finding", has_text="host_sync").count() == 1 and "worst of 12 GPUs" in page.inner_text(
-            "body"
+    with page_of("report.html") as page:
+        assert all(
+            words in page.inner_text("body") for words in ("Slowest: rank 5", "16 of 18 GPUs", "worst of 18 GPUs")
         )
-        assert "--from and --to" in page.inner_text("#resolution")
+        assert page.locator(".finding", has_text="host_sync").count() == 1 and view(page) == [0, 150_000]
         page.select_option("#gpu", index=1)
-        assert timeline(page, "layout.xaxis.range") == [0, 0.13]
+        assert view(page) == [0, 130_000]
 
 
-def test_pages_of_a_workload_a_comparison_and_a_sweep(cli, browser, tmp_path):
+def test_a_job_begins_with_its_straggler_and_a_map_of_the_waits(cli, page_of, tmp_path):
+    cluster.save(
+        cluster.simulate(cluster.data_parallel, cluster.Fault(2, pause=20_000, step=1), noise=0), tmp_path / "job"
+    )
+    cli("report", "job")
+    with page_of("report.html") as page:
+        assert "rank 2, whose host is late" in page.inner_text(".verdict")
+        tops = [page.locator(part).first.bounding_box()["y"] for part in (".verdict", ".map", "h2:text('Collectives')")]
+        assert tops == sorted(tops) and tops[0] < 300
+        assert page.locator(".map tbody th").all_inner_texts() == ["rank 0", "rank 1", "rank 2 (straggler)", "rank 3"]
+        shares = page.locator(".map td").evaluate_all(
+            "cells => cells.map(cell => +cell.style.getPropertyValue('--share'))"
+        )
+        assert shares == pytest.approx(
+            [int(step == 1 and rank != 2) for rank in range(4) for step in range(4)], abs=0.05
+        )
+        assert len(set(styles(page, ".map tbody tr:first-child td", "backgroundColor")[:2])) == 2
+
+
+def test_without_steps_the_map_counts_collectives(cli, page_of, public_traces):
+    cli("report", public_traces / "ranks-amd-ddp", "--steps", "auto", "-o", "steps.html")
+    cli("report", public_traces / "ranks-amd-ddp")
+    for file in ("report.html", "steps.html"):
+        with page_of(file) as page:
+            assert page.locator(".map tbody th").all_inner_texts()[3] == "rank 3 (straggler)"
+
+
+def test_a_sweep_marks_its_best_and_the_ties_and_has_eight_styles(cli, page_of):
+    values = ("--set", "streams=1,2,3,4,5,6,7,8,9", "--env", "GPU_MAX_HW_QUEUES=16,32")
+    cli("sweep", "overlap", "--backend", "sim", *values, "--to", "9s", "-o", "sweep")
+    with page_of("sweep/report.html") as page:
+        assert "Simulated" in page.inner_text(".origin") and "--to 9000.000ms" in page.inner_text(".about")
+        best, ties = (page.locator(f"tr.{mark}").all_inner_texts() for mark in ("best", "ties"))
+        assert len(best) == 1 and best[0].split()[0] in [
+            row.split()[0] for row in ties
+        ]  # queues beyond 9 change nothing
+        chart = "figure:first-child"
+        assert sorted(page.locator(f"{chart} text.label").all_text_contents()) == ["best", *["ties"] * len(ties)]
+        for name in ("stroke", "strokeDasharray"):
+            lines = styles(page, f"{chart} .series .line", name)
+            assert len(set(lines)) == 8 and styles(page, f"{chart} .legend .line", name) == lines
+        assert "The 8 fastest of 9 series" in page.inner_text(chart)
+
+
+def test_a_workload_has_its_chart_in_the_units_of_the_terminal(cli, page_of):
     cli("run", "launch", "--backend", "sim", "--set", "streams=2,4", "-o", "launch")
-    cli("sweep", "overlap", "--backend", "sim", "--set", "streams=1,4", "-o", "sweep")
-    cli("compare", "sweep/point-2", "sweep/point-1", "--html", "compare.html")
-    for file, words in (
-        ("launch/report.html", "Wall time against streams"),
-        ("sweep/report.html", "streams=4"),
-        ("compare.html", "FAIL"),
-    ):
-        with opened(browser, tmp_path / file) as page:
-            assert words in page.inner_text("body") and "Simulated" in page.inner_text("body")
+    with page_of("launch/report.html") as page:
+        assert "Wall time against streams" in page.inner_text("body") and "Simulated" in page.inner_text("body")
+        labels = page.locator("figure .axis text").all_text_contents()
+        assert "10.0 µs" in labels and not any("e+" in label or label.startswith("0.0") for label in labels)
+
+
+def test_a_phone_scrolls_tables_sideways_and_the_page_over_a_chart(cli, save, page_of):
+    cli("compare", save(hostile()), trace := save(pipeline()), "--html", "compare.html")
+    cli("report", trace)
+    for file in ("report.html", "compare.html"):
+        with page_of(file, **PHONE) as page:
+            assert page.evaluate("document.documentElement.scrollWidth") == 390
+            assert max(cell.bounding_box()["height"] for cell in page.locator("td:first-child:visible").all()) < 75
+            assert page.locator(".lane .ink").first.bounding_box()["width"] > 270
+            assert file == "report.html" or page.evaluate("document.documentElement.scrollHeight") < 4000
+            page.locator(".lane .ink").first.evaluate("canvas => canvas.scrollIntoView({block: 'center'})")
+            before, touch = page.evaluate("scrollY"), page.context.new_cdp_session(page)
+            top = page.locator(".lane .ink").first.bounding_box()["y"] + 5
+            for kind, down in (("touchStart", 0), *(("touchMove", 20 * step) for step in range(1, 9))):
+                touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 200, "y": top + down}]})
+            page.wait_for_function(f"() => scrollY < {before - 50}")
+
+
+def test_the_page_follows_a_dark_theme(cli, save, page_of):
+    cli("report", save(pipeline()))
+    for scheme, dark in (("light", False), ("dark", True)):
+        with page_of("report.html", color_scheme=scheme) as page:
+            page_red, text_red = (
+                int(styles(page, "body", name)[0][4:].split(",")[0]) for name in ("backgroundColor", "color")
+            )
+            assert (page_red < 60, text_red > 200) == (dark, dark)
+
+
+def test_a_notebook_shows_the_answers_and_a_timeline(save, page_of, tmp_path):
+    cell = hipstream_trace.load(save(hostile())).select(range=HOSTILE)._repr_html_()
+    (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{cell}{cell}", encoding="utf-8")
+    with page_of("notebook.html") as page:
+        assert "Copy overlap" in page.inner_text("table") and page.locator("img, b").count() == 0
+        for frame in page.frames[1:]:
+            frame.wait_for_selector("#timeline[data-from]")
+            assert ink(frame) == pytest.approx([70 / 150] * 2, abs=0.01)
+            frame.press(".panel", "+")
+            assert view(frame) == [37_500, 112_500]
+            assert frame.evaluate("document.documentElement.scrollHeight <= innerHeight")
+        assert len(page.frames) == 3

@@ -1,138 +1,160 @@
-"use strict";
-// Few operations are drawn as bars. More are drawn as pixels, worked out again on each zoom if the page has the
-// operations, and otherwise taken from its summary. Times are nanoseconds, and milliseconds on the axis.
-const MOST_BARS = 1500, SHADES = 4, MS = 1e6;
-const {kinds, gpus} = data.timelines;
-const timeline = document.getElementById("timeline"), chooser = document.getElementById("gpu");
+// The choice of GPU, the zoom that all panels share, and the gestures that change them. The address holds them all.
+const LEAST_NS = 20, DRAG_PIXELS = 5;
+const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), letter => letter.charCodeAt(0));
+const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const [timeline, chooser, stepChooser, pathBox, tooltip] = ["timeline", "gpu", "step", "path", "tooltip"].map(id => document.getElementById(id));
+const elements = [...timeline.querySelectorAll(".panel")];
+let panels, whole, view, band, chosen;
 
-function duration(ns) {
-  const [unit, size] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, size]) => ns >= size) ?? ["ns", 1];
-  return `${Number((ns / size).toPrecision(4))} ${unit}`;
+function choose(state) {
+  chooser.value = state.get("gpu");
+  chooser.selectedIndex = Math.max(chooser.selectedIndex, 0);
+  for (const section of document.querySelectorAll("[data-of-gpu]")) section.hidden = section.dataset.ofGpu !== chooser.value;
+  panels = data.panels[chooser.selectedIndex].map((gpu, number) => new Panel(elements[number], gpu, data.kinds));
+  const steps = panels[0].steps.slice(0, Math.min(...panels.map(panel => panel.steps.length)));
+  const names = steps.map((_, at) => [...new Set(panels.map(panel => panel.steps[at].name))].join(" and "));
+  stepChooser.replaceChildren(new Option("the start", ""), ...names.map((name, at) => new Option(name, at + 1)));
+  stepChooser.value = state.get("step") ?? "";
+  stepChooser.selectedIndex = Math.max(stepChooser.selectedIndex, 0);
+  stepChooser.parentElement.hidden = !steps.length;
+  pathBox.checked = state.has("path");
+  pathBox.parentElement.hidden = !panels.some(panel => panel.path.length);
+  band = Object.hasOwn(data.bands, state.get("band")) ? state.get("band") : null;
+
+  const anchors = panels.map(panel => panel.steps[stepChooser.selectedIndex - 1]?.start ?? panel.gpu.first);
+  panels.forEach((panel, number) => { panel.offset = Math.max(...anchors) - anchors[number]; });
+  whole = extent(panel => ({start: panel.gpu.first, end: panel.gpu.last}));
+  const [from, to] = ["from", "to"].map(key => parseFloat(state.get(key)));
+  show(...(from < to ? [from, to] : whole));
 }
 
-function bars(ops, visible, pixel) {
-  return kinds.map((kind, number) => {
-    const mine = visible.filter(i => ops.kind[i] === number);
-    return {
-      type: "bar", orientation: "h", width: 0.76, showlegend: false, hoverinfo: "text",
-      y: mine.map(i => ops.row[i]),
-      base: mine.map(i => ops.start[i] / MS),
-      x: mine.map(i => Math.max(ops.length[i], pixel) / MS),
-      hovertext: mine.map(i => `${ops.names[ops.name[i]]}<br>${duration(ops.length[i])} at ${(ops.start[i] / MS).toFixed(3)} ms`),
-      marker: {color: kind.colour, line: {color: "white", width: mine.map(i => ops.length[i] > 5 * pixel ? 1 : 0)}},
-    };
+function extent(spanOf) {
+  const spans = panels.map(panel => [spanOf(panel).start + panel.offset, spanOf(panel).end + panel.offset]);
+  return [Math.min(...spans.map(([start]) => start)), Math.max(...spans.map(([, end]) => end))];
+}
+
+// The view never leaves the trace.
+function show(from, to) {
+  const length = Math.round(Math.min(Math.max(to - from, LEAST_NS), whole[1] - whole[0]));
+  from = Math.round(Math.max(Math.min(from, whole[1] - length), whole[0]));
+  view = [from, from + length];
+  chosen = null;
+  tooltip.hidden = true;
+  const most = Math.max(Math.ceil(Math.max(...panels.map(panel => panel.measure(...view))) - 1e-6), 1);
+  for (const panel of panels) panel.draw(most, {path: pathBox.checked, band: data.bands[band]});
+  const drawn = panels.flatMap(panel => [...panel.rows, pathBox.checked ? panel.path : []]);
+  [...data.kinds.keys(), WAIT].forEach((kind, at) => {
+    document.getElementById("kinds").children[at].hidden = !drawn.some(spans => spans.some(span => span.kind === kind));
   });
+  Object.assign(timeline.dataset, {from: view[0], to: view[1]});
 }
 
-function rasterise(gpu, visible, from, to) {
-  const ops = gpu.operations, columns = gpu.kernels.length, cells = gpu.rows.length * columns;
-  const busy = kinds.map(() => new Float32Array(cells)), scale = columns / (to - from);
-  for (const i of visible) {
-    const first = Math.max((ops.start[i] - from) * scale, 0);
-    const last = Math.min((ops.start[i] + ops.length[i] - from) * scale, columns);
-    for (let column = Math.floor(first); column < last; column++) {
-      busy[ops.kind[i]][ops.row[i] * columns + column] += Math.min(last, column + 1) - Math.max(first, column);
-    }
-  }
-  const kind = new Uint8Array(cells), fill = new Uint8Array(cells);
-  for (let cell = 0; cell < cells; cell++) {
-    let total = 0;
-    for (let number = 0; number < busy.length; number++) {
-      total += busy[number][cell];
-      if (busy[number][cell] > busy[kind[cell]][cell]) kind[cell] = number;
-    }
-    fill[cell] = Math.min(Math.ceil(100 * total), 100);
-  }
-  return {kind, fill, from, to};
+function state(changes = {}) {
+  const zoomed = view[1] - view[0] < whole[1] - whole[0];
+  const values = {
+    gpu: chooser.hidden ? null : chooser.value, step: stepChooser.value || null, path: pathBox.checked ? "on" : null, band,
+    from: zoomed ? view[0] : null, to: zoomed ? view[1] : null, ...changes,
+  };
+  return new URLSearchParams(Object.entries(values).filter(([, value]) => value !== null));
 }
 
-function summary(gpu) {
-  const bytes = text => Uint8Array.from(atob(text), letter => letter.charCodeAt(0));
-  return {kind: bytes(gpu.kind), fill: bytes(gpu.fill), from: gpu.first, to: gpu.last};
+function remember() {
+  if (location.protocol !== "about:") history.replaceState(null, "", `#${state()}`); // a notebook's frame has no address
 }
 
-function pixels(gpu, {kind, fill, from, to}) {
-  const columns = gpu.kernels.length, step = (to - from) / columns / MS, levels = kinds.length * SHADES;
-  // Every second row is the gap between two streams.
-  const y = gpu.rows.flatMap((_, row) => [row - 0.38, row + 0.38]);
-  const grid = cell => y.slice(1).map((_, line) => Array.from({length: columns}, (_, column) => {
-    const at = line / 2 * columns + column;
-    return line % 2 || !fill[at] ? null : cell(at);
-  }));
-  const colorscale = kinds.flatMap(paint => ["73", "a3", "d1", "ff"].map(alpha => paint.colour + alpha))
-    .flatMap((colour, level) => [[level / levels, colour], [(level + 1) / levels, colour]]);
-  return [{
-    type: "heatmap", x0: from / MS + step / 2, dx: step, y, colorscale, zmin: 0, zmax: levels,
-    showscale: false, hoverongaps: false, hoverinfo: "x+text",
-    z: grid(at => kind[at] * SHADES + Math.ceil(fill[at] * SHADES / 100) - 0.5),
-    text: grid(at => `${fill[at]}% busy, mostly ${kinds[kind[at]].description}`),
-  }];
+function zoom(factor, centre = (view[0] + view[1]) / 2) {
+  show(centre - (centre - view[0]) * factor, centre + (view[1] - centre) * factor);
 }
 
-function concurrency(gpu) {
-  const step = (gpu.last - gpu.first) / gpu.kernels.length / MS;
-  return [[`${gpu.lanes}s active`, gpu.streams, "#888888"], ["kernels running", gpu.kernels, kinds[0].colour]].map(([name, y, color]) => ({
-    name, y, x0: gpu.first / MS + step / 2, dx: step, yaxis: "y2", mode: "lines", fill: "tozeroy",
-    line: {shape: "hvh", width: 1, color}, hovertemplate: "%{y:.2f}",
-  }));
+const pan = share => show(...view.map(time => time + share * (view[1] - view[0])));
+
+function say(words, clientX, clientY) {
+  const frame = timeline.getBoundingClientRect();
+  Object.assign(tooltip, {textContent: words, hidden: !words});
+  tooltip.style.left = `${Math.max(Math.min(clientX - frame.left + 12, frame.width - tooltip.offsetWidth), 0)}px`;
+  tooltip.style.top = `${clientY - frame.top + 14}px`;
 }
 
-function legend(gpu) {
-  const {kind, fill} = summary(gpu), used = new Set(gpu.operations?.kind ?? kind.filter((_, at) => fill[at]));
-  return kinds.filter((_, number) => used.has(number)).map(paint => (
-    {type: "bar", orientation: "h", name: paint.description, x: [null], y: [null], marker: {color: paint.colour}}
-  ));
+function stepThrough(panel, direction) {
+  const {operations} = panel, inView = span => span.end >= panel.from && span.start <= panel.to;
+  const next = chosen?.panel === panel ? chosen.index + direction
+    : direction > 0 ? operations.findIndex(inView) : operations.findLastIndex(inView);
+  const index = next < 0 && !chosen ? operations.findIndex(span => span.start > panel.to) : next, span = operations[index];
+  if (!span) return;
+  pan(inView(span) ? 0 : (span.start - panel.from) / (panel.to - panel.from) - 0.4);
+  chosen = {panel, index};
+  const box = panel.box("chosen", span), lane = panel.laneRows[span.row].canvas.getBoundingClientRect();
+  Object.assign(box.style, {top: `${lane.top - panel.over.getBoundingClientRect().top}px`, height: `${lane.height}px`});
+  say(panel.tip(span), box.getBoundingClientRect().left, lane.bottom - 8);
 }
 
-function draw(from, to, marked) {
-  const gpu = gpus[chooser.selectedIndex], ops = gpu.operations;
-  from ??= gpu.first;
-  to ??= gpu.last;
-  const visible = ops ? ops.start.map((_, i) => i).filter(i => ops.start[i] <= to && ops.start[i] + ops.length[i] >= from) : null;
-  const asBars = ops && visible.length <= MOST_BARS;
-  const work = asBars ? bars(ops, visible, (to - from) / timeline.clientWidth)
-    : pixels(gpu, ops ? rasterise(gpu, visible, from, to) : summary(gpu));
-  document.getElementById("resolution").textContent = asBars ? "" : "Summarised per pixel; paler is less busy. " + (ops
-    ? "Zoom in to see each operation."
-    : `A pixel is ${duration((gpu.last - gpu.first) / gpu.kernels.length)}: for each operation, report on a window with --from and --to.`);
-  const lanes = gpu.rows.length * (gpu.rows.length > 10 ? 19 : 30), plot = lanes + 120;
-  timeline.style.height = `${plot + 85}px`;
-  return Plotly.react(timeline, [...work, ...legend(gpu), ...concurrency(gpu)], {
-    height: plot + 85, font: plotFont, margin: {l: 100, r: 10, t: 40, b: 45}, barmode: "overlay", hovermode: "closest",
-    dragmode: timeline.layout?.dragmode ?? "zoom",
-    legend: {orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false},
-    xaxis: {range: [from / MS, to / MS], anchor: "y2", zeroline: false, exponentformat: "none",
-      title: {text: "ms from the first GPU operation"}},
-    yaxis: {
-      domain: [120 / plot, 1], range: [gpu.rows.length - 0.5, -0.5], fixedrange: true, showgrid: false, zeroline: false,
-      tickvals: gpu.rows.map((_, row) => row), ticktext: gpu.rows,
-    },
-    yaxis2: {domain: [0, 100 / plot], fixedrange: true, rangemode: "tozero", title: {text: "at once"}},
-    shapes: marked ? [{
-      type: "rect", yref: "paper", y0: 0, y1: 1, x0: marked[0] / MS, x1: marked[1] / MS,
-      layer: "below", fillcolor: "#f0e44255", line: {width: 0},
-    }] : [],
-  }, {...plotConfig, doubleClick: "autosize", modeBarButtons: [["zoom2d", "pan2d", "autoScale2d", "toImage"]]});
+const KEYS = {
+  "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2), "0": () => show(...whole), "home": () => show(...whole),
+  "arrowleft": () => pan(-0.2), "arrowright": () => pan(0.2), "escape": () => pan(0),
+  "n": panel => stepThrough(panel, 1), "p": panel => stepThrough(panel, -1),
+};
+
+elements.forEach((element, number) => {
+  let drag = null;
+  const on = (type, handle, options) => element.addEventListener(type, event => handle(event, panels[number]), options);
+  const dragged = event => drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > DRAG_PIXELS);
+  const between = (event, panel) => [drag.x, event.clientX].sort((a, b) => a - b).map(x => Math.min(Math.max(panel.timeAt(x), panel.from), panel.to));
+  on("keydown", (event, panel) => {
+    const act = !event.ctrlKey && !event.metaKey && !event.altKey && KEYS[event.key.toLowerCase()];
+    if (!act) return;
+    event.preventDefault();
+    act(panel);
+    remember();
+  });
+  on("pointerdown", event => {
+    if (event.button) return;
+    drag = {x: event.clientX, view, pans: event.shiftKey || event.pointerType === "touch"};
+    element.setPointerCapture(event.pointerId);
+  });
+  on("pointermove", (event, panel) => {
+    if (!dragged(event)) return say(panel.tipAt(event), event.clientX, event.clientY);
+    if (drag.pans) return show(...drag.view.map(time => time + (drag.x - event.clientX) / panel.width * (view[1] - view[0])));
+    const [start, end] = between(event, panel);
+    drag.box?.remove();
+    drag.box = panel.box("drag", {start, end});
+  });
+  on("pointerup", (event, panel) => {
+    if (!dragged(event)) say(panel.tipAt(event), event.clientX, event.clientY);
+    else if (!drag.pans) show(...between(event, panel).map(time => time + panel.offset));
+    if (drag?.moved) remember();
+    drag = null;
+  });
+  on("pointercancel", () => { drag = null; });
+  on("pointerleave", event => { tooltip.hidden ||= event.pointerType !== "touch" && !chosen; });
+  on("dblclick", () => { show(...whole); remember(); });
+});
+
+function change(changes, window = () => view) {
+  choose(state(changes));
+  show(...window());
+  remember();
 }
 
-function choose(...window) {
-  for (const section of document.querySelectorAll("[data-of-gpu]")) {
-    section.hidden = Number(section.dataset.ofGpu) !== chooser.selectedIndex;
-  }
-  drawVisiblePlots();
-  return draw(...window);
+chooser.addEventListener("change", () => change({band: null}));
+pathBox.addEventListener("change", () => change({}));
+stepChooser.addEventListener("change", () => change({}, () => (
+  stepChooser.value ? extent(panel => panel.steps[stepChooser.selectedIndex - 1]) : whole
+)));
+for (const button of timeline.querySelectorAll("[data-key]")) {
+  button.addEventListener("click", () => { KEYS[button.dataset.key](); remember(); });
 }
-
-chooser.addEventListener("change", () => choose());
-for (const button of document.querySelectorAll("button[data-gpu]")) {
+for (const button of document.querySelectorAll("[data-band]")) {
   button.addEventListener("click", () => {
-    const from = Number(button.dataset.from), to = Number(button.dataset.to), margin = Math.max(to - from, 1000);
-    chooser.selectedIndex = Number(button.dataset.gpu);
-    choose(from - margin, to + margin, [from, to]);
-    document.getElementById("timeline-heading").scrollIntoView();
+    const {start, end} = data.bands[button.dataset.band], margin = Math.max(end - start, 1000);
+    change({...button.dataset}, () => [start - margin, end + margin]);
+    timeline.scrollIntoView();
+    elements[0].focus({preventScroll: true});
   });
 }
-draw().then(() => timeline.on("plotly_relayout", change => {
-  if (change["xaxis.autorange"]) draw();
-  else if (Object.keys(change).some(key => key.startsWith("xaxis.range"))) draw(...timeline.layout.xaxis.range.map(ms => ms * MS));
-}));
+
+const restore = () => choose(new URLSearchParams(location.hash.slice(1)));
+restore();
+addEventListener("hashchange", restore);
+new ResizeObserver(() => panels[0].over.clientWidth !== panels[0].width && requestAnimationFrame(() => pan(0))).observe(timeline);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => pan(0));
+if (location.hash.includes("from=")) timeline.scrollIntoView();

@@ -1,0 +1,93 @@
+"""The page that sets two runs side by side: two recordings, or a recording and its prediction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from hipstream_trace.analysis.explain.results import Prediction
+from hipstream_trace.analysis.gates.compare import Limits, compare
+from hipstream_trace.analysis.gates.results import Comparison
+from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.render import comparison_text, differences, prediction_text, sentences
+from hipstream_trace.analysis.render.html import pages, timelines
+from hipstream_trace.analysis.render.report import Report, gather
+from hipstream_trace.analysis.render.sentences import Remark
+from hipstream_trace.analysis.results import Device
+
+_ORIGINS = {
+    "predicted": "is predicted: its times are simulated from a recording, and the changed program never ran",
+    "simulated": "is simulated: its times come from a model, not from a GPU",
+    None: "is a real recording",
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    repeats: list[TraceSet]
+
+
+def comparison_page(comparison: Comparison, base: Side, new: Side) -> str:
+    return _page(f"{printable(new.name)} against {printable(base.name)}", comparison, base, new, None)
+
+
+def prediction_page(prediction: Prediction, recorded: Side, directory: Path) -> str:
+    """`directory` holds the predicted run, which has only the work of the chosen window, steps and process."""
+    selection, change = prediction.selection, prediction_text.arguments(prediction.changes.words())
+    rest = structs.replace(selection, from_ns=None, to_ns=None, skip=None, process=None)
+    base = replace(recorded, repeats=[replace(repeat, selection=selection) for repeat in recorded.repeats])
+    new = Side(f"the same with {change}", [open_trace_set([directory], rest)])
+    comparison = compare(base.repeats, new.repeats, Limits(allow_predicted=True))
+    # In a job, the prediction knows more than the replays of its ranks, each taken alone.
+    own = {"wall_ns": prediction.predicted_ns, "step_time_p50_ns": prediction.step_time_ns}
+    rows = [
+        structs.replace(row, new=own.get(row.name) or row.new, outcome=None, reason=None) for row in comparison.metrics
+    ]
+    comparison = structs.replace(comparison, metrics=rows, differences=[])
+    return _page(f"Prediction for {change}", comparison, base, new, prediction)
+
+
+def _page(title: str, comparison: Comparison, base: Side, new: Side, prediction: Prediction | None) -> str:
+    reports = [gather(side.repeats, None, pages.EXPLAINED_OPERATIONS) for side in (base, new) if comparison.metrics]
+    labels = [report.analysis.source.label for report in reports]
+    origin = " ".join(f"{role} {_ORIGINS[label]}." for role, label in zip(("BASE", "NEW"), labels, strict=False))
+    explanations = [report.explanation for report in reports if report.explanation]
+    pairs = _pairs(*reports) if reports else {}
+    drawn = [
+        timelines.draw(report, [pair[side] for pair in pairs.values()], timelines.OPERATIONS // 2)
+        for side, report in enumerate(reports)
+    ]
+    return pages.render(
+        "compare.html",
+        title=title,
+        names={"BASE": printable(base.name), "NEW": printable(new.name)},
+        selection=comparison.selection,
+        origin=[Remark(origin, "simulated")] if any(labels) else [],
+        comparison=comparison,
+        prediction=prediction,
+        comparison_text=comparison_text,
+        prediction_text=prediction_text,
+        differences=differences,
+        comparable=reports and ("predicted" in labels or labels[0] == labels[1]),
+        explanations=explanations if len(explanations) == 2 else [],
+        choices=list(pairs),
+        gpus=max((len(report.analysis.devices) for report in reports), default=0),
+        timelines=timelines.packed(list(zip(*drawn, strict=True)), {}) if pairs else None,
+    )
+
+
+def _pairs(base: Report, new: Report) -> dict[str, Sequence[Device]]:
+    """By rank, or else by standing: nothing else matches the GPUs of two runs. Each side's slowest come first."""
+    before, after = (
+        {pages.choice(gpu, report.analysis): gpu for gpu in sentences.slowest_first(report.analysis)}
+        for report in (base, new)
+    )
+    by_standing = list(zip(before, after, strict=False))
+    if before.keys() == after.keys():
+        by_standing = [(name, name) for names in by_standing for name in names]
+    pairs = list(dict.fromkeys(by_standing))[: pages.GPUS // 2]
+    return {one if one == other else f"{one}, and {other}": (before[one], after[other]) for one, other in pairs}
