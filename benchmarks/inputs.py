@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tests.support import cluster
+
 
 def compact(value):
     return json.dumps(value, separators=(",", ":"))
@@ -77,13 +79,13 @@ def csv(source, target, times):
                 )
 
 
-def kineto(source, target, times):
-    document = json.loads(source.read_text())
+def kineto(source, target, wanted):
+    document = json.loads(gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes())
     events = [event for event in document["traceEvents"] if event["ph"] != "M"]
     period = (
         int(max(event["ts"] + event.get("dur", 0) for event in events) - min(event["ts"] for event in events)) + 1000
     )
-    for turn in range(1, times):
+    for turn in range(1, round(wanted / len(events))):
         for event in events:
             args = {
                 key: value + turn * 10**6 if key in ("correlation", "External id") else value
@@ -95,8 +97,8 @@ def kineto(source, target, times):
     (target / "rank0.json").write_text(json.dumps(document))
 
 
-def many(target, count):
-    """Made up, not recorded: as many streams, and as many differently named ranges, as kernels."""
+def many(target, count, *, nested=False):
+    """Made up, not recorded: a differently named range for each kernel, and unless they nest a stream for each too."""
     target.mkdir(exist_ok=True)
     number = np.arange(1, count + 1)
     start = 10**12 + 10_000 * number
@@ -114,7 +116,7 @@ def many(target, count):
         25_000,
         Agent_Id=1,
         Queue_Id=number % 4 + 1,
-        Stream_Id=number,
+        Stream_Id=number % 4 + 1 if nested else number,
         Kernel_Name="k",
         Correlation_Id=number,
     )
@@ -127,9 +129,15 @@ def many(target, count):
         Thread_Id=1,
         Correlation_Id=number,
     )
+    length = 2 * (start[-1] - start) + 5_000 if nested else 5_000
     write(
-        "marker_api", start, 5_000, Domain="MARKER_CORE_API", Function=[f"step {item}" for item in number], Thread_Id=1
+        "marker_api", start, length, Domain="MARKER_CORE_API", Function=[f"step {item}" for item in number], Thread_Id=1
     )
+
+
+def job(target, size):
+    """From the tests' model: four steps of data-parallel training, in which rank 5 is late."""
+    cluster.save(cluster.simulate(cluster.data_parallel, cluster.Fault(5, pause=3000), size=size), target)
 
 
 def frames(source, target, wanted):
@@ -153,8 +161,13 @@ def main():
     rocpd(next(traces.glob("wave2d-async/rocpd/*.db")), folder / "1m.db", 142)
     csv(traces / "wave2d-async/csv", folder / "csv-1m", 142)
     csv(traces / "wave2d-async/csv", folder / "csv-10m", 1411)
-    kineto(next(traces.glob("kineto-mi300x-rccl/*.json")), folder / "kineto", 110)
+    kineto(next(traces.glob("kineto-mi300x-rccl/*.json")), folder / "kineto", 105_000)
     frames(traces / "kineto-mi300x-stacks/trace.json.gz", folder / "frames.json", 1_000_000)
+    kineto(traces / "kineto-mi300x-stacks/trace.json.gz", folder / "kineto-1m", 1_000_000)
+    for count in (1000, 10_000):
+        many(folder / f"nested-{count}", count, nested=True)
+    for size in (64, 1024):
+        job(folder / f"job-{size}", size)
     many(folder / "many-10k", 10_000)
     many(folder / "many-100k", 100_000)
 

@@ -9,7 +9,7 @@ from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.path import Path
-from hipstream_trace.analysis.graph.work import nearest, previous
+from hipstream_trace.analysis.graph.work import nearest
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
 from hipstream_trace.analysis.model.intervals import Intervals
 
@@ -46,7 +46,7 @@ def find_instances(path: Path, cause: Cause) -> Instances:
         found = _of_turns(graph)
     elif cause == Cause.SMALL_TRANSFERS:
         ops, work = np.flatnonzero(transfers.batchable(graph)), graph.work
-        found = _of_ops(ops, previous(work.lane)[ops], (work.end - work.start)[ops], proven=True)
+        found = _of_ops(ops, work.before[ops], (work.end - work.start)[ops], proven=True)
     elif cause in (Cause.EXPOSED_COMM, Cause.STRAGGLER):
         found = _of_collectives(graph, for_straggler=cause == Cause.STRAGGLER)
     elif cause in (Cause.DEVICE_FULL, Cause.COPY_ENGINE):
@@ -76,9 +76,7 @@ def waiting_times(path: Path) -> Intervals:
 def _ready(graph: Graph) -> Ints:
     """When each operation had been launched, and its own stream was free."""
     work = graph.work
-    return np.maximum(
-        pick(work.end, previous(work.lane)), np.minimum(pick(graph.host.end, graph.host.of_op), work.start)
-    )
+    return np.maximum(pick(work.end, work.before), np.minimum(pick(graph.host.end, graph.host.of_op), work.start))
 
 
 def _of_ops(ops: Ints, after: Ints, ns: Ints, *, proven: Mask | bool) -> Instances:
@@ -107,7 +105,7 @@ def _of_orders(graph: Graph, cause: Cause) -> Instances:
 
 
 def _of_turns(graph: Graph) -> Instances:
-    work, before, copies = graph.work, previous(graph.work.lane), stream_edits.takes_turns(graph.work, graph.work.lane)
+    work, before, copies = graph.work, graph.work.before, stream_edits.takes_turns(graph.work, graph.work.lane)
     turns = (before != NONE) & (copies | copies[before]) & (work.ops.engine != work.ops.engine[before])
     chunk = chunks(work)
     ops = np.flatnonzero(turns & (chunk != chunk[before]))

@@ -12,7 +12,6 @@ from hipstream_trace.analysis.graph.build import Graph, build
 from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.edits import edited
-from hipstream_trace.analysis.graph.host_edits import amid_selection
 from hipstream_trace.analysis.graph.path import Path, critical_path
 from hipstream_trace.analysis.graph.replay import Replay, recorded, replay
 from hipstream_trace.analysis.model.columns import NONE
@@ -50,7 +49,7 @@ class Model:
         """The avoidable causes that occur at all. Without calls, nothing says how early work could have run."""
         if (self.graph.host.of_op == NONE).all():
             return []
-        pauses = bool((self.graph.host_time.pause * amid_selection(self.graph)).any())
+        pauses = bool((self.graph.host_time.pause * self.graph.host.amid_selection).any())
         return [
             cause
             for cause in AVOIDABLE

@@ -26,8 +26,7 @@ from hipstream_trace.analysis.results import Run
 @dataclass(frozen=True)
 class _PredictedSource:
     source: RecordingSource
-    selection: Selection
-    changes: Changes
+    prediction: Prediction
     waiting: dict[str, Waiting]
 
     @property
@@ -42,19 +41,26 @@ class _PredictedSource:
         return self.source.size()
 
     def read(self, only: Selection | None = None) -> list[Recording]:
-        wanted = (recording for recording in self.source.read() if self.selection.wants(recording.process))
-        views = (View(recording, self.selection, self.waiting.get(recording.process.source)) for recording in wanted)
-        models = (Model(view) for view in views if len(view.rows))
-        return [_recording(model.replay(model.as_part_of_job(self.changes)), self.changes) for model in models]
+        selection, changes = self.prediction.selection, self.prediction.changes
+        wanted = (recording for recording in self.source.read() if selection.wants(recording.process))
+        views = (View(recording, selection, self.waiting.get(recording.process.source)) for recording in wanted)
+        return [_recording(_replay(Model(view), self.prediction), changes) for view in views if len(view.rows)]
+
+
+def _replay(model: Model, prediction: Prediction) -> Replay:
+    """A rank keeps as much of its waits for a straggler that is still late as it takes to end with the job."""
+    alone, in_job, view = prediction.changes, model.as_part_of_job(prediction.changes), model.view
+    if in_job == alone or not view.waiting or (waits := model.wall_ns(alone) - model.wall_ns(in_job)) <= 0:
+        return model.replay(alone)
+    too_long = model.wall_ns(alone) - (model.recorded.wall_ns - (prediction.gain_ns or 0))
+    avoidable = np.asarray(view.waiting.avoidable_ns * min(max(too_long / waits, 0), 1), np.int64)
+    return Model(View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))).replay(in_job)
 
 
 def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:
     """Of the selected work, and all that ran between its first operation and its last."""
     trace_set, _ = with_job(replace(trace_set, selection=prediction.selection))
-    sources = [
-        _PredictedSource(source, prediction.selection, prediction.changes, waiting)
-        for source, waiting in trace_set.with_waiting()
-    ]
+    sources = [_PredictedSource(source, prediction, waiting) for source, waiting in trace_set.with_waiting()]
     run = Run(backend=PREDICTION, command=["predict", *prediction.changes.words()], notes=prediction.assumptions)
     (directory / "raw").mkdir()
     write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)

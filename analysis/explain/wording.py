@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hipstream_trace.analysis.explain import support
 from hipstream_trace.analysis.explain.results import Evidence
-from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.units import counted, duration, moment, printable, short_name
 from hipstream_trace.analysis.model.view import View
@@ -80,6 +80,8 @@ def summary(cause: Cause, count: int, evidence: list[Evidence]) -> str:
     if "blocked_in" in roles:
         call = roles["blocked_in"]
         worst += f", with {duration(call.length_ns)} spent in {printable(call.name, 60)}"
+    elif cause == Cause.UNKNOWN and "after" in roles and waiter.start_ns - roles["after"].end_ns <= HANDOVER_NS:
+        worst += f", as soon as {_operation(roles['after'])} ended, though no record orders the two"
     elif cause in (Cause.HOST_LATE, Cause.UNKNOWN, Cause.WARM_UP, Cause.PROFILER_OVERHEAD) and "after" in roles:
         worst += f", {duration(waiter.start_ns - roles['after'].end_ns)} after the work before it ended"
     elif "after" in roles:

@@ -166,6 +166,8 @@ def _judge(name: str, base: _Side, new: _Side, limits: Limits) -> tuple[Outcome 
         return None, None  # what was never known cannot have become worse
     outcome: Outcome = "cannot_tell"
     reason = f"It is unknown in NEW: {new.typical.null_reasons.get(name, 'a repeat lacks it')}."
+    if is_time and not (before and before.median):
+        reason = "BASE has no GPU work to compare with."
     if before and after and (before.median or not is_time):
         outcome, reason = _judge_change(base.values(name), new.values(name), limits, is_time=is_time)
         if outcome == "pass" and not is_time and base.ranks().total() > 1:

@@ -15,7 +15,7 @@ from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, awaited, find_waits
-from hipstream_trace.analysis.graph.work import Work, previous, read_work
+from hipstream_trace.analysis.graph.work import Work, read_work
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, matches, maxima, pick
 from hipstream_trace.analysis.model.view import View
 
@@ -76,7 +76,7 @@ def build(view: View, sharing: Sharing) -> Graph:
 
     waiting = waits.whole_gpu | (waits.op != NONE)
     op, call = awaited(work, host, waits, waiting, work.lane)
-    done = np.where(returns_early(work, host, waits)[call], work.start[op], work.end[op])
+    done = np.where(waits.returns_early[call], work.start[op], work.end[op])
     host_time = measure_host_time(work, host, waits, maxima(call, done, len(host), least=NEVER))
     pools = capacity.measure_pools(work, fills, sharing)
 
@@ -117,17 +117,10 @@ def build(view: View, sharing: Sharing) -> Graph:
     )
 
 
-def returns_early(work: Work, host: Host, waits: Waits) -> Mask:
-    """An upload from pageable memory returns once its last piece is on its way."""
-    return np.asarray(
-        waits.for_own_copy & (work.end[host.last_op] > np.minimum(host.end, work.first_start_after(host.end)))
-    )
-
-
 def _usual(work: Work, host: Host, returned: Ints, met: Ints, *, plain: Mask) -> Usual:
-    calls = np.unique(host.of_op[plain])
+    calls = np.bincount(host.of_op[plain], minlength=len(host)) > 0
     latency = typical((work.start - returned)[plain & (met < returned)].clip(0, HANDOVER_NS), 0)
-    queued, before = plain & (returned + latency < met), previous(work.lane)
+    queued, before = plain & (returned + latency < met), work.before
     # Handing over between engines or streams takes longer, about as long as a launch.
     direct = (before != NONE) & (work.ops.engine[before] == work.ops.engine)
     gaps = (work.start - met).clip(max=HANDOVER_NS)

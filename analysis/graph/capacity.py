@@ -93,7 +93,7 @@ def _shares_by_shape(work: Work, pool: Ints, sharing: Sharing) -> Shares:
     reach *= {"never": False, "in_libraries": tuned, "always": True}[sharing.one_workgroup_fills_a_cu]
     wide = reach * WHOLE >= FULL
     # Kernels that were seen wholly beside as wide ones did not fill the GPU.
-    beside = _mean_load(work, pool, wide.astype(np.int64)) - 1 > FULL / WHOLE
+    beside = _mean_load(work, pool, wide.astype(np.int64)) - 1 > FULL / WHOLE if wide.any() else wide
     had_room = 2 * np.bincount(work.kind, beside) > np.bincount(work.kind)
     return np.asarray(np.maximum(work.ops.load, reach * ~had_room[work.kind]))
 
@@ -131,7 +131,7 @@ def _duplex(work: Work, pool: Ints, way: Ints) -> float | None:
 
 def times_full(work: Work, fills: Ints) -> Intervals:
     """By gate: when it had no room."""
-    gate, parts = gate_of(work), []
+    gate, parts = work.gate, []
     for number in range(gate.max() + 1):
         rows = np.flatnonzero(gate == number)
         times, (load,) = Intervals.ungrouped(work.start[rows], work.end[rows]).loads(fills[rows])
@@ -142,12 +142,8 @@ def times_full(work: Work, fills: Ints) -> Intervals:
 
 def full_until(work: Work, full: Intervals) -> Ints:
     """For each operation, the last moment up to its start at which its engine had no room; or NEVER."""
-    last = latest(full.group, full.start, gate_of(work), work.start - 1)
+    last = latest(full.group, full.start, work.gate, work.start - 1)
     return np.where(last == NONE, NEVER, np.minimum(pick(full.end, last), work.start))
-
-
-def gate_of(work: Work) -> Ints:
-    return groups(work.ops.device, work.ops.engine)[0]
 
 
 @dataclass(frozen=True)
@@ -171,7 +167,7 @@ def measure_gates(work: Work, fills: Ints, ready: Ints) -> tuple[Gates, Ints]:
     """Gates that give the recorded starts; and when each operation, `ready` at the earliest, must arrive for that."""
     until, is_full = full_until(work, times_full(work, fills)), fills >= FULL
     slipped_in: Mask = (until == work.start) & ~is_full & (work.start - ready <= HANDOVER_NS)
-    gate = np.where(slipped_in | (work.end == work.start), NONE, gate_of(work))
+    gate = np.where(slipped_in | (work.end == work.start), NONE, work.gate)
     turn, yields, hold, linger, holds_from = (np.zeros(len(work), np.int64) for _ in range(5))
     arrival = work.start.copy()
     for number in np.unique(gate[gate != NONE]):
@@ -189,7 +185,7 @@ def measure_gates(work: Work, fills: Ints, ready: Ints) -> tuple[Gates, Ints]:
         turn[rows], yields[rows] = np.arange(len(rows)), np.maximum.accumulate(arrival[rows]) - arrival[rows]
         hold[rows], linger[rows] = np.where(free >= end, NONE, free - start), (free - end).clip(0)
         # Only what surely ran when it started counts, and not what started in the same nanosecond.
-        alike = np.flatnonzero(gate_of(work) == number)
+        alike = np.flatnonzero(work.gate == number)
         times, (load,) = Intervals.ungrouped(work.start[alike], work.end[alike]).loads(fills[alike])
         together = totals(np.searchsorted(times, work.start[alike]), fills[alike], len(times))
         holds_from[rows] = FULL * ((load - together)[np.searchsorted(times, start)] + fills[rows] >= FULL)

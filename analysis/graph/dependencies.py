@@ -40,7 +40,7 @@ def find_orders(
     add(queues.queue_orders(work, nvidia=nvidia))
     add(queues.inferred_queue_orders(work, ready(), crowded, nvidia=nvidia))
     if len(streams.waits.time):
-        waited = Intervals(capacity.gate_of(work), np.minimum(ready(), work.start), work.start)
+        waited = Intervals(work.gate, np.minimum(ready(), work.start), work.start)
         with_room = waited.end - waited.start - 2 * full.merged().cover(waited)
         add(distant_event_orders(work, streams, blocked_rows, with_room > HANDOVER_NS))
         crowded[found[-1].target] = False

@@ -8,7 +8,7 @@ from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
 from hipstream_trace.analysis.graph.host import Host
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
-from hipstream_trace.analysis.graph.work import Work, following, previous
+from hipstream_trace.analysis.graph.work import Work, previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, lookup, pick, take_ints, totals
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.schema import H2D
@@ -45,7 +45,7 @@ def distant_event_orders(work: Work, streams: Streams, blocked_rows: Ints, late:
     thread and launches in another, and FSDP waits on several streams long before it uses them."""
     times, waiter = streams.waits.time[_unnamed(streams, blocked_rows)], np.flatnonzero(late)
     time = pick(times, np.searchsorted(times, work.launched[waiter]) - 1)
-    since_its_last = time > pick(work.launched, previous(work.lane)[waiter])
+    since_its_last = time > pick(work.launched, work.before[waiter])
     if not since_its_last.any():
         return Orders.join([])
     waiter = waiter[since_its_last]
@@ -123,7 +123,7 @@ def _just_ended(work: Work, streams: Streams, waiter: Ints, time: Ints) -> Ints:
     nowhere, records = np.zeros(len(work), np.int64), streams.records.time
     ended = work.last_ended(nowhere, nowhere[waiter], work.start[waiter] + SKEW_NS)
     marked_at = np.append(records, -NEVER)[np.searchsorted(records, work.launched[ended])]
-    successor = following(work.lane)[ended]
+    successor = work.after[ended]
     marked = (marked_at <= time) & ((successor == NONE) | (work.launched[successor] > marked_at))
     return np.where(marked & (work.end[ended] > work.launched[waiter]), ended, NONE)
 
@@ -134,7 +134,7 @@ def _orders(work: Work, source: Ints, waiter: Ints, *, proven: bool = False) -> 
 
 def _needed(work: Work, orders: Orders) -> Mask:
     """An event that carries data is no finding. Nor is one that forks or joins kernels which then run side by side."""
-    before, lanes = previous(work.lane)[orders.source], int(work.lane.max()) + 1
+    before, lanes = work.before[orders.source], int(work.lane.max()) + 1
     # A short kernel straight after an upload converts it, and is a part of it.
     converts = (before != NONE) & (work.ops.engine[before] == H2D) & ~work.on_link[orders.source]
     converts &= (work.end - work.start)[orders.source] <= HANDOVER_NS

@@ -30,6 +30,7 @@ SLOW_CALL_NS = 4 * HANDOVER_NS
 class Host:
     """In order of start. The calls of one thread do not overlap."""
 
+    work: Work
     table: Table
     row: Ints
     thread: Ints
@@ -52,6 +53,22 @@ class Host:
         return take_ints(self.table[name], self.row)
 
     @cached_property
+    def next_op(self) -> Ints:
+        """The first operation that was launched from its start on, or the number of operations."""
+        return np.searchsorted(self.work.launched, self.start)
+
+    @cached_property
+    def next_start(self) -> Ints:
+        """The earliest start of all that was launched after its return."""
+        return self.work.first_start_after(self.end)
+
+    @cached_property
+    def amid_selection(self) -> Mask:
+        """Whether it lies between two launches of selected work."""
+        selected = np.append(self.work.selected, False)
+        return np.asarray(selected[self.next_op - 1] & selected[self.next_op])
+
+    @cached_property
     def op_thread(self) -> Ints:
         return pick(self.thread, self.of_op)
 
@@ -69,6 +86,8 @@ class Host:
     @cached_property
     def follows(self) -> Ints:
         """The call whose return let it be made: `before`, or another thread's that handed over, as autograd does."""
+        if not self.thread.any():
+            return self.before
         by_end = np.argsort(self.end, kind="stable")
         other = pick(by_end, np.searchsorted(self.end[by_end], self.start) - 1)
         after = following(self.thread)[other]
@@ -110,15 +129,17 @@ def read_host(work: Work) -> Host:
     holder[inner] = outer[
         Intervals(thread, start, np.full(len(rows), -NEVER))[outer].holding(thread[inner], start[inner])
     ]
-    host = Host(calls, rows, thread, start, maxima(holder, end, len(rows)), of_op=call)
+    host = Host(work, calls, rows, thread, start, maxima(holder, end, len(rows)), of_op=call)
     place = np.full(len(calls) + 1, NONE)
     place[rows] = holder
     return _with_polling_joined(_only(replace(host, of_op=place[call]), outermost), work)
 
 
 def _only(host: Host, kept: Mask) -> Host:
+    if kept.all():
+        return host
     of_op = pick(np.cumsum(kept) - 1, host.of_op)
-    return Host(host.table, host.row[kept], host.thread[kept], host.start[kept], host.end[kept], of_op)
+    return Host(host.work, host.table, host.row[kept], host.thread[kept], host.start[kept], host.end[kept], of_op)
 
 
 def _with_polling_joined(host: Host, work: Work) -> Host:

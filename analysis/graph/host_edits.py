@@ -16,13 +16,6 @@ GRAPH_GAP_NS = 500
 """Between two nodes of a graph, as traced on an H100."""
 
 
-def amid_selection(graph: Graph) -> Mask:
-    """The calls between two launches of selected work."""
-    selected = np.append(graph.work.selected, False)
-    following = np.searchsorted(graph.work.launched, graph.host.start)
-    return np.asarray(selected[following - 1] & selected[following])
-
-
 def launches_selected(graph: Graph) -> Mask:
     return np.asarray(np.append(graph.work.selected, False)[graph.host.last_op])
 
@@ -37,7 +30,7 @@ def before_more_work(graph: Graph) -> Mask:
 def blocked_in(graph: Graph, cause: Cause) -> Mask:
     """The calls that removing the cause frees."""
     blocks = (graph.waiting | graph.waits.allocates) & (graph.waits.cause == cause)
-    return np.asarray(blocks & (launches_selected(graph) | (amid_selection(graph) & before_more_work(graph))))
+    return np.asarray(blocks & (launches_selected(graph) | (graph.host.amid_selection & before_more_work(graph))))
 
 
 def without_waits(graph: Graph, cause: Cause) -> Graph:
@@ -57,13 +50,13 @@ def without_waits(graph: Graph, cause: Cause) -> Graph:
 
 def without_pauses(graph: Graph) -> Graph:
     time = graph.host_time
-    removed = time.pause * amid_selection(graph)
+    removed = time.pause * graph.host.amid_selection
     return replace(graph, host_time=replace(time, before=time.before - removed, pause=time.pause - removed))
 
 
 def hurried(graph: Graph, ns: int) -> Graph:
     """With that much less time between the calls: out of the pauses first, and then out of the rest."""
-    time, amid = graph.host_time, amid_selection(graph)
+    time, amid = graph.host_time, graph.host.amid_selection
     pause = time.pause * amid
     rest = ((time.before - time.least_before).clip(0) - time.pause).clip(0) * amid
     of_pauses = np.asarray(pause * min(ns / max(pause.sum(), 1), 1), np.int64)
@@ -87,7 +80,9 @@ def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
 def graph_runs(graph: Graph) -> tuple[Ints, Mask]:
     """By call: the first of its run of launches between two host waits, and whether it can be in a graph at all."""
     host = graph.host
-    member = (launches_selected(graph) | amid_selection(graph)) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
+    member = (
+        (launches_selected(graph) | graph.host.amid_selection) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
+    )
     joins = member & (host.before != NONE) & member[host.before]
     joins &= host.follows == host.before
     by_thread, head = order_by(host.thread), np.zeros(len(host), np.int64)

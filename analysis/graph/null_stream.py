@@ -5,7 +5,7 @@ import numpy as np
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
-from hipstream_trace.analysis.graph.work import Work, following, nearest, previous
+from hipstream_trace.analysis.graph.work import Work, nearest, previous
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, ints, lookup, matches, pick
 from hipstream_trace.analysis.model.intervals import Intervals
@@ -26,7 +26,7 @@ def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy:
     before, after = np.full(len(work), NONE), np.full(len(work), NONE)
     before[others] = nearest(nulls, device[others], others)
     after[others] = nearest(nulls, device[others], others, forward=True)
-    first, last = pick(before, previous(work.lane)) != before, pick(after, following(work.lane)) != after
+    first, last = pick(before, work.before) != before, pick(after, work.after) != after
     orders = Orders.join(
         [
             Orders.of(before, work.index, Cause.NULL_STREAM)[first],

@@ -76,7 +76,7 @@ def chain(group: Ints, cause: Cause, *, from_start: bool = False) -> Orders:
 
 
 def stream_orders(work: Work) -> Orders:
-    orders = Orders.of(previous(work.lane), work.index, Cause.SINGLE_STREAM)
+    orders = Orders.of(work.before, work.index, Cause.SINGLE_STREAM)
     # A graph's branches may share a stream id. Each then follows what ended last.
     broken = np.flatnonzero(orders.complete & ~orders.respected(work))
     orders.source[broken] = work.last_ended(work.lane, work.lane[broken], work.start[broken])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
+from hipstream_trace.analysis.graph.compiled import run
 from hipstream_trace.analysis.graph.replay import Replay, edges_of
 from hipstream_trace.analysis.graph.work import previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, maxima, pick, totals
@@ -49,6 +50,15 @@ class Path:
         found[WORK:] += self._hidden[1]
         return found
 
+    def with_straggler(self) -> Intervals:
+        """The pieces, with the wait for the job's straggler split off each collective."""
+        work, pieces = self.replay.graph.work, self.pieces
+        released = np.full(len(work), NEVER)
+        released[work.comm_waits.op] = work.start[work.comm_waits.op] + work.comm_waits.for_straggler
+        border = np.where(pieces.group >= WORK, released[self.node_of_piece % len(work)], NEVER)
+        border, cause = border.clip(pieces.start, pieces.end), np.full(len(pieces), Cause.STRAGGLER)
+        return Intervals(np.append(cause, pieces.group), np.append(pieces.start, border), np.append(border, pieces.end))
+
     @cached_property
     def _hidden(self) -> tuple[Ints, Ints]:
         """The hidden time by piece, and by the first kind of work that hides it."""
@@ -57,9 +67,9 @@ class Path:
         running = Intervals.ungrouped(self.replay.start, self.replay.end)
         pieces = Intervals.ungrouped(self.pieces.start, self.pieces.end)[self.hideable]
         whole, by_piece, by_kind = pieces.merged(), np.zeros(len(self.pieces), np.int64), np.zeros(len(KINDS), np.int64)
-        for last in np.unique(kind[mine]):
-            by_kind[last:] = running[mine & (kind <= last)].merged().shared_ns(whole)
-        by_piece[self.hideable] = running[mine].merged().cover(pieces)
+        for last in np.flatnonzero(np.bincount(kind[mine])):
+            by_kind[last:] = (busy := running[mine & (kind <= last)].merged()).shared_ns(whole)
+        by_piece[self.hideable] = busy.cover(pieces)
         return by_piece, np.diff(by_kind, prepend=0)
 
 
@@ -78,7 +88,7 @@ def critical_path(replay: Replay, device: int) -> Path:
     # Each stretch of the span has a path of its own, which stops at its start.
     span_of = (np.searchsorted(spans.start, time) - 1).clip(NONE)
     span_of[last] = np.arange(len(spans))
-    nodes = _ancestors(np.where((before != NONE) & (span_of[before] == span_of), before, NONE), last)
+    nodes = _ancestors(before, span_of, last)
     nodes = nodes[np.lexsort((time[before[nodes]], time[nodes], span_of[nodes]))]
     span = span_of[nodes]
     end = np.minimum(time[nodes], spans.end[span])
@@ -94,7 +104,9 @@ def critical_path(replay: Replay, device: int) -> Path:
     def joined(*thirds: Ints | Mask) -> Any:
         return np.concatenate([values[kept] for values, kept in zip(thirds, lasting, strict=True)])
 
-    pieces = Intervals(joined(first, second, third), joined(start, middle, late), joined(middle, late, end))
+    pieces = Intervals(
+        joined(first, second, third).astype(np.int64), joined(start, middle, late), joined(middle, late, end)
+    )
     hideable = joined(on_host, on_host, on_host & ~unexplained)
     return Path(replay, device, nodes, reason[nodes], pieces, joined(nodes, nodes, nodes), hideable)
 
@@ -102,10 +114,14 @@ def critical_path(replay: Replay, device: int) -> Path:
 def _reasons(replay: Replay) -> tuple[Ints, Ints]:
     """By node: the node that held it up, and why."""
     graph, edges, time, count = replay.graph, edges_of(replay.graph), replay.time, len(replay.graph.work)
-    met = time[edges.source] + edges.lag
-    binding = np.flatnonzero(met == maxima(edges.target, met, len(time), least=NEVER)[edges.target])
-    edge = maxima(edges.target[binding], binding, len(time), least=NONE)
-    before, reason = (pick(column, edge).astype(np.int64) for column in (edges.source, edges.cause))
+    met, latest = time[edges.source] + edges.lag, np.full(len(time), NEVER)
+    np.maximum.at(latest, edges.target, met)
+    binding = met == latest[edges.target]
+    del met, latest
+    before, reason = np.full(len(time), NONE, np.int32), np.full(len(time), NONE, np.int8)
+    target = edges.target[binding]
+    before[target], reason[target] = edges.source[binding], edges.cause[binding]  # the last of equals stays
+    del edges, target
     before[count : 2 * count] = np.arange(count)
 
     order = np.lexsort((graph.gates.turn, time[:count]))
@@ -121,23 +137,31 @@ def _parts(replay: Replay, nodes: Ints, before: Ints, reason: Ints) -> tuple[lis
     """The time before a node has up to three parts. Gives what each is, and the lengths of the last two."""
     graph, host = replay.graph, replay.graph.host_time
     count, ops = len(graph.work), graph.work.ops
-    op, nothing = nodes % count, np.zeros(2 * count, np.int64)
-    is_start, at_gate = nodes < count, reason == Cause.DEVICE_FULL
-    running = WORK + kinds_of(ops.category, ops.engine)[op]
-    first = np.select([at_gate, ~is_start & (nodes < 2 * count)], [Cause.DISPATCH, running], reason)
-    second = np.full(len(nodes), Cause.WARM_UP)
-    second_ns = np.concatenate([nothing, host.warm_up_before, host.warm_up_inside, [0]])[nodes]
-    stall = np.concatenate([nothing, host.stall_before, host.stall_inside, [0]])[nodes]
-    unexplained = np.where(at_gate, (replay.time[nodes] - replay.time[before] - HANDOVER_NS).clip(0), graph.delay[op])
-    third = np.where(is_start, Cause.UNKNOWN, Cause.PROFILER_OVERHEAD)
-    return [first, second, third], [second_ns, np.where(is_start, unexplained, stall)]
+    first, second_ns, third_ns = reason.copy(), np.zeros(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
+    ends = np.flatnonzero((nodes >= count) & (nodes < 2 * count))
+    first[ends] = WORK + kinds_of(ops.category, ops.engine)[nodes[ends] - count]
+    starts, at_gate = np.flatnonzero(nodes < count), np.flatnonzero(reason == Cause.DEVICE_FULL)
+    first[at_gate], third_ns[starts] = Cause.DISPATCH, graph.delay[nodes[starts]]
+    third_ns[at_gate] = (replay.time[nodes[at_gate]] - replay.time[before[at_gate]] - HANDOVER_NS).clip(0)
+    on_host = np.flatnonzero(nodes >= 2 * count)
+    second_ns[on_host] = np.concatenate([host.warm_up_before, host.warm_up_inside, [0]])[nodes[on_host] - 2 * count]
+    third_ns[on_host] = np.concatenate([host.stall_before, host.stall_inside, [0]])[nodes[on_host] - 2 * count]
+    second = np.full(len(nodes), Cause.WARM_UP, np.int8)
+    third = np.where(nodes < count, np.int8(Cause.UNKNOWN), np.int8(Cause.PROFILER_OVERHEAD))
+    return [first, second, third], [second_ns, third_ns]
 
 
-def _ancestors(before: Ints, last: Ints) -> Ints:
-    """These and all before them. Each round doubles the distance covered."""
-    reached, jump = np.zeros(len(before), np.bool_), before
-    reached[last] = True
-    while not reached[further := jump[reached & (jump != NONE)]].all():
-        reached[further] = True
-        jump = pick(jump, jump)
+def _ancestors(before: Ints, span: Ints, last: Ints) -> Ints:
+    """These, and all before them in the same span."""
+    reached = np.zeros(len(before), np.uint8)
+    run(_walk, len(before), (before, span, last, reached))
     return np.flatnonzero(reached)
+
+
+def _walk(arrays: tuple[Any, ...]) -> None:
+    before, span, last, reached = arrays
+    for end in last:
+        node = end
+        while node >= 0 and span[node] == span[end] and not reached[node]:
+            reached[node] = 1
+            node = before[node]

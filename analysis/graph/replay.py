@@ -1,26 +1,34 @@
 """Turning a graph into nodes and edges, and finding their times."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hipstream_trace.analysis.graph.build import Graph, returns_early
+from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.scheduler import Network, schedule
 from hipstream_trace.analysis.graph.waits import awaited
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, maxima
 from hipstream_trace.analysis.model.intervals import Intervals
 
+_Numbers: TypeAlias = NDArray[np.signedinteger[Any]]
+_SomeEdges: TypeAlias = tuple[_Numbers | int, _Numbers, _Numbers | int, _Numbers | int]
+"""The columns of `Edges`, any of which but the targets may be one value for all."""
+
 
 @dataclass(frozen=True)
 class Edges:
-    """Of two that are met together, the later one here counts as the reason."""
+    """Of two that are met together, the later one here counts as the reason. They take most of the memory."""
 
-    source: Ints
-    target: Ints
-    lag: Ints
-    cause: Ints
+    source: _Numbers
+    target: _Numbers
+    lag: _Numbers
+    cause: _Numbers
 
 
 @dataclass(frozen=True)
@@ -89,13 +97,14 @@ class Replay:
 def replay(graph: Graph) -> Replay:
     edges, pools, gates, count = edges_of(graph), graph.pools, graph.gates, len(graph.work)
     nodes = 2 * count + 2 * len(graph.host) + 1
-    by_source, time = np.argsort(edges.source, kind="stable"), np.full(nodes, NEVER)
+    time = np.full(nodes, NEVER)
     time[-1] = _origin(graph)
     network = Network(
-        first_edge=np.append(0, np.cumsum(np.bincount(edges.source, minlength=nodes))),
-        target=edges.target[by_source].astype(np.int64),
-        lag=edges.lag[by_source],
-        pending=np.bincount(edges.target, minlength=nodes),
+        source=edges.source,
+        target=edges.target,
+        lag=edges.lag,
+        last_edge=np.full(nodes, NONE, np.int32),
+        pending=np.zeros(nodes, np.int32),
         time=time,
         arrival=np.zeros(count, np.int64),
         delay=graph.delay,
@@ -111,16 +120,17 @@ def replay(graph: Graph) -> Replay:
         fills=pools.fills,
         holds_from=gates.holds_from,
     )
-    del edges, by_source  # they are as large as the network
     return Replay(graph, *schedule(network, pools.duplex))
 
 
 def recorded(graph: Graph) -> Replay:
     """What `replay` gives for an unchanged graph, without the work."""
-    work, edges = graph.work, edges_of(graph)
+    work = graph.work
     time = np.concatenate([work.start, work.end, graph.host_time.issue, graph.host.end, [_origin(graph)]])
-    met = maxima(edges.target, time[edges.source] + edges.lag, len(time), least=NEVER)
-    return Replay(graph, time, met[: len(work)] + graph.delay)
+    met = np.full(len(work), NEVER)
+    for source, target, lag, _ in _edges_to_work(graph):
+        np.maximum.at(met, target, time[source] + lag)
+    return Replay(graph, time, met + graph.delay)
 
 
 def _origin(graph: Graph) -> int:
@@ -128,37 +138,47 @@ def _origin(graph: Graph) -> int:
 
 
 def edges_of(graph: Graph) -> Edges:
-    work, host, time, orders = graph.work, graph.host, graph.host_time, graph.orders
-    count, calls, origin = len(work), np.arange(len(host)), _origin(graph)
-    issue, back, root = 2 * count + calls, 2 * count + len(host) + calls, 2 * count + 2 * len(host)
-    columns: list[list[Ints]] = [[], [], [], []]
-    types = (np.int32, np.int32, np.int64, np.int8)  # edges take most of the memory
+    parts = [*_edges_to_work(graph), *_edges_to_calls(graph)]
+    borders = np.cumsum([0, *(len(target) for _, target, _, _ in parts)]).tolist()
+    columns = [np.empty(borders[-1], narrow) for narrow in (np.int32, np.int32, np.int64, np.int8)]
+    for first, stop in reversed(list(pairwise(borders))):
+        for column, values in zip(columns, parts.pop(), strict=True):
+            column[first:stop] = values
+    return Edges(*columns)
 
-    def add(source: Ints | int, target: Ints, lag: Ints | int, cause: Ints | int) -> None:
-        for column, values, narrow in zip(columns, (source, target, lag, cause), types, strict=True):
-            column.append(np.full(len(target), values, narrow))
 
+def _call_nodes(graph: Graph) -> tuple[int, int, int]:
+    """The node of the first call's start, that of its return, and the root."""
+    issue, calls = 2 * len(graph.work), len(graph.host)
+    return issue, issue + calls, issue + 2 * calls
+
+
+def _edges_to_work(graph: Graph) -> Iterator[_SomeEdges]:
+    work, host, orders, (issue, back, root) = graph.work, graph.host, graph.orders, _call_nodes(graph)
     # Work without a call starts when it did, unless it followed other work.
     ops = np.flatnonzero(host.of_op == NONE)
-    add(root, ops, (graph.latency[ops] - origin).clip(0), Cause.UNKNOWN)
+    yield root, ops, (graph.latency[ops] - _origin(graph)).clip(0), Cause.UNKNOWN
     ops = np.flatnonzero(host.of_op != NONE)
-    call, blocking = host.of_op[ops], graph.from_issue[ops]
-    cause = np.where(blocking, Cause.BLOCKING_COPY, Cause.HOST_LATE)
-    add(np.where(blocking, issue[call], back[call]), ops, graph.latency[ops], cause)
+    call, blocking, latency = host.of_op[ops], graph.from_issue[ops], graph.latency[ops]
+    yield call + np.where(blocking, issue, back), ops, latency, np.where(blocking, Cause.BLOCKING_COPY, Cause.HOST_LATE)
     # One that starts before its call returns must not get ahead of a shortened call.
-    early = graph.latency[ops] < 0
-    add(issue[call[early]], ops[early], (work.start[ops] - time.issue[call])[early].clip(max=0), Cause.HOST_LATE)
-    orders = orders[np.argsort(orders.cause >= Cause.SINGLE_STREAM, kind="stable")]
+    ops, call = ops[latency < 0], call[latency < 0]
+    yield issue + call, ops, (work.start[ops] - graph.host_time.issue[call]).clip(max=0), Cause.HOST_LATE
+    source = orders.source + len(work) * ~orders.from_start
     cause = np.where(orders.cause == Cause.SINGLE_STREAM, Cause.DISPATCH, orders.cause)
-    add(orders.source + count * ~orders.from_start, orders.target, graph.gap[orders.target], cause)
+    for rows in map(np.flatnonzero, (orders.cause < Cause.SINGLE_STREAM, orders.cause >= Cause.SINGLE_STREAM)):
+        yield source[rows], (target := orders.target[rows]), graph.gap[target], cause[rows]
 
-    first, later = calls[host.follows == NONE], calls[host.follows != NONE]
-    handed_over = calls[(host.follows != host.before) & (host.before != NONE)]
-    add(root, issue[first], time.issue[first] - origin, Cause.HOST_LATE)
-    add(back[host.before[handed_over]], issue[handed_over], 0, Cause.HOST_LATE)
-    add(back[host.follows[later]], issue[later], time.before[later], Cause.HOST_LATE)
-    blamed = np.where(graph.waiting | graph.waits.allocates, graph.waits.cause, Cause.HOST_LATE)
-    add(issue, back, time.inside.clip(0), blamed)
+
+def _edges_to_calls(graph: Graph) -> Iterator[_SomeEdges]:
+    work, host, time, (issue, back, root) = graph.work, graph.host, graph.host_time, _call_nodes(graph)
+    issues, first = np.arange(issue, back, dtype=np.int32), np.flatnonzero(host.follows == NONE)
+    handed_over = np.flatnonzero((host.follows != host.before) & (host.before != NONE))
+    yield back + host.before[handed_over], issue + handed_over, 0, Cause.HOST_LATE
+    source, lag = back + host.follows, time.before.copy()
+    source[first], lag[first] = root, time.issue[first] - _origin(graph)
+    yield source, issues, lag, Cause.HOST_LATE
+    blamed = np.where(graph.waiting | graph.waits.allocates, graph.waits.cause, Cause.HOST_LATE).astype(np.int8)
+    yield issues, issues + len(host), time.inside.clip(0), blamed
     op, call = awaited(work, host, graph.waits, graph.waiting, graph.lane)
-    add(op + count * ~returns_early(work, host, graph.waits)[call], back[call], time.inside[call], blamed[call])
-    return Edges(*map(np.concatenate, columns))
+    yield op + len(work) * ~graph.waits.returns_early[call], back + call, time.inside[call], blamed[call]

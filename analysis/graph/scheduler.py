@@ -1,28 +1,32 @@
-"""The replay's event loop. Plain Python and numba run this same source, in integers, and so agree exactly."""
+"""The replay's event loop."""
 
-from collections.abc import Callable
-from functools import cache
 from heapq import heappop, heappush
-from importlib.util import find_spec
+from itertools import count as counter
+from logging import getLogger
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hipstream_trace.analysis.graph.compiled import can_compile, run
 from hipstream_trace.analysis.model.columns import Ints
 
 WHOLE = 1024
 """All of a pool, and full speed."""
-COMPILED_FROM = 40_000
-"""Nodes. Below that, loading numba takes longer than it saves."""
+SLOW_FROM = 1_000_000
+"""Nodes. In plain Python, each replay then takes seconds."""
+_slow_replays = counter()
 _END, _ARRIVE, _OPEN = range(3)  # the order of simultaneous events
 
 
 class Network(NamedTuple):
     """Nodes are moments: first each operation's start, then each one's end, then the host's, and last the root."""
 
-    first_edge: Any
+    source: Any
+    """The loop overwrites it with the edge before from the same source, which takes no sort."""
     target: Any
     lag: Any
+    last_edge: Any
+    """By node, the last edge that leaves it."""
     pending: Any
     """By node, the edges that have not been met."""
     time: Any
@@ -51,26 +55,22 @@ def rate(running: Ints, forth: Ints, back: Ints, duplex: int) -> Ints:
 def schedule(network: Network, duplex: int) -> tuple[Ints, Ints]:
     """The time of each node, and when each operation arrived at its gate."""
     sizes = int(network.pool.max()) + 1, int(network.gate.max()) + 2
-    if len(network.time) >= COMPILED_FROM and find_spec("numba"):
-        _compiled()(network, duplex, *sizes)
-    else:
-        network = Network(*(column.tolist() for column in network))
-        _schedule(network, duplex, *sizes)
-    return np.asarray(network.time, np.int64), np.asarray(network.arrival, np.int64)
+    if len(network.time) >= SLOW_FROM and not can_compile():
+        hint = "Without numba this takes minutes. For that, run pip install '.[fast]' in the project's folder. "
+        done = next(_slow_replays)
+        getLogger(__name__).warning("%sReplay %d, of about ten for each answer.", "" if done else hint, done + 1)
+    run(_schedule, len(network.time), network, duplex, *sizes)
+    return network.time, network.arrival
 
 
-@cache
-def _compiled() -> Callable[[Network, int, int, int], None]:
-    from numba import njit
-
-    compiled: Callable[[Network, int, int, int], None] = njit(cache=True, nogil=True)(_schedule)
-    return compiled
-
-
-def _schedule(network: Network, duplex: int, pools: int, gates: int) -> None:
+def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> None:
     """One function, because a call per event would double the time in plain Python."""
-    first_edge, target, lag, pending, time, arrival, delay, pool_of, demand, way, effort = network[:11]
-    gate_of, turn, yields, hold, linger, fills, holds_from = network[11:]
+    edge_before, target, lag, last_edge, pending, time, arrival, delay, pool_of, demand, way, effort = network[:12]
+    gate_of, turn, yields, hold, linger, fills, holds_from = network[12:]
+    for edge in range(len(target)):
+        source = edge_before[edge]
+        edge_before[edge], last_edge[source] = last_edge[source], edge
+        pending[target[edge]] += 1
     count = len(effort)
     # Each list starts with an item, and loses it, so that numba knows its type.
     events = [(0, 0, 0, 0)][:0]
@@ -82,15 +82,16 @@ def _schedule(network: Network, duplex: int, pools: int, gates: int) -> None:
     while True:
         while reached:
             node = reached.pop()
-            for edge in range(first_edge[node], first_edge[node + 1]):
-                after, then = target[edge], time[node] + lag[edge]
+            edge = last_edge[node]
+            while edge >= 0:
+                after, then, edge = target[edge], time[node] + lag[edge], edge_before[edge]
                 if then > time[after]:
                     time[after] = then
                 pending[after] -= 1
                 if pending[after] == 0:
                     if after < count:
                         arrival[after] = max(time[after] + delay[after], now)
-                        heappush(events, (arrival[after], _ARRIVE, after, 0))
+                        heappush(events, (arrival[after], _ARRIVE, after + 0, 0))  # + 0 widens it for numba
                     else:
                         reached.append(after)
         if not events:

@@ -23,6 +23,8 @@ class Waits:
     """It waits for this operation, and so for all before that on its stream; or NONE."""
     whole_gpu: Mask
     for_own_copy: Mask
+    returns_early: Mask
+    """An upload from pageable memory returns once its last piece is on its way."""
     allocates: Mask
     """Or frees: such a call is slow even where it waits for nothing."""
     cause: Ints
@@ -31,12 +33,15 @@ class Waits:
 
 def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
     own, cause = host.last_op, host.cause.copy()
-    last = work.last_launched(host.op_thread, host.thread, host.start)
+    last = nearest(host.op_thread, host.thread, host.next_op - 1)
     whole_gpu = host.named(api_names.WAITS_FOR_GPU) & _gpu_was_drained(work, host, last)
 
     # Without arguments, a synchronize is taken to be for the stream that was used last.
-    stream = streams.of_calls(host.argument("stream"), host.start)
-    named = np.where(stream == NONE, last, work.last_launched(streams.of_work, stream, host.start))
+    stream, named = host.argument("stream").copy(), last.copy()
+    told = np.flatnonzero(stream != NONE)
+    stream[told] = streams.of_calls(stream[told], host.start[told])
+    told = told[stream[told] != NONE]
+    named[told] = nearest(streams.of_work, stream[told], host.next_op[told] - 1)
     for_event = np.flatnonzero(host.named(api_names.EVENT_SYNCHRONIZE))
     named[for_event] = recorded_work(work, host, streams, for_event)
     is_synchronize = host.named(api_names.SYNCHRONIZE)
@@ -57,7 +62,7 @@ def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
     midway = (work.start[own] + work.end[own]) // 2
     slow = (host.end - host.start > SLOW_CALL_NS) & (host.end >= midway)
     for_own_copy = is_copy & (own != NONE) & (host.end > work.start[own]) & (sure | slow)
-    for_own_copy &= (work.launched[own] < host.end) & (work.start[own] < work.first_start_after(host.end))
+    for_own_copy &= (work.launched[own] < host.end) & (work.start[own] < host.next_start)
 
     if work.ops.view.process.profiler == "PyTorch":
         # A blocking `.to(device)` is a copy and a synchronize, and pinning the tensor removes both.
@@ -68,6 +73,7 @@ def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
         op=np.select([for_own_copy, seen], [own, ended], named),
         whole_gpu=whole_gpu,
         for_own_copy=for_own_copy,
+        returns_early=for_own_copy & (work.end[own] > np.minimum(host.end, host.next_start)),
         allocates=allocates,
         cause=cause,
         proven=(cause == Cause.HOST_SYNC) | is_synchronize | allocates | (is_copy & sure),
@@ -78,8 +84,8 @@ def respects(work: Work, host: Host, op: Ints, call: Ints | None = None) -> Mask
     """Whether the recorded times allow that the call waited for the operation's end."""
     if not len(host):
         return np.zeros(len(op), np.bool_)
-    returned = host.end if call is None else host.end[call]
-    limit = np.minimum(returned + HANDOVER_NS, work.first_start_after(returned))
+    returned, next_start = (host.end, host.next_start) if call is None else (host.end[call], host.next_start[call])
+    limit = np.minimum(returned + HANDOVER_NS, next_start)
     return np.asarray((op != NONE) & (work.launched[op] < returned) & (work.end[op] <= limit))
 
 
@@ -94,7 +100,7 @@ def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> t
         covering.append(
             pick(by_stream, latest(work.lane[waits.op[by_stream]], -waits.op[by_stream], work.lane, -work.index))
         )
-    pairs, after = [(waits.op[calls], calls)], following(lane) if len(draining) or covering[1:] else work.index
+    pairs, after = [(waits.op[calls], calls)], following(lane) if covering[1:] else work.after
     for call in covering:
         ops = np.flatnonzero((call != NONE) & (pick(call, after) != call))
         ops = ops[respects(work, host, ops, call[ops])]
@@ -108,7 +114,7 @@ def _gpu_was_drained(work: Work, host: Host, last: Ints) -> Mask:
     reach = work.end.copy()
     for number in range(device.max() + 1):
         reach[device == number] = np.maximum.accumulate(work.end[device == number])
-    latest_op = nearest(device, pick(device, last), np.searchsorted(work.launched, host.start) - 1)
+    latest_op = nearest(device, pick(device, last), host.next_op - 1)
     return np.asarray(pick(reach, latest_op) <= host.end + HANDOVER_NS)
 
 

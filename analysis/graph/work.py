@@ -38,6 +38,20 @@ class Work:
         return np.arange(len(self))
 
     @cached_property
+    def before(self) -> Ints:
+        """The operation before each on its stream, or NONE."""
+        return previous(self.lane)
+
+    @cached_property
+    def after(self) -> Ints:
+        return following(self.lane)
+
+    @cached_property
+    def gate(self) -> Ints:
+        """Numbers the engines of all GPUs."""
+        return groups(self.ops.device, self.ops.engine)[0]
+
+    @cached_property
     def selected(self) -> Mask:
         return np.asarray(self.ops.occurrence != NONE)
 
@@ -88,6 +102,10 @@ class Work:
 
 def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = False) -> Ints:
     """The member of the asked group at that index, or the nearest before it (or after it). NONE is in no group."""
+    if len(group) and (only := group[0]) != NONE and (group == only).all():  # one GPU, or one thread
+        found = index.clip(0) if forward else index.clip(max=len(group) - 1)
+        found[(asked_group != only) | (found < 0) | (found >= len(group))] = NONE
+        return found
     members, sign = np.flatnonzero(group != NONE), -1 if forward else 1
     found = pick(members, latest(group[members], sign * members, asked_group.clip(0), sign * index))
     return np.where(asked_group == NONE, NONE, found)
@@ -95,9 +113,11 @@ def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = Fals
 
 def previous(group: Ints) -> Ints:
     """The member of the same group before each, or NONE."""
+    if len(group) and group[0] != NONE and (group == group[0]).all():
+        return np.arange(NONE, len(group) - 1)
     order, found = order_by(group + 1), np.full(len(group), NONE)
-    alike = (group[order[1:]] == group[order[:-1]]) & (group[order[1:]] != NONE)
-    found[order[1:]] = np.where(alike, order[:-1], NONE)
+    in_order = group[order]
+    found[order[1:]] = np.where((in_order[1:] == in_order[:-1]) & (in_order[1:] != NONE), order[:-1], NONE)
     return found
 
 

@@ -108,14 +108,14 @@ class Intervals:
         if not len(self) or not len(others):
             return np.zeros(len(others), np.int64)
         axis = _Axis([self.group, others.group], [self.start, self.end, others.start, others.end])
-        starts, ends = axis.place(self.group, self.start), axis.place(self.group, self.end)
-        before = np.concatenate([[0], np.cumsum(self.end - self.start)])
+        # By how many have begun: their summed length, and the end of the last.
+        starts, ends = axis.place(self.group, self.start), np.append(-(2**62), axis.place(self.group, self.end))
+        before, own_ends = np.append(0, np.cumsum(self.end - self.start)), np.append(0, self.end)
 
         def covered_until(time: Ints) -> Ints:
             places = axis.place(others.group, time)
             begun = np.searchsorted(starts, places, side="right")
-            still_open = (begun > 0) & (ends[begun - 1] > places)
-            return np.asarray(before[begun] - np.where(still_open, self.end[begun - 1] - time, 0))
+            return np.asarray(before[begun] - (ends[begun] > places) * (own_ends[begun] - time))
 
         return covered_until(others.end) - covered_until(others.start)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hipstream_trace.analysis.model.columns import Ints, Mask
+from hipstream_trace.analysis.model.columns import Ints
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,11 @@ class Waiting:
     """The id of its first operation."""
     collective: Ints
     """The same on all its members."""
-    selected: Mask
     step: Ints
     """Among the process's steps, or NONE."""
     wait_ns: Ints
+    selected_ns: Ints
+    """The part of the wait that lies in the time window. NONE for a collective that is not selected."""
     avoidable_ns: Ints
     """The part of the wait that would go with the straggler."""
     culprit: Culprit | None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from msgspec import structs
 
-from hipstream_trace.analysis.model.columns import split, totals
+from hipstream_trace.analysis.model.columns import NONE, split, totals
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import counted, process_name
 from hipstream_trace.analysis.model.waiting import Culprit, Waiting
@@ -52,7 +52,8 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]])
     arrivals = find_arrivals(match(parts), one_host=len({process.host for process, _ in parts}) == 1)
     matching, blame = arrivals.matching, find_blame(arrivals)
     names = [_name(process, member) for process, member in parts]
-    waits = blame.wait * matching.rows.selected
+    start, window = matching.rows.start, np.array([member.window for _, member in parts])[matching.member].T
+    waits = ((start + blame.wait).clip(*window) - start.clip(*window)) * matching.rows.selected
     waited, caused = totals(matching.member, waits, len(parts)), blame.caused(waits, len(parts))
     late = find_stragglers(matching, blame, caused, [member.own for _, member in parts])
     job = Job(collective_totals(arrivals, blame, parts), matching_warnings(matching, names))
@@ -86,9 +87,9 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, list[Member]]])
         job.waiting[source] = Waiting(
             operation=matching.rows.operation[rows],
             collective=matching.collective[rows],
-            selected=matching.rows.selected[rows] == 1,
             step=matching.rows.own_step[rows],
             wait_ns=blame.wait[rows],
+            selected_ns=np.where(matching.rows.selected[rows] == 1, waits[rows], NONE),
             avoidable_ns=avoidable[rows],
             culprit=culprit,
         )

@@ -64,6 +64,7 @@ class Member:
     groups: list[tuple[str, str]]
     """Each one's name and ranks, as the trace spells them. Two groups may share a name."""
     own: OwnTime
+    window: tuple[int, int]
 
 
 def members(view: View) -> list[Member]:
@@ -107,7 +108,7 @@ def _member(everything: Operations) -> Member:
         **{key: pick(ints(messages[key]), message) for key in ("group_size", "sequence", "peer", "bytes")},
     )
     spelt = [(names[name[row]], lists[ranks[row]]) for row in named[examples].tolist()]
-    return Member(int(comm.device[0]), rows, spelt, own)
+    return Member(int(comm.device[0]), rows, spelt, own, view.window)
 
 
 def _launch_order(first: Operations) -> Ints:

@@ -24,17 +24,28 @@ _LESS_IS_BETTER = {
 _MORE_IS_BETTER = {"copy_overlap": "copy overlap", "comm_overlap": "communication overlap"}
 _OVERLAPPED = {"copy_overlap": "copy_ns", "comm_overlap": "comm_ns"}
 _SMALLEST = 0.01
-SMALL_PRINT = f"Changes worth under {_SMALLEST:.0%} of the span, or within the spread of the repeats, are left out."
+
+
+def small_print(comparison: Comparison, gpus: int) -> str:
+    words = f"Changes worth under {_SMALLEST:.0%} of the span, or within the spread of the repeats, are left out."
+    if _steps_differ(comparison):
+        return (
+            f"{words} So are the wall time and all other totals, since the two sides have different numbers of steps."
+        )
+    return words + (f" Times other than the wall time and the medians are summed over {gpus:,} GPUs." * (gpus > 1))
+
+
+def _steps_differ(comparison: Comparison) -> bool:
+    return any(row.name == "step_count" and row.base and row.new and row.base != row.new for row in comparison.metrics)
 
 
 def better_and_worse(comparison: Comparison) -> tuple[Listing, Listing]:
     """Each with the largest change first."""
     rows, found = {row.name: row for row in comparison.metrics}, []
     sides = [side for side in (comparison.base, comparison.new) if side]
-    same_steps = rows["step_count"].base == rows["step_count"].new
     for name, label in (_LESS_IS_BETTER | _MORE_IS_BETTER).items():
         row, is_sum = rows[name], name.endswith("_ns") and "_p50_" not in name
-        if row.base is None or row.new is None or (is_sum and not same_steps) or not _matters(row, rows):
+        if row.base is None or row.new is None or (is_sum and _steps_differ(comparison)) or not _matters(row, rows):
             continue
         size = abs(row.new - row.base) / (1 if METRICS[name].unit == "ratio" else row.base or 1)
         better = (row.new < row.base) == (name in _LESS_IS_BETTER)
@@ -65,11 +76,15 @@ def _matters(row: ComparedMetric, rows: dict[str, ComparedMetric]) -> bool:
 
 def findings(base: Explanation, new: Explanation) -> Listing:
     before, after = _lost(base), _lost(new)
+    went, came = (
+        "cannot tell" if side.verdict.startswith("Cannot tell") else word
+        for side, word in ((new, "went"), (base, "came"))
+    )
     rows = [
         (
             cause,
-            "went" if cause not in after else "came" if cause not in before else "stayed",
-            *(duration(lost[cause]) if cause in lost else "none" for lost in (before, after)),
+            went if cause not in after else came if cause not in before else "stayed",
+            *(duration(lost[cause]) if cause in lost else "not seen" for lost in (before, after)),
         )
         for cause in sorted(before | after, key=lambda cause: -abs(after[cause] - before[cause]))
     ]

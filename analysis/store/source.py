@@ -86,7 +86,11 @@ class StoredSource:
         if not bounds and len(recording.operations) != self.process.operation_count:
             raise TraceError(f"{self.directory}: the tables do not hold the operations that the manifest counts")
         if not only:
-            recording.calls = table("calls", schema.CALLS.names, {})
+            # A column at a time, and without the empty ones: calls are most of a trace, and most have no arguments.
+            batches = [[key] for key in schema.CALLS.names] if is_current else [schema.CALLS.names]
+            read = ((key, rows[key]) for keys in batches for rows in [table("calls", keys, {})] for key in keys)
+            known = {key: column for key, column in read if key == "start_ns" or column.null_count < len(column)}
+            recording.calls = schema.table(schema.CALLS, [known])
         if is_current:
             recording.faults = table("faults", schema.FAULTY.names, {})
             recording.messages = table("messages", schema.MESSAGES.names, {}) if not only else recording.messages

@@ -100,3 +100,8 @@ def test_different_step_counts_are_judged_by_the_step(cli, save, steps, slower, 
 def test_steps_on_one_side_only_cannot_be_compared(cli, save):
     (bare := loop(2)).ranges.clear()
     assert cli("compare", save(loop(4)), save(bare)).status == 3
+
+
+def test_an_empty_base_is_named_as_the_empty_side(cli, save):
+    done = cli("compare", save(pipeline()), save(serial()), "--from", "140us")
+    assert done.status == 3 and "BASE has no GPU work" in done.text

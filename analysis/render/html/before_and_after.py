@@ -56,7 +56,7 @@ def _page(title: str, comparison: Comparison, base: Side, new: Side, prediction:
     labels = [report.analysis.source.label for report in reports]
     origin = " ".join(f"{role} {_ORIGINS[label]}." for role, label in zip(("BASE", "NEW"), labels, strict=False))
     explanations = [report.explanation for report in reports if report.explanation]
-    pairs = _pairs(*reports) if reports else {}
+    pairs, gpus = _pairs(*reports) if reports else {}, [len(report.analysis.devices) for report in reports]
     drawn = [
         timelines.draw(report, [pair[side] for pair in pairs.values()], timelines.OPERATIONS // 2)
         for side, report in enumerate(reports)
@@ -72,11 +72,11 @@ def _page(title: str, comparison: Comparison, base: Side, new: Side, prediction:
         comparison_text=comparison_text,
         prediction_text=prediction_text,
         differences=differences,
-        comparable=reports and ("predicted" in labels or labels[0] == labels[1]),
+        comparable=len(set(gpus)) == 1 and ("predicted" in labels or labels[0] == labels[1]),
         explanations=explanations if len(explanations) == 2 else [],
         choices=list(pairs),
-        gpus=max((len(report.analysis.devices) for report in reports), default=0),
-        timelines=timelines.packed(list(zip(*drawn, strict=True)), {}) if pairs else None,
+        gpus=max(gpus, default=0),
+        timelines=timelines.packed(list(zip(*drawn, strict=True)), {}),
     )
 
 
@@ -88,6 +88,6 @@ def _pairs(base: Report, new: Report) -> dict[str, Sequence[Device]]:
     )
     by_standing = list(zip(before, after, strict=False))
     if before.keys() == after.keys():
-        by_standing = [(name, name) for names in by_standing for name in names]
+        by_standing = [(name, name) for names in by_standing for name in names[:: -1 if new.analysis.straggler else 1]]
     pairs = list(dict.fromkeys(by_standing))[: pages.GPUS // 2]
     return {one if one == other else f"{one}, and {other}": (before[one], after[other]) for one, other in pairs}

@@ -3,6 +3,7 @@
 import gzip
 from base64 import b64encode
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -87,7 +88,9 @@ def draw(report: Report, devices: Sequence[Device], operations: int) -> list[Tim
         exact[gpu.process, gpu.device] = fits = count <= operations
         operations -= count * fits
     drawn, wanted = {}, {gpu.process for gpu in devices}
-    for view in report.trace_set.views([process for process, _ in report.summaries if process.label in wanted]):
+    for view in replace(report.trace_set, waiting=report.job.waiting).views(
+        [process for process, _ in report.summaries if process.label in wanted]
+    ):
         works = {(view.process.label, device): work for device, work in Operations.selected(view).by_gpu().items()}
         model = Model(view) if report.explanation and any(map(exact.get, works)) else None
         for key in works.keys() & exact.keys():
@@ -95,10 +98,10 @@ def draw(report: Report, devices: Sequence[Device], operations: int) -> list[Tim
     return [drawn[key] for key in exact]
 
 
-def packed(panels: Sequence[Sequence[Timeline]], bands: dict[str, Band]) -> str:
+def packed(panels: Sequence[Sequence[Timeline]], bands: dict[str, Band]) -> str | None:
     """For each choice of GPU, the timelines that share one scale."""
     data = {"kinds": PAINTS, "panels": panels, "bands": bands}
-    return b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode()
+    return b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode() if panels else None
 
 
 def _timeline(work: Operations, model: Model | None, *, exact: bool) -> Timeline:
@@ -108,7 +111,7 @@ def _timeline(work: Operations, model: Model | None, *, exact: bool) -> Timeline
         names = Words(list(range(len(steps.names))), [printable(name, 60) for name in steps.names])
         named = _spans(steps.times.start - origin, steps.times.end - origin, {"name": names})
     if model:
-        pieces = model.paths[int(work.device[0])].pieces.merged()
+        pieces = model.paths[int(work.device[0])].with_straggler().merged()
         pieces = pieces[np.argsort(pieces.start, kind="stable")]
         name, kind = Words(pieces.group.tolist(), list(PARTS)), (pieces.group - WORK).clip(NONE).tolist()
         path = _spans(pieces.start - origin, pieces.end - origin, {"name": name, "kind": kind})

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, pick, places_in, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, pick, totals
 from hipstream_trace.analysis.model.units import process_name
 from hipstream_trace.analysis.render.report import Report
 
@@ -36,14 +36,13 @@ def wait_map(report: Report) -> WaitMap | None:
     placed: list[tuple[Ints, Ints]] = []
     for process, summary in parts:
         waiting = job.waiting[process.source]
-        place = np.where(waiting.selected, places_in(waiting.selected.astype(np.int64)), NONE)
+        selected = waiting.selected_ns != NONE
+        place = np.full(selected.sum(), NONE) if names else np.arange(selected.sum())
         if names and (steps := summary.steps):
             own = np.full(len(steps.key), NONE)
             own[steps.position] = [number.get(name, NONE) for name in steps.names]
-            place = np.where(waiting.selected, pick(own, waiting.step), NONE)
-        elif names:
-            place[:] = NONE
-        placed.append((place[place != NONE], waiting.wait_ns[place != NONE]))
+            place = pick(own, waiting.step[selected])
+        placed.append((place[place != NONE], waiting.selected_ns[selected][place != NONE]))
     names = names or [str(nth + 1) for nth in range(max(len(place) for place, _ in placed))]
     if not any(len(place) for place, _ in placed):
         return None

@@ -231,3 +231,8 @@ def test_an_upload_that_waits_for_its_buffer_is_no_prefetch(load):
         scene.copy("h2d", at + 7, at + 17, 2, call=(at + 3, at + 5))
         scene.kernel(at + 19, at + 29, 1, call=(at + 9, at + 11))
     assert predicted(load(scene, "csv"), speedup="work=0.01") == about(4 * 1014, 0.003)
+
+
+def test_without_any_event_the_wait_is_unknown_and_names_what_it_followed(load):
+    summary = finding(load(two_kernels()), "unknown")["summary"]
+    assert "as soon as work on stream 1" in summary and "no record orders the two" in summary

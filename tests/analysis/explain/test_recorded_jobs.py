@@ -40,3 +40,15 @@ def test_waits_for_events_are_found_across_threads_and_streams(job):
 
 def test_an_unknown_process_is_answered_with_the_ranks(cli):
     assert "rank0, rank1, rank2, rank3" in cli("analyze", JOBS / "fsdp-healthy", "--process", "node9").text
+
+
+def test_a_change_that_leaves_the_straggler_late_leaves_the_others_waiting(cli):
+    told = cli("predict", JOBS / "fsdp-host2", "--speedup", "spin=1.5", "-o", "predicted", "--json").json
+    stored = cli("analyze", "predicted", "--json").json
+    spans = [total["metrics"]["span_ns"] for total in stored["processes"] if total["rank"] != 2]
+    assert spans == pytest.approx([told["predicted_ns"]] * 3, rel=0.03) and stored["straggler"]["rank"] == 2
+
+
+def test_no_rank_waits_longer_than_the_window(cli):
+    found = cli("analyze", JOBS / "fsdp-host2", "--from", "250ms", "--to", "300ms", "--json").json
+    assert max(total["waited_ns"] for total in found["processes"]) == 50_000_000

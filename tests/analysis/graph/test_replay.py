@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hipstream_trace.analysis.graph import scheduler
+from hipstream_trace.analysis.graph import compiled, scheduler
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Sharing
 from hipstream_trace.analysis.graph.build import build
 from hipstream_trace.analysis.graph.causes import AVOIDABLE
@@ -93,18 +93,23 @@ def test_a_changed_graph_runs_all_its_work_and_numba_agrees(save, monkeypatch, s
     (view,) = views(save(muddle(seed)))
     for changes in (EVERYTHING, parse_changes(streams=2, queues=1, speedup="work=3")):
         graph = edited(build(view, Sharing()), changes, PACES[seed % 2], SHARINGS[seed % 2])
-        monkeypatch.setattr(scheduler, "COMPILED_FROM", 10**9)
+        monkeypatch.setattr(compiled, "COMPILED_FROM", 10**9)
         plain = replay(graph)
-        monkeypatch.setattr(scheduler, "COMPILED_FROM", 0)
-        assert (replay(graph).time == plain.time).all() and scheduler._compiled.cache_info().currsize
+        monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
+        assert (replay(graph).time == plain.time).all() and compiled._compiled.cache_info().currsize
         assert plain.time.min() >= view.recording.calls["start_ns"][0].as_py() and (plain.end >= plain.start).all()
 
 
-def test_numba_is_not_needed(save, monkeypatch):
-    monkeypatch.setattr(scheduler, "COMPILED_FROM", 0)
-    monkeypatch.setattr(scheduler, "find_spec", lambda _: None)
-    monkeypatch.setattr(scheduler, "_compiled", None)
-    assert_replays_to_itself(save(pipeline()))
+def test_numba_is_not_needed_but_a_large_trace_asks_for_it(save, monkeypatch, caplog):
+    monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
+    monkeypatch.setattr(compiled, "find_spec", lambda _: None)
+    monkeypatch.setattr(compiled, "_compiled", None)
+    assert_replays_to_itself(path := save(pipeline()))
+    assert not caplog.messages
+    monkeypatch.setattr(scheduler, "SLOW_FROM", 10)
+    for _ in range(2):
+        assert_replays_to_itself(path)
+    assert "pip install '.[fast]'" in caplog.messages[0] and caplog.messages[1].startswith("Replay 2")
 
 
 @pytest.mark.parametrize(("gap", "unexplained_us"), [(19, 0), (21, 998)])

@@ -13,9 +13,9 @@ def rows(page, table):
     return [row.split("\t") for row in page.locator(f"{table} tbody tr").all_inner_texts()]
 
 
-def stepping(first_us, kernel_us, kernels=1):
+def stepping(first_us, kernel_us, kernels=1, numbers=range(3)):
     scene = Scene()
-    for step in range(3):
+    for step in numbers:
         at = first_us + 100 * step if step else 0
         scene.range(f"ProfilerStep#{step}", at, at + 99)
         for number in range(kernels):
@@ -103,3 +103,19 @@ def test_a_predicted_run_keeps_its_event_waits_and_so_invents_no_finding(cli, pa
 def test_a_page_needs_a_change(cli, save):
     done = cli("predict", save(programs.in_turn()), "--html", "page.html")
     assert done.status == 2 and "--html shows the timeline of one change" in done.text
+
+
+def test_steps_are_paired_by_name_and_unequal_counts_leave_the_totals_out(cli, save, page_of):
+    cli("compare", save(stepping(0, 50)), save(stepping(0, 50, numbers=(1, 2))), "--html", "page.html")
+    with page_of("page.html") as page:
+        assert page.locator("#step option").all_inner_texts()[1:] == ["ProfilerStep#1", "ProfilerStep#2"]
+        assert "different numbers of steps" in page.inner_text("body") and "wall" not in page.inner_text(".better")
+        assert page.locator(".outside").count() == 1
+
+
+def test_a_finding_that_a_trace_could_not_show_did_not_go(cli, save, page_of):
+    blind = programs.in_turn(programs.synchronize)
+    blind.calls.clear()
+    cli("compare", save(programs.in_turn(programs.synchronize)), save(blind), "--html", "page.html")
+    with page_of("page.html") as page:
+        assert ["host_sync", "cannot tell"] in [row[:2] for row in rows(page, ".findings")]

@@ -6,6 +6,7 @@ from hipstream_trace.analysis.render.html import timelines
 from tests.support import cluster
 from tests.support.browser import ink, view
 from tests.support.scene import Scene, pipeline, serial
+from tests.support.tools import FIXTURES
 
 
 def sparse():
@@ -139,3 +140,14 @@ def test_the_address_keeps_the_rank_and_the_zoom(cli, page_of, tmp_path):
         assert shown(page) == chosen
     with page_of("report.html", "#gpu=rank+9&from=5&to=x&band=toString&step=-1") as page:
         assert page.input_value("#gpu") == "rank 2" and view(page)[0] == 0
+
+
+def test_a_chosen_step_follows_the_rank_whose_path_shows_its_wait_for_the_straggler(cli, page_of):
+    cli("report", FIXTURES / "jobs" / "fsdp-host2")
+    with page_of("report.html", "#gpu=rank+2&step=ProfilerStep%233&path=on") as page:
+        page.select_option("#gpu", "rank 0")
+        assert view(page) == pytest.approx([227e6, 456e6], rel=0.02)
+        page.hover(".path .ink", position={"x": 200, "y": 5})
+        assert page.inner_text("#tooltip").startswith("straggler")
+        page.get_by_role("button", name="Reset").click()
+        assert page.input_value("#step") == "" and view(page)[0] == 0

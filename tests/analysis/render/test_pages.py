@@ -96,8 +96,8 @@ def test_a_sweep_marks_its_best_and_the_ties_and_has_eight_styles(cli, page_of):
     with page_of("sweep/report.html") as page:
         assert "Simulated" in page.inner_text(".origin") and "--to 9000.000ms" in page.inner_text(".about")
         best, ties = (page.locator(f"tr.{mark}").all_inner_texts() for mark in ("best", "ties"))
-        assert len(best) == 1 and best[0].split()[0] in [
-            row.split()[0] for row in ties
+        assert len(best) == 1 and best[0].split()[1] in [
+            row.split()[1] for row in ties
         ]  # queues beyond 9 change nothing
         chart = "figure:first-child"
         assert sorted(page.locator(f"{chart} text.label").all_text_contents()) == ["best", *["ties"] * len(ties)]
@@ -154,3 +154,9 @@ def test_a_notebook_shows_the_answers_and_a_timeline(save, page_of, tmp_path):
             assert view(frame) == [37_500, 112_500]
             assert frame.evaluate("document.documentElement.scrollHeight <= innerHeight")
         assert len(page.frames) == 3
+
+
+def test_a_report_without_work_has_no_timeline(cli, save, page_of):
+    cli("report", save(pipeline()), "--from", "5s")
+    with page_of("report.html") as page:
+        assert "no_gpu_work" in page.inner_text("body") and not page.locator("#timeline, script").count()

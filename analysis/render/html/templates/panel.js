@@ -86,6 +86,9 @@ class Panel {
     });
     this.drawSteps(text);
     this.drawAxis();
+    for (const [start, end] of [[this.from, this.gpu.first], [this.gpu.last, this.to]]) {
+      if (start < end) this.box("outside", {start, end}); // so that it is not taken for idle time
+    }
     if (band && band.start <= this.to && band.end >= this.from) {
       this.box("band", band);
       const label = add(this.over, "div", "band-label", band.label);

@@ -4,16 +4,16 @@ const bytes = Uint8Array.from(atob(document.getElementById("data").textContent),
 const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const [timeline, chooser, stepChooser, pathBox, tooltip] = ["timeline", "gpu", "step", "path", "tooltip"].map(id => document.getElementById(id));
 const elements = [...timeline.querySelectorAll(".panel")];
-let panels, whole, view, band, chosen;
+let panels, steps, whole, view, band, chosen;
 
 function choose(state) {
   chooser.value = state.get("gpu");
   chooser.selectedIndex = Math.max(chooser.selectedIndex, 0);
   for (const section of document.querySelectorAll("[data-of-gpu]")) section.hidden = section.dataset.ofGpu !== chooser.value;
   panels = data.panels[chooser.selectedIndex].map((gpu, number) => new Panel(elements[number], gpu, data.kinds));
-  const steps = panels[0].steps.slice(0, Math.min(...panels.map(panel => panel.steps.length)));
-  const names = steps.map((_, at) => [...new Set(panels.map(panel => panel.steps[at].name))].join(" and "));
-  stepChooser.replaceChildren(new Option("the start", ""), ...names.map((name, at) => new Option(name, at + 1)));
+  steps = pairedSteps();
+  const names = steps.map(pair => [...new Set(pair.map(step => step.name))].join(" and "));
+  stepChooser.replaceChildren(new Option("the start", ""), ...names.map(name => new Option(name, name)));
   stepChooser.value = state.get("step") ?? "";
   stepChooser.selectedIndex = Math.max(stepChooser.selectedIndex, 0);
   stepChooser.parentElement.hidden = !steps.length;
@@ -21,15 +21,24 @@ function choose(state) {
   pathBox.parentElement.hidden = !panels.some(panel => panel.path.length);
   band = Object.hasOwn(data.bands, state.get("band")) ? state.get("band") : null;
 
-  const anchors = panels.map(panel => panel.steps[stepChooser.selectedIndex - 1]?.start ?? panel.gpu.first);
+  const anchors = panels.map((panel, number) => steps[stepChooser.selectedIndex - 1]?.[number].start ?? panel.gpu.first);
   panels.forEach((panel, number) => { panel.offset = Math.max(...anchors) - anchors[number]; });
-  whole = extent(panel => ({start: panel.gpu.first, end: panel.gpu.last}));
+  whole = extent(panels.map(({gpu}) => ({start: gpu.first, end: gpu.last})));
   const [from, to] = ["from", "to"].map(key => parseFloat(state.get(key)));
   show(...(from < to ? [from, to] : whole));
 }
 
-function extent(spanOf) {
-  const spans = panels.map(panel => [spanOf(panel).start + panel.offset, spanOf(panel).end + panel.offset]);
+// By name or, if the panels share none, by position.
+function pairedSteps() {
+  const byName = panels.map(panel => new Map(panel.steps.map(step => [step.name, step])));
+  const complete = pairOf => panels[0].steps.map(pairOf).filter(pair => pair.every(Boolean));
+  const named = complete(step => byName.map(own => own.get(step.name)));
+  return named.length ? named : complete((_, at) => panels.map(panel => panel.steps[at]));
+}
+
+// Of one span for each panel.
+function extent(own) {
+  const spans = own.map(({start, end}, number) => [start + panels[number].offset, end + panels[number].offset]);
   return [Math.min(...spans.map(([start]) => start)), Math.max(...spans.map(([, end]) => end))];
 }
 
@@ -89,7 +98,7 @@ function stepThrough(panel, direction) {
 }
 
 const KEYS = {
-  "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2), "0": () => show(...whole), "home": () => show(...whole),
+  "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2), "0": reset, "home": reset,
   "arrowleft": () => pan(-0.2), "arrowright": () => pan(0.2), "escape": () => pan(0),
   "n": panel => stepThrough(panel, 1), "p": panel => stepThrough(panel, -1),
 };
@@ -126,7 +135,7 @@ elements.forEach((element, number) => {
   });
   on("pointercancel", () => { drag = null; });
   on("pointerleave", event => { tooltip.hidden ||= event.pointerType !== "touch" && !chosen; });
-  on("dblclick", () => { show(...whole); remember(); });
+  on("dblclick", reset);
 });
 
 function change(changes, window = () => view) {
@@ -135,18 +144,21 @@ function change(changes, window = () => view) {
   remember();
 }
 
-chooser.addEventListener("change", () => change({band: null}));
+function reset() {
+  change({step: null}, () => whole);
+}
+
+const chosenStep = () => stepChooser.value && extent(steps[stepChooser.selectedIndex - 1]);
+chooser.addEventListener("change", () => change({band: null}, () => chosenStep() || view));
 pathBox.addEventListener("change", () => change({}));
-stepChooser.addEventListener("change", () => change({}, () => (
-  stepChooser.value ? extent(panel => panel.steps[stepChooser.selectedIndex - 1]) : whole
-)));
+stepChooser.addEventListener("change", () => change({}, () => chosenStep() || whole));
 for (const button of timeline.querySelectorAll("[data-key]")) {
   button.addEventListener("click", () => { KEYS[button.dataset.key](); remember(); });
 }
 for (const button of document.querySelectorAll("[data-band]")) {
   button.addEventListener("click", () => {
     const {start, end} = data.bands[button.dataset.band], margin = Math.max(end - start, 1000);
-    change({...button.dataset}, () => [start - margin, end + margin]);
+    change({...button.dataset, step: null}, () => [start - margin, end + margin]);
     timeline.scrollIntoView();
     elements[0].focus({preventScroll: true});
   });
