@@ -1,13 +1,18 @@
 """From operations to a tally."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from hipstream_trace.analysis.metrics.steps import step_times
-from hipstream_trace.analysis.metrics.tally import Samples, Tally
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, totals
+from hipstream_trace.analysis.metrics.tally import Samples, Tally, combine
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, expand, groups, maxima, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2H, H2D, MEMSET
+
+# An operation counts once for each slice that holds it, so a few rows are measured at a time.
+_OPERATIONS_AT_ONCE = 1_000_000
 
 
 def measure(work: Operations, row: Ints, rows: int) -> Tally:
@@ -72,6 +77,25 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
         "peak_streams": maxima(row_of_cell, streams.peaks(cells), rows),
     }
     return Tally(rows, sums, peaks, launch_samples(work, row), step_times(work, row))
+
+
+def measure_slices(
+    work: Operations, row: Ints, first: Ints, stop: Ints, windows: tuple[Ints, Ints] | None = None
+) -> Tally:
+    """Each slice of the work is an occurrence of its row, and may have a window. The rows are in order."""
+    sizes = totals(row, stop - first, int(row.max(initial=-1)) + 1)
+    borders = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _OPERATIONS_AT_ONCE)) + 1
+    parts = []
+    for low, high in pairwise([0, *borders.tolist(), len(sizes)]):
+        batch = slice(*np.searchsorted(row, [low, high]))
+        member, occurrence = expand(first[batch], stop[batch])
+        inside, own = work[member], row[batch][occurrence] - low
+        inside.cell = groups(own, inside.device)[0]
+        if windows:
+            inside = inside.cut_to(windows[0][batch][occurrence], windows[1][batch][occurrence], inside.cell)
+        inside.occurrence = groups(occurrence, inside.occurrence)[0]
+        parts.append((measure(inside, own, high - low), np.arange(low, high)))
+    return parts[0][0] if len(parts) == 1 else combine(parts, len(sizes))
 
 
 def merged_per(work: Operations, lane: Ints) -> Intervals:

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.metrics.measure import measure
+from hipstream_trace.analysis.metrics.deep_ranges import measure_deep
+from hipstream_trace.analysis.metrics.measure import measure_slices
 from hipstream_trace.analysis.metrics.tally import Tally, combine
-from hipstream_trace.analysis.model.columns import Ints, expand, groups, ints, labels, totals
+from hipstream_trace.analysis.model.columns import Ints, groups, ints, labels, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 
-# An operation counts once for each range around it, so deep nesting is measured a few names at a time.
-_OPERATIONS_AT_ONCE = 1_000_000
+DEEP = 16
+"""Ranges around the mean operation. From there on, it pays not to measure each range apart."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,15 @@ def measure_ranges(work: Operations) -> RangeTally:
     occurrences = ranges.regrouped(name).merged(join_touching=False)
     first, stop = members(occurrences)
 
-    sizes = totals(occurrences.group, stop - first, len(appearances))
-    borders = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _OPERATIONS_AT_ONCE)) + 1
-    parts = []
-    for low, high in zip([0, *borders], [*borders, len(sizes)], strict=True):
-        batch = slice(*np.searchsorted(occurrences.group, [low, high]))
-        member, occurrence = expand(first[batch], stop[batch])
-        inside = work[by_issue[member]]
-        row = occurrences.group[batch][occurrence] - low
-        inside.cell, inside.occurrence = groups(row, inside.device)[0], groups(occurrence, inside.occurrence)[0]
-        parts.append((measure(inside, row, high - low), np.arange(low, high)))
-    tally = parts[0][0] if len(parts) == 1 else combine(parts, len(sizes))
+    work, row, count = work[by_issue], occurrences.group, len(appearances)
+    deep = np.zeros(count, np.bool_)
+    if (stop - first).sum() > DEEP * len(work) and not np.ptp(work.occurrence):
+        deep = np.bincount(row) == 1
+    plain = ~deep[row]
+    tally = measure_slices(work, groups(row[plain])[0], first[plain], stop[plain])
+    if deep.any():
+        parts = [(tally, ~deep), (measure_deep(work, first[~plain], stop[~plain]), deep)]
+        tally = combine([(part, np.flatnonzero(chosen)) for part, chosen in parts], count)
     return RangeTally([words[code] for code in ranges.group[appearances]], np.bincount(name), tally)
 
 

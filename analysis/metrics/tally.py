@@ -1,10 +1,11 @@
 """What metrics are made from, in a form that adds up over GPUs, processes and occurrences of a range."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from hipstream_trace.analysis.model import slices
 from hipstream_trace.analysis.model.columns import Ints, groups, maxima, totals
 
 
@@ -33,6 +34,34 @@ class Samples:
         rank = np.cumsum(counts) - counts - (-counts * percent // 100)
         return self.value[np.searchsorted(np.cumsum(self.count), rank)]
 
+    def shared(self) -> "SharedSamples":
+        rows = np.unique(self.row)
+        return SharedSamples(self.value, self.count, rows, *np.searchsorted(self.row, [rows, rows + 1]))
+
+
+@dataclass(frozen=True)
+class SharedSamples:
+    """Like Samples, for rows that have most of their values in common. A row is any number of slices of them."""
+
+    value: Ints
+    count: Ints
+    row: Ints
+    first: Ints
+    stop: Ints
+
+    def counts(self, rows: int) -> Ints:
+        return totals(self.row, slices.sums(self.count, self.first, self.stop), rows)
+
+    def percentile(self, percent: int, rows: int) -> Ints:
+        if not len(self.value):
+            return np.zeros(rows, np.int64)
+        return slices.nth(
+            self.value, self.count, self.row, self.first, self.stop, -(-self.counts(rows) * percent // 100)
+        )
+
+    def shared(self) -> "SharedSamples":
+        return self
+
 
 @dataclass(frozen=True)
 class StepTimes:
@@ -53,11 +82,10 @@ class Tally:
     rows: int
     sums: dict[str, Ints] = field(default_factory=dict)
     peaks: dict[str, Ints] = field(default_factory=dict)
-    samples: dict[str, Samples] = field(default_factory=dict)
-
+    samples: Mapping[str, Samples | SharedSamples] = field(default_factory=dict)
     steps: StepTimes = field(default_factory=StepTimes)
 
-    def distribution(self, family: str) -> Samples:
+    def distribution(self, family: str) -> Samples | SharedSamples:
         return Samples.of(self.steps.row, self.steps.time) if family == "step_time" else self.samples[family]
 
     def pooled(self) -> "Tally":
@@ -68,12 +96,15 @@ def combine(parts: Sequence[tuple[Tally, Ints]], rows: int) -> Tally:
     """Each part comes with the row of the result that each of its own rows goes to."""
     tallies, target = [tally for tally, _ in parts], np.concatenate([target for _, target in parts])
 
-    def pooled(name: str) -> Samples:
-        return Samples.of(
-            np.concatenate([target[tally.samples[name].row] for tally, target in parts]),
-            np.concatenate([tally.samples[name].value for tally in tallies]),
-            np.concatenate([tally.samples[name].count for tally in tallies]),
-        )
+    def pooled(name: str) -> Samples | SharedSamples:
+        own, targets = [tally.samples[name] for tally in tallies], [target for _, target in parts]
+        value, count = np.concatenate([one.value for one in own]), np.concatenate([one.count for one in own])
+        if all(isinstance(one, Samples) for one in own):
+            return Samples.of(np.concatenate([to[one.row] for one, to in zip(own, targets, strict=True)]), value, count)
+        offsets = np.cumsum([0, *(len(one.value) for one in own[:-1])])
+        shared = zip((one.shared() for one in own), targets, offsets, strict=True)
+        moved = [(to[one.row], one.first + offset, one.stop + offset) for one, to, offset in shared]
+        return SharedSamples(value, count, *map(np.concatenate, zip(*moved, strict=True)))
 
     return Tally(
         rows,

@@ -41,6 +41,12 @@ class Operations:
             return self
         return Operations(self.view, self.rows[chosen], self._window)
 
+    def cut_to(self, first: Ints, last: Ints, cell: Ints) -> "Operations":
+        """Each to a window of its own."""
+        cut = Operations(self.view, self.rows, self._window)
+        cut.start, cut.end, cut.cell = self.start.clip(first, last), self.end.clip(first, last), cell
+        return cut
+
     def by_gpu(self) -> dict[int, "Operations"]:
         return {device: self[self.device == device] for device in self.device[groups(self.device)[1]].tolist()}
 

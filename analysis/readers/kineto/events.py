@@ -9,10 +9,12 @@ from operator import attrgetter
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Raw, Struct, field
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, text
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups, ints, text
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.kineto.frames import FRAMEWORK, owner_of
@@ -24,8 +26,7 @@ KERNEL, MEMCPY, FILL, CALL, OVERHEAD, RANGE = range(6)
 _KINDS = {"kernel": KERNEL, "gpu_memcpy": MEMCPY, "gpu_memset": FILL, "cuda_runtime": CALL, "cuda_driver": CALL}
 _KINDS |= {"Kernel": KERNEL, "Memcpy": MEMCPY, "Memset": FILL, "Runtime": CALL}
 _KINDS |= {"overhead": OVERHEAD, "user_annotation": RANGE}
-_OF_RECORDS = ["kind", "correlation", "device", "stream", "bytes", "direction", "workgroups", "workgroup_size"]
-_OF_RECORDS += ["queue", "rank", "message"]
+_OF_RECORDS = ["kind", "device", "stream", "bytes", "direction", "workgroups", "workgroup_size", "queue", "rank"]
 ANNOUNCEMENT = "record_param_comms"
 """The operator with which PyTorch describes a collective."""
 
@@ -49,8 +50,8 @@ class _Arguments(Struct, gc=False):
     bytes: int | str | None = None
     size: int | str | None = None
     kind: int | str = ""
-    grid: list[int] = []
-    block: list[int] = []
+    grid: tuple[int, ...] = ()
+    block: tuple[int, ...] = ()
     hsa_queue: int | str | None = None
     rank: int | str | None = None
     collective: str = field(name="Collective name", default="")
@@ -73,6 +74,8 @@ class Message(Struct, frozen=True, gc=False):
 
 
 _ARGUMENTS, _MESSAGE = msgspec.json.Decoder(_Arguments), msgspec.json.Decoder(Message)
+_EVENTS_SORT = attrgetter("cat", "name", "pid", "tid")
+_ARGUMENTS_SORT = attrgetter(*(name for name in _Arguments.__struct_fields__ if name != "correlation"))
 
 
 @dataclass(frozen=True)
@@ -115,9 +118,8 @@ class EventReader:
         operators, frames = timed["cpu_op"] + timed["Operator"], timed["python_function"]
         outside = {name for name in set(map(attrgetter("name"), frames)) if owner_of(name) != FRAMEWORK}
         announcements = [event for event in operators if event.name == ANNOUNCEMENT]
-        rows = np.array(list(map(self._record, records)), np.int64).reshape(-1, len(_OF_RECORDS))
         return (
-            self._part("records", records, **dict(zip(_OF_RECORDS, rows.T, strict=True)))
+            self._part("records", records, **self._arguments(records))
             | self._part("operators", [event for event in operators if event.name != ANNOUNCEMENT])
             | self._part("frames", [event for event in frames if event.name in outside])
             | self._part("links", links, id=_numbers(links, "id"), forward=_ints([link.ph == "s" for link in links]))
@@ -142,29 +144,40 @@ class EventReader:
         }
         return {f"{part}.{name}": values for name, values in columns.items()}
 
-    def _record(self, event: Event) -> tuple[int, ...]:
-        """In the order of _OF_RECORDS."""
-        kind, args = _KINDS[event.cat], _ARGUMENTS.decode(event.args)
-        blocks, threads = prod(args.grid or [0]), prod(args.block or [0])
-        if blocks and threads and kind == CALL and api_names.GRID_IN_WORK_ITEMS.match(event.name):
-            blocks = prod(-(-items // size) for items, size in zip(args.grid, args.block, strict=False))
-        return (
-            kind,
-            args.correlation,
-            number(event.pid) if args.device is None else args.device,
-            number(event.tid if kind <= FILL and args.stream is None else args.stream),
-            number(args.size if args.bytes is None else args.bytes),
-            api_names.direction_in(str(args.kind)) if args.kind != "" else NONE,
-            blocks or NONE,
-            threads or NONE,
-            number(args.hsa_queue),
-            number(args.rank),
-            self._message(event) if args.collective and kind <= FILL else NONE,
-        )
+    def _arguments(self, records: list[Event]) -> dict[str, Ints]:
+        """Records repeat but for their correlation, so only one of each sort is looked at."""
+        args = list(map(_ARGUMENTS.decode, map(attrgetter("args"), records)))
+        sorts: dict[object, int] = {}
+        keys = zip(map(_EVENTS_SORT, records), map(_ARGUMENTS_SORT, args), strict=True)
+        sort, first = groups(_ints(list(map(sorts.setdefault, keys, range(len(args))))))
+        rows = np.array([_record(records[row], args[row]) for row in first.tolist()], np.int64)
+        columns = dict(zip(_OF_RECORDS, rows.reshape(-1, len(_OF_RECORDS))[sort].T, strict=True))
+        described = np.array([bool(args[row].collective) for row in first.tolist()], np.bool_)[sort]
+        message, own = np.full(len(args), NONE), np.flatnonzero(described & (columns["kind"] <= FILL))
+        message[own] = [self._message(records[row]) for row in own.tolist()]
+        return columns | {"correlation": _ints(list(map(attrgetter("correlation"), args))), "message": message}
 
     def _message(self, event: Event) -> int:
         self._messages.append(_MESSAGE.decode(event.args))
         return len(self._messages) - 1
+
+
+def _record(event: Event, args: _Arguments) -> tuple[int, ...]:
+    """In the order of _OF_RECORDS."""
+    kind, blocks, threads = _KINDS[event.cat], prod(args.grid or [0]), prod(args.block or [0])
+    if blocks and threads and kind == CALL and api_names.GRID_IN_WORK_ITEMS.match(event.name):
+        blocks = prod(-(-items // size) for items, size in zip(args.grid, args.block, strict=False))
+    return (
+        kind,
+        number(event.pid) if args.device is None else args.device,
+        number(event.tid if kind <= FILL and args.stream is None else args.stream),
+        number(args.size if args.bytes is None else args.bytes),
+        api_names.direction_in(str(args.kind)) if args.kind != "" else NONE,
+        blocks or NONE,
+        threads or NONE,
+        number(args.hsa_queue),
+        number(args.rank),
+    )
 
 
 def number(value: int | str | None) -> int:
@@ -189,16 +202,11 @@ def _numbers(events: list[Event], name: str) -> Ints:
 
 def _times(microseconds: list[Raw]) -> Ints:
     """Read from the digits: a double cannot hold these to the nanosecond."""
-    joined = b",".join([*microseconds, b""])
-    letters = np.frombuffer(joined, np.uint8)
-    commas, points = np.flatnonzero(letters == ord(",")), np.flatnonzero(letters == ord("."))
-    widths = np.diff(commas, prepend=-1) - 1
-    if len(commas) and not joined.translate(None, b"0123456789.,") and widths.min() > 0:
-        if np.array_equal(points + 4, commas) and widths.max() < 20:  # as Kineto writes them
-            return np.fromstring(joined.replace(b".", b""), np.int64, sep=",")
-        if not len(points) and widths.max() < 17:  # as older releases do
-            return np.fromstring(joined, np.int64, sep=",") * 1000
-    return _ints(list(map(_nanoseconds, microseconds)))
+    digits = pc.split_pattern(pa.array([b",".join(microseconds)]), ",").flatten()
+    try:
+        return ints(digits.cast(pa.decimal128(19, 3)).view(pa.decimal128(19, 0)))
+    except pa.ArrowInvalid:  # one is in quotes, finer than a nanosecond, or no time
+        return _ints(list(map(_nanoseconds, microseconds)))
 
 
 def _nanoseconds(microseconds: Raw) -> int:

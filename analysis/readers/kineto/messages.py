@@ -6,7 +6,17 @@ import numpy as np
 
 from hipstream_trace.analysis.model import api_names, collectives, schema
 from hipstream_trace.analysis.model.collectives import KINDS, RECV, SEND
-from hipstream_trace.analysis.model.columns import NONE, Ints, Table, groups, lookup, matches, pick, text
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Table,
+    groups,
+    lookup,
+    matches,
+    numbered_together,
+    pick,
+    text,
+)
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.readers.kineto.events import Events, Message, number
 from hipstream_trace.analysis.readers.rocprof import Part
@@ -32,8 +42,7 @@ def find_messages(events: Events, operations: Part, calls: Part) -> tuple[Ints, 
     # The kernel of a batch has no description. Its sends and receives were announced before its launch.
     announced, call = events.announcements, lookup(calls["correlation"], operations["correlation"][rows])
     launched = np.flatnonzero((call != NONE) & ~np.isin(call, _graph_launches(calls)))
-    threads = np.append(calls["thread"][call[launched]], announced["thread"])
-    launcher, announcer = np.split(groups(threads)[0], [len(launched)])
+    launcher, announcer = numbered_together(calls["thread"][call[launched]], announced["thread"])
     following = pick(launched, latest(launcher, -calls["start_ns"][call[launched]], announcer, -announced["start_ns"]))
     taken = (pick(np.asarray(~described, np.int64), following) == 1) & (kind[announced["message"]] != NONE)
 

@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, labels, lookup, matches, per_label, pick, text
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    labels,
+    lookup,
+    matches,
+    numbered_together,
+    per_label,
+    pick,
+    text,
+)
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.readers.kineto.events import Events
 from hipstream_trace.analysis.readers.kineto.frames import LIBRARY, PROGRAM, owner_of
@@ -43,5 +53,5 @@ def _innermost(part: Part, rows: Ints, thread: Ints, time: Ints) -> Ints:
     rows = rows[np.searchsorted(moments, part["start_ns"][rows]) < np.searchsorted(moments, part["end_ns"][rows])]
     if not len(rows):
         return np.full(len(time), NONE)
-    own, asked = np.split(groups(np.append(part["thread"][rows], thread))[0], [len(rows)])
+    own, asked = numbered_together(part["thread"][rows], thread)
     return pick(rows, Intervals(own, part["start_ns"][rows], part["end_ns"][rows]).innermost(asked, time))

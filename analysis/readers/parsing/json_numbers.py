@@ -13,7 +13,10 @@ _LONGEST_RECORD = 1 << 13
 
 
 def number_table(records: bytes) -> tuple[str, Callable[[str], Ints]] | None:
-    """The first record, and a function from a dotted path to its column. None unless they are such a table."""
+    """The first record, and a function from a dotted path to its column. None unless they are such a table.
+
+    The function raises ArrowInvalid if a number in that column is too large.
+    """
     head = records[:_LONGEST_RECORD].decode("latin-1")
     try:
         pairs, length = json.JSONDecoder(object_pairs_hook=tuple).raw_decode(head)
@@ -35,12 +38,14 @@ def number_table(records: bytes) -> tuple[str, Callable[[str], Ints]] | None:
         and records[edges[-1] :] == closing
     ):
         return None
-    try:
-        numbers = ints(pieces.take(np.arange(0, len(pieces), 2, dtype=np.int32))).reshape(-1, len(paths))
-    except pa.ArrowInvalid:  # one is too large, which matters only if it is used
-        return None
-    columns, unknown = dict(zip(paths, numbers.T, strict=True)), np.full(len(numbers), NONE)
-    return head[:length], lambda path: columns.get(path, unknown).copy()
+    places, count = {path: 2 * place for place, path in enumerate(paths)}, len(edges) // period
+
+    def column_at(path: str) -> Ints:
+        if path not in places:
+            return np.full(count, NONE)
+        return ints(pieces.take(np.arange(places[path], len(pieces), period, dtype=np.int32)))
+
+    return head[:length], column_at
 
 
 def _digit_edges(text: bytes) -> NDArray[np.int32]:

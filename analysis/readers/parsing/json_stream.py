@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, Future
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from hipstream_trace.analysis.model.columns import Ints
 from hipstream_trace.analysis.readers.parsing.files import blocks
@@ -81,11 +82,12 @@ class NumberArray(RecordArray):
         return len(self._batches) - 1
 
     def _decode(self, records: bytes, offset: int) -> Columns:
-        if not (found := number_table(records)):
-            return super()._decode(records, offset)
-        first, column_at = found
-        self._records.decode(f"[{first}]")  # what holds for its layout holds for all
-        return self._from_paths(column_at)
+        if found := number_table(records):
+            first, column_at = found
+            self._records.decode(f"[{first}]")  # what holds for its layout holds for all
+            with suppress(pa.ArrowInvalid):
+                return self._from_paths(column_at)
+        return super()._decode(records, offset)
 
 
 def decode(path: Path, arrays: Mapping[str, RecordArray], document: type[T]) -> T:

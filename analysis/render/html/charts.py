@@ -11,7 +11,7 @@ import pygal
 
 from hipstream_trace.analysis.gates.results import Sweep, SweepPoint
 from hipstream_trace.analysis.metrics.catalog import Metric
-from hipstream_trace.analysis.metrics.tally import Samples
+from hipstream_trace.analysis.metrics.tally import Samples, SharedSamples
 from hipstream_trace.analysis.model.columns import totals
 from hipstream_trace.analysis.model.units import duration, printable, shown
 from hipstream_trace.analysis.render import sweep_text
@@ -114,7 +114,7 @@ def queues(device: Device) -> Chart | None:
     return Chart("Streams and their hardware queues", [], svg, note=note)
 
 
-def launches(parts: list[dict[str, Samples]]) -> Chart | None:
+def launches(parts: list[Mapping[str, Samples | SharedSamples]]) -> Chart | None:
     series, bins = {}, len(_LATENCY_EDGES_NS)
     for family, label in LAUNCH_LABELS.items():
         counts = np.zeros(bins, np.int64)
