@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,5 +22,5 @@ def run_child(workload, backend, settings, events=None):
 
 
 def print_table(heads, rows):
-    for cells in (heads, ["---"] * len(heads), *rows):
+    for cells in chain([heads, ["---"] * len(heads)], rows):
         print(f"| {' | '.join(map(str, cells))} |", flush=True)

@@ -1,8 +1,10 @@
 """The workloads, untraced, against native builds of the programs that they replicate. Needs a GPU."""
 
 import argparse
+import json
 import re
 import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -19,18 +21,34 @@ def main():
     parser.add_argument("--backend", default="cuda")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    native, ours = defaultdict(list), defaultdict(list)
+    native, ours, bare = defaultdict(list), defaultdict(list), defaultdict(list)
     for _ in range(options.rounds):
+        if options.backend == "cuda":
+            for label, ns in json.loads(
+                subprocess.check_output([sys.executable, "-m", "benchmarks.bare_launch"])
+            ).items():
+                bare["launch", label].append(ns)
         for name, (pattern, unit) in FIGURES.items():
             output = subprocess.run([options.programs / name], capture_output=True, text=True, check=True).stdout
             figures = [float(item) * unit for item in re.findall(pattern, output)]
             for timing, figure in zip(run_child(name, options.backend, {})["timings"], figures, strict=True):
                 native[name, timing["label"]].append(figure)
                 ours[name, timing["label"]].append(timing["ns"])
-    rows = [(key, median(native[key]), median(ours[key])) for key in native]
+
+    def difference(times, key):
+        return f"{median(times[key]) / median(native[key]) - 1:+.0%}" if key in times else ""
+
     print_table(
-        ("Workload", "Native ms", "Python ms", "Difference"),
-        [(": ".join(key), f"{a / 1e6:.2f}", f"{b / 1e6:.2f}", f"{b / a - 1:+.0%}") for key, a, b in rows],
+        ("Workload", "Native ms", "Python ms", "Difference", "Without the binding"),
+        [
+            (
+                ": ".join(key),
+                *(f"{median(times[key]) / 1e6:.2f}" for times in (native, ours)),
+                difference(ours, key),
+                difference(bare, key),
+            )
+            for key in native
+        ],
     )
 
 

@@ -32,7 +32,12 @@ RATIOS = [
     ("rocpd", "json"),
     ("csv 10 M", "read_csv 10 M"),
     ("csv 10 M", "csv 1 M"),
-    ("kineto", "HTA"),
+    ("json", "json, earlier"),
+    ("kineto 1 M", "HTA"),
+    *((f"{work} 10 M", "csv 10 M") for work in ("explain", "predict")),
+    ("options 1 M", "csv 1 M"),
+    *((f"{work} 10,000 nested", f"{work} 1,000 nested") for work in ("analyze", "report", "compare")),
+    ("1,024 ranks", "64 ranks"),
     ("100,000 streams and ranges", "10,000 streams and ranges"),
     ("export 1 M", "plain builder 1 M"),
 ]
@@ -58,19 +63,28 @@ def cases(folder, scratch, options):
         "rocpd": "1m.db",
         "csv 1 M": "csv-1m",
         "csv 10 M": "csv-10m",
-        "kineto": "kineto",
+        "kineto 1 M": "kineto-1m",
+        "64 ranks": "job-64",
+        "1,024 ranks": "job-1024",
         "1 M frames": "frames.json",
     }
     inputs |= {"10,000 streams and ranges": "many-10k", "100,000 streams and ranges": "many-100k"}
     found = {name: [*COMMAND, "analyze", folder / path, "--json"] for name, path in inputs.items()}
-    for name, peer, path in (("TraceLens", options.tracelens, "1m_results.json"), ("HTA", options.hta, "kineto")):
+    for count in (1000, 10_000):
+        path = folder / f"nested-{count}"
+        for work, *more in (("analyze", "--json"), ("report", "-o", scratch / "page"), ("compare", path)):
+            found[f"{work} {count:,} nested"] = [*COMMAND, work, path, *more]
+    peers = {"TraceLens": options.tracelens, "json, earlier": options.earlier, "HTA": options.hta}
+    for (name, peer), path in zip(peers.items(), ("1m_results.json", "1m_results.json", "kineto-1m"), strict=True):
         if peer:
             found[name] = [folder / path if word == "{}" else word for word in shlex.split(peer)]
     return found | {
         "read_csv 10 M": [sys.executable, "-c", READ_CSV, folder / "csv-10m"],
         "ingest 10 M": [*COMMAND, "ingest", folder / "csv-10m", "-o", scratch / "run", "--force"],
         "stored 10 M": [*COMMAND, "analyze", scratch / "run", "--json"],
-        "explain stored 10 M": [*COMMAND, "explain", scratch / "run", "--json"],
+        "explain 10 M": [*COMMAND, "explain", folder / "csv-10m", "--json"],
+        "predict 10 M": [*COMMAND, "predict", folder / "csv-10m", "--without", "host_sync", "--json"],
+        "options 1 M": [*COMMAND, "predict", folder / "csv-1m", "--json"],
         "explain json": [*COMMAND, "explain", folder / "1m_results.json", "--json"],
         "export 1 M": [*COMMAND, "export", folder / "csv-1m", "-o", scratch / "timeline"],
         "plain builder 1 M": [sys.executable, "-c", PLAIN_BUILDER, "1006638", scratch / "plain"],
@@ -83,6 +97,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tracelens", metavar="COMMAND", help="with {} for the JSON file")
+    parser.add_argument("--earlier", metavar="COMMAND", help="another installation's analyze, with {} likewise")
     parser.add_argument("--hta", metavar="COMMAND", help="with {} for the folder of the PyTorch trace")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", metavar="CASE")

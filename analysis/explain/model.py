@@ -8,7 +8,7 @@ from msgspec import structs
 
 from hipstream_trace.analysis.explain.instances import Instances, find_instances
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Pace, Sharing
-from hipstream_trace.analysis.graph.build import Graph, build
+from hipstream_trace.analysis.graph.build import Graph, build, rebuilt
 from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.edits import edited
@@ -21,6 +21,11 @@ from hipstream_trace.analysis.model.waiting import Culprit
 
 def without(causes: Iterable[Cause]) -> Changes:
     return Changes(without=tuple(cause.label for cause in sorted(causes)))
+
+
+def _in_order(changes: Changes) -> Changes:
+    """The order of the causes makes no difference to a replay."""
+    return structs.replace(changes, without=tuple(sorted(changes.without)))
 
 
 class Model:
@@ -70,14 +75,15 @@ class Model:
         """Only the latest is kept, since each is as large as the graph."""
         if not changes.any:
             return self.recorded
-        if changes != self._latest[0]:
+        if (changes := _in_order(changes)) != self._latest[0]:
             self._latest = Changes(), self.recorded
             self._latest = changes, replay(edited(self.graph, changes, Pace(), Sharing()))
             self._spans[changes] = {gpu: self._latest[1].span_ns(gpu) for gpu in self.devices}
         return self._latest[1]
 
     def span_ns(self, changes: Changes, device: int) -> int:
-        return self._spans[changes][device] if changes in self._spans else self.replay(changes).span_ns(device)
+        known = self._spans.get(_in_order(changes))
+        return known[device] if known else self.replay(changes).span_ns(device)
 
     def wall_ns(self, changes: Changes) -> int:
         return max(self.span_ns(changes, device) for device in self.devices)
@@ -92,4 +98,4 @@ class Model:
 
     @cached_property
     def _alternatives(self) -> list[tuple[Sharing, Graph]]:
-        return [(sharing, build(self.view, sharing)) for sharing in SHARINGS]
+        return [(sharing, rebuilt(self.graph, sharing)) for sharing in SHARINGS]

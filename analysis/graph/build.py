@@ -65,10 +65,21 @@ class Graph:
 def build(view: View, sharing: Sharing) -> Graph:
     work = read_work(view)
     host, streams = read_host(work), Streams(work)
-    waits = find_waits(work, host, streams)
+    return _fitted(host, streams, find_waits(work, host, streams), capacity.measure_fills(work, sharing), sharing)
+
+
+def rebuilt(graph: Graph, sharing: Sharing) -> Graph:
+    """What `build` gives with another sharing. The two graphs share all that it does not touch."""
+    fills = capacity.measure_fills(graph.host.work, sharing)
+    if np.array_equal(fills, graph.pools.fills):
+        return replace(graph, pools=capacity.measure_pools(graph.work, graph.pools.fills, sharing))
+    return _fitted(graph.host, graph.streams, graph.waits, fills, sharing)
+
+
+def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sharing) -> Graph:
+    work = host.work
     nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
-    fills = capacity.measure_fills(work, sharing)
     everything, crowded = find_orders(work, host, streams, waits, fills, nvidia=nvidia)
     # Firmware can report a start up to a microsecond before the end that it waited for.
     work = replace(work, start=np.maximum(work.start, everything[~everything.from_start].all_met(work.start, work.end)))

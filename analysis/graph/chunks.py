@@ -3,7 +3,7 @@
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS
-from hipstream_trace.analysis.graph.orders import lane_of_data, without_kernels
+from hipstream_trace.analysis.graph.orders import lane_of_data
 from hipstream_trace.analysis.graph.work import Work, previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, order_by
 from hipstream_trace.analysis.model.schema import D2H, H2D
@@ -12,7 +12,7 @@ from hipstream_trace.analysis.model.schema import D2H, H2D
 def chunks(work: Work) -> Ints:
     """Numbers each GPU's chunks of selected work, in order of launch. NONE for the other work."""
     rows = np.flatnonzero(work.selected)
-    lane, engine = lane_of_data(work, without_kernels(work))[rows], work.ops.engine[rows]
+    lane, engine = lane_of_data(work, work.only_copies)[rows], work.ops.engine[rows]
     stage, before = np.select([engine == H2D, engine == D2H], [0, 2], 1), previous(lane)
     opens = (before == NONE) | (stage < stage[before])
     if (stage == 1).all() and opens.sum() == 1:

@@ -32,7 +32,7 @@ def find_orders(
     full = capacity.times_full(work, fills)
     until = capacity.full_until(work, full)
     crowded = (ready() < until) & (work.start - until <= HANDOVER_NS) & (host.of_op != NONE)
-    only_copies, blocked_rows = orders.without_kernels(work), host.row[waits.op != NONE]
+    only_copies, blocked_rows = work.only_copies, host.row[waits.op != NONE]
     add(orders.graph_orders(work))
     add(event_orders(work, host, streams, blocked_rows))
     add(null_stream_orders(work, streams, ready(), blocking & only_copies, blocked_rows))

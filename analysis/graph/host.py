@@ -105,7 +105,7 @@ class Host:
             [Cause.HOST_SYNC, Cause.BLOCKING_COPY],
             Cause.IMPLICIT_SYNC,
         )
-        return np.asarray(cause)
+        return np.asarray(cause, np.int8)
 
 
 def read_host(work: Work) -> Host:

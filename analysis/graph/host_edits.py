@@ -7,7 +7,6 @@ import numpy as np
 from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import Cause
-from hipstream_trace.analysis.graph.orders import without_kernels
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, totals
 from hipstream_trace.analysis.model.schema import H2D
@@ -23,7 +22,7 @@ def launches_selected(graph: Graph) -> Mask:
 def before_more_work(graph: Graph) -> Mask:
     """The calls after which more is launched than the final read-back. Waiting for that is no fault."""
     work = graph.work
-    more = work.selected & ~(without_kernels(work) & (work.ops.engine != H2D))
+    more = work.selected & ~(work.only_copies & (work.ops.engine != H2D))
     return np.asarray(graph.host.start < work.launched[more].max(initial=0))
 
 

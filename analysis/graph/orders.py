@@ -8,11 +8,8 @@ import numpy as np
 from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.work import Work, nearest, previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick
-from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
+from hipstream_trace.analysis.model.schema import D2H, H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
-
-_FEW = 10
-"""One in so many."""
 
 
 @dataclass(frozen=True)
@@ -103,14 +100,6 @@ def data_orders(work: Work, scope: Ints, copies: Mask) -> Orders:
         proven=False,
     )
     return orders[orders.complete]
-
-
-def without_kernels(work: Work) -> Mask:
-    """The copies of streams that are there to copy. A kernel that sets something up does not change that."""
-    kernels, copies = (np.bincount(work.lane, chosen) for chosen in (work.ops.category <= COMM, work.on_link))
-    all_kernels = np.bincount(work.ops.device, work.ops.category <= COMM)[work.ops.device]
-    few = _FEW * kernels[work.lane] <= np.minimum(copies[work.lane], all_kernels)
-    return np.asarray(work.on_link & few)
 
 
 def lane_of_data(work: Work, copies: Mask) -> Ints:

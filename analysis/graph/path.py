@@ -10,7 +10,7 @@ from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
 from hipstream_trace.analysis.graph.compiled import run
 from hipstream_trace.analysis.graph.replay import Replay, edges_of
 from hipstream_trace.analysis.graph.work import previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, maxima, pick, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, maxima, pick, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
 
@@ -25,7 +25,7 @@ class Path:
     device: int
     nodes: Ints
     """In time order."""
-    reason: Ints
+    reason: Numbers
     """For each, the cause of the edge that held it up; DEVICE_FULL for any wait at a gate."""
     pieces: Intervals
     """Grouped by their place in PARTS. They tile the GPU's span."""
@@ -111,7 +111,7 @@ def critical_path(replay: Replay, device: int) -> Path:
     return Path(replay, device, nodes, reason[nodes], pieces, joined(nodes, nodes, nodes), hideable)
 
 
-def _reasons(replay: Replay) -> tuple[Ints, Ints]:
+def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
     """By node: the node that held it up, and why."""
     graph, edges, time, count = replay.graph, edges_of(replay.graph), replay.time, len(replay.graph.work)
     met, latest = time[edges.source] + edges.lag, np.full(len(time), NEVER)
@@ -133,7 +133,7 @@ def _reasons(replay: Replay) -> tuple[Ints, Ints]:
     return before, reason
 
 
-def _parts(replay: Replay, nodes: Ints, before: Ints, reason: Ints) -> tuple[list[Ints], list[Ints]]:
+def _parts(replay: Replay, nodes: Ints, before: Numbers, reason: Numbers) -> tuple[list[Numbers], list[Ints]]:
     """The time before a node has up to three parts. Gives what each is, and the lengths of the last two."""
     graph, host = replay.graph, replay.graph.host_time
     count, ops = len(graph.work), graph.work.ops
@@ -151,7 +151,7 @@ def _parts(replay: Replay, nodes: Ints, before: Ints, reason: Ints) -> tuple[lis
     return [first, second, third], [second_ns, third_ns]
 
 
-def _ancestors(before: Ints, span: Ints, last: Ints) -> Ints:
+def _ancestors(before: Numbers, span: Ints, last: Ints) -> Ints:
     """These, and all before them in the same span."""
     reached = np.zeros(len(before), np.uint8)
     run(_walk, len(before), (before, span, last, reached))

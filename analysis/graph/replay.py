@@ -4,20 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.scheduler import Network, schedule
 from hipstream_trace.analysis.graph.waits import awaited
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, maxima
+from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, groups, maxima
 from hipstream_trace.analysis.model.intervals import Intervals
 
-_Numbers: TypeAlias = NDArray[np.signedinteger[Any]]
-_SomeEdges: TypeAlias = tuple[_Numbers | int, _Numbers, _Numbers | int, _Numbers | int]
+_SomeEdges: TypeAlias = tuple[Numbers | int, Numbers, Numbers | int, Numbers | int]
 """The columns of `Edges`, any of which but the targets may be one value for all."""
 
 
@@ -25,10 +23,10 @@ _SomeEdges: TypeAlias = tuple[_Numbers | int, _Numbers, _Numbers | int, _Numbers
 class Edges:
     """Of two that are met together, the later one here counts as the reason. They take most of the memory."""
 
-    source: _Numbers
-    target: _Numbers
-    lag: _Numbers
-    cause: _Numbers
+    source: Numbers
+    target: Numbers
+    lag: Numbers
+    cause: Numbers
 
 
 @dataclass(frozen=True)

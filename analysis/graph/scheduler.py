@@ -15,6 +15,7 @@ WHOLE = 1024
 SLOW_FROM = 1_000_000
 """Nodes. In plain Python, each replay then takes seconds."""
 _slow_replays = counter()
+_KEPT, _LAST = 3, 2**63 - 1
 _END, _ARRIVE, _OPEN = range(3)  # the order of simultaneous events
 
 
@@ -72,16 +73,18 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
         edge_before[edge], last_edge[source] = last_edge[source], edge
         pending[target[edge]] += 1
     count = len(effort)
-    # Each list starts with an item, and loses it, so that numba knows its type.
-    events = [(0, 0, 0, 0)][:0]
-    running = [[(0, 0)][:0] for _ in range(pools)]
-    waiting = [[(0, 0, 0)][:0] for _ in range(gates)]
+    # Each heap keeps a few items that never come up: numba frees and allocates a list that empties and fills.
+    events = [(_LAST, 0, 0, 0)] * _KEPT
+    running = [[(_LAST, 0)] * _KEPT for _ in range(pools)]
+    waiting = [[(_LAST, 0, 0)] * _KEPT for _ in range(gates)]
     shut, holding, filled = [False] * gates, [-1] * gates, [0] * pools
     progress, since, version, speed, load = [0] * pools, [0] * pools, [0] * pools, [0] * pools, [0] * (2 * pools)
-    reached, now = [len(time) - 1], time[len(time) - 1]
+    # The nodes that were reached form a stack, through `pending`, for which they have no more use.
+    reached, now = len(time) - 1, time[len(time) - 1]
+    pending[reached] = -1
     while True:
-        while reached:
-            node = reached.pop()
+        while reached >= 0:
+            node, reached = reached, pending[reached]
             edge = last_edge[node]
             while edge >= 0:
                 after, then, edge = target[edge], time[node] + lag[edge], edge_before[edge]
@@ -93,8 +96,8 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                         arrival[after] = max(time[after] + delay[after], now)
                         heappush(events, (arrival[after], _ARRIVE, after + 0, 0))  # + 0 widens it for numba
                     else:
-                        reached.append(after)
-        if not events:
+                        pending[after], reached = reached, after
+        if len(events) == _KEPT:
             return
         now, kind, item, stamp = heappop(events)
 
@@ -103,14 +106,14 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                 continue
             op = heappop(running[item])[1]
         elif kind == _OPEN:
-            if not waiting[item]:
+            if len(waiting[item]) == _KEPT:
                 shut[item] = False
                 continue
             op = heappop(waiting[item])[2]
         else:
             op, gate = item, gate_of[item]
             # At an open gate it goes straight through, unless another arrives at the same moment.
-            if gate >= 0 and (shut[gate] or (len(events) > 0 and events[0][0] == now)):
+            if gate >= 0 and (shut[gate] or events[0][0] == now):
                 heappush(waiting[gate], (now + yields[op], turn[op], op))
                 if not shut[gate]:
                     shut[gate] = True
@@ -118,6 +121,7 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                 continue
 
         pool, gate = pool_of[op], gate_of[op]
+        active = running[pool]
         progress[pool] += (now - since[pool]) * speed[pool]
         if kind == _END:
             node, load[2 * pool + way[op]] = count + op, load[2 * pool + way[op]] - demand[op]
@@ -127,7 +131,7 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                 heappush(events, (now + linger[op], _OPEN, gate, 0))
         else:
             node, load[2 * pool + way[op]] = op, load[2 * pool + way[op]] + demand[op]
-            heappush(running[pool], (progress[pool] + effort[op], op))
+            heappush(active, (progress[pool] + effort[op], op))
             filled[pool] += fills[op]
             held = hold[op] if filled[pool] >= holds_from[op] else 0
             if gate >= 0 and (shut[gate] or held != 0):
@@ -137,13 +141,13 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                 else:
                     holding[gate] = op
         time[node] = since[pool] = now
-        reached.append(node)
+        pending[node], reached = -1, node
 
         version[pool] += 1
-        speed[pool] = WHOLE if running[pool] else 0
-        if len(running[pool]) > 1:
+        speed[pool] = WHOLE if len(active) > _KEPT else 0
+        if len(active) > _KEPT + 1:
             forth, back = load[2 * pool], load[2 * pool + 1]
             speed[pool] = max(WHOLE * WHOLE // max(max(forth, back) + min(forth, back) * duplex // WHOLE, WHOLE), 1)
-        if running[pool]:
-            left = max(running[pool][0][0] - progress[pool], 0)
+        if len(active) > _KEPT:
+            left = max(active[0][0] - progress[pool], 0)
             heappush(events, (now + (left + speed[pool] - 1) // speed[pool], _END, pool, version[pool]))

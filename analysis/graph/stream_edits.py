@@ -10,7 +10,7 @@ from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
 from hipstream_trace.analysis.graph.host_edits import before_more_work
-from hipstream_trace.analysis.graph.orders import Orders, chain, data_orders, lane_of_data, without_kernels
+from hipstream_trace.analysis.graph.orders import Orders, chain, data_orders, lane_of_data
 from hipstream_trace.analysis.graph.work import Work, nearest, previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups
 from hipstream_trace.analysis.model.schema import D2H, H2D
@@ -20,7 +20,7 @@ def copies_moved_to_their_kernels(graph: Graph) -> Graph:
     """A synchronous copy uses the null stream. Its async form takes the stream of the kernel that it serves."""
     work = graph.work
     null = (work.ops.stream == work.ops.view.process.null_stream) | (work.ops.lane == NONE)
-    moved = graph.from_issue & work.selected & without_kernels(work) & null
+    moved = graph.from_issue & work.selected & work.only_copies & null
     moved &= np.append(before_more_work(graph), False)[graph.host.of_op] | (work.ops.engine == H2D)
     if not moved.any():
         return graph
@@ -32,7 +32,7 @@ def copies_moved_to_their_kernels(graph: Graph) -> Graph:
 def takes_turns(work: Work, lane: Ints) -> Mask:
     """The selected uploads and downloads on streams that run kernels too."""
     moved_there = lane != work.lane
-    return np.asarray(work.selected & np.isin(work.ops.engine, (H2D, D2H)) & (moved_there | ~without_kernels(work)))
+    return np.asarray(work.selected & np.isin(work.ops.engine, (H2D, D2H)) & (moved_there | ~work.only_copies))
 
 
 def without_single_stream(graph: Graph, sharing: Sharing) -> Graph:

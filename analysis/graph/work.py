@@ -11,8 +11,11 @@ from hipstream_trace.analysis.graph.comm import CommWaits, comm_waits
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
-from hipstream_trace.analysis.model.schema import COMPUTE, D2H, H2D
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE, D2H, H2D
 from hipstream_trace.analysis.model.view import View
+
+_FEW = 10
+"""One in so many."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,14 @@ class Work:
     @cached_property
     def on_link(self) -> Mask:
         return np.asarray(self.ops.engine != CUS)
+
+    @cached_property
+    def only_copies(self) -> Mask:
+        """The copies of streams that are there to copy. A kernel that sets something up does not change that."""
+        is_kernel = self.ops.category <= COMM
+        kernels, copies = (np.bincount(self.lane, chosen) for chosen in (is_kernel, self.on_link))
+        all_kernels = np.bincount(self.ops.device, is_kernel)[self.ops.device]
+        return np.asarray(self.on_link & (_FEW * kernels[self.lane] <= np.minimum(copies[self.lane], all_kernels)))
 
     @cached_property
     def kind(self) -> Ints:

@@ -8,6 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Ints: TypeAlias = NDArray[np.int64]
+Numbers: TypeAlias = NDArray[np.signedinteger[Any]]
+"""Of any width, where 64 bits would take too much memory."""
 Mask: TypeAlias = NDArray[np.bool_]
 Table: TypeAlias = Any
 Column: TypeAlias = Any
