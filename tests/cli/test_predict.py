@@ -87,7 +87,8 @@ def test_a_predicted_run_is_always_labelled_and_passes_no_gate(cli, trace, tmp_p
     assert all("Predicted: these times are simulated" in cli(command, "out").text for command in ("analyze", "explain"))
     cli("report", "out")
     cli("compare", trace, "out", "--html", "compare.html")
-    assert all("Predicted: these times" in (tmp_path / page).read_text() for page in ("report.html", "compare.html"))
+    assert "Predicted: these times" in (tmp_path / "report.html").read_text()
+    assert "BASE is a real recording. NEW is predicted" in (tmp_path / "compare.html").read_text()
     cli("export", "out")
     with perfetto.loaded(tmp_path / "timeline.pftrace") as query:
         assert query("SELECT count(*) AS n FROM track WHERE name GLOB '*(predicted)'") == [(2,)]
