@@ -13,7 +13,7 @@ from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import has_round_trips
 from hipstream_trace.analysis.graph.host_time import in_pytorch
-from hipstream_trace.analysis.graph.path import PARTS, WORK
+from hipstream_trace.analysis.graph.pieces import PARTS, WORK
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
 from hipstream_trace.analysis.model.intervals import Intervals
@@ -104,8 +104,8 @@ def _evidence(model: Model, cause: Cause, found: Instances) -> list[Evidence]:
     """Of the worst instance."""
     if not len(found):
         return []
-    graph, recording, worst = model.graph, model.view.recording, found.ns.argmax()
-    op, after, call, ops = found.op[worst], found.after[worst], found.call[worst], graph.work.ops
+    graph, recording, worst = model.graph, model.view.recording, int(found.ns.argmax())
+    op, after, call, ops = found.op[worst], found.work_before(graph.work, worst), found.call[worst], graph.work.ops
     rows = [("waited", recording.operations, ops.rows[op])]
     rows += [("after", recording.operations, ops.rows[after])] if after not in (NONE, op) else []
     rows += [("launch", recording.calls, ops.call[op])] if ops.call[op] != NONE else []

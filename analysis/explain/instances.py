@@ -9,7 +9,7 @@ from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.path import Path
-from hipstream_trace.analysis.graph.work import nearest
+from hipstream_trace.analysis.graph.work import Work, nearest
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
 from hipstream_trace.analysis.model.intervals import Intervals
 
@@ -18,28 +18,35 @@ from hipstream_trace.analysis.model.intervals import Intervals
 class Instances:
     op: Ints
     """The work that waited."""
-    after: Ints
-    """The work before it, or NONE."""
     call: Ints
     """The call that held it up, or NONE."""
     ns: Ints
     """How long. It is 0 where another wait hid this one."""
     proven: Mask
+    after: Ints | None = None
+    """The work before it, or NONE. Unless it is given, that is whatever ended last on the GPU."""
 
     def __len__(self) -> int:
         return len(self.op)
 
     def __getitem__(self, rows: Mask) -> "Instances":
-        return Instances(self.op[rows], self.after[rows], self.call[rows], self.ns[rows], self.proven[rows])
+        if rows.all():
+            return self
+        after = None if self.after is None else self.after[rows]
+        return Instances(self.op[rows], self.call[rows], self.ns[rows], self.proven[rows], after)
+
+    def work_before(self, work: Work, instance: int) -> int:
+        if self.after is not None:
+            return int(self.after[instance])
+        op = self.op[instance : instance + 1]
+        return int(work.last_ended(work.ops.device, work.ops.device[op], work.start[op])[0])
 
 
 def find_instances(path: Path, cause: Cause) -> Instances:
     """On the path's GPU. A cause that is off the path counts too: removing another may uncover it."""
     graph = path.replay.graph
     if cause in HOST_WAITS:
-        calls = np.flatnonzero(host_edits.blocked_in(graph, cause))
-        length = (graph.host.end - graph.host_time.issue - graph.host_time.least_inside)[calls]
-        found = _of_calls(path, calls, graph.host.end[calls], length, graph.waits.proven[calls])
+        found = _of_blocking_calls(path, cause)
     elif cause in (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE):
         found = _of_orders(graph, cause)
     elif cause == Cause.SINGLE_STREAM:
@@ -80,20 +87,29 @@ def _ready(graph: Graph) -> Ints:
 
 
 def _of_ops(ops: Ints, after: Ints, ns: Ints, *, proven: Mask | bool) -> Instances:
-    return Instances(ops, after, np.full(len(ops), NONE), ns.clip(0), np.full(len(ops), proven))
+    return Instances(ops, np.full(len(ops), NONE), ns.clip(0), np.full(len(ops), proven), after)
 
 
-def _last_ended(graph: Graph, ops: Ints) -> Ints:
-    work = graph.work
-    return work.last_ended(work.ops.device, work.ops.device[ops], work.start[ops])
+class _HeldUp:
+    """The work that a call held up: the GPU's first to be launched from some time on, or else the call's own."""
+
+    def __init__(self, path: Path) -> None:
+        work, self._last_op = path.replay.graph.work, path.replay.graph.host.last_op
+        ops = np.flatnonzero(work.ops.device == path.device)
+        self._ops, self._launched = np.append(ops, NONE), work.launched[ops]
+
+    def by(self, calls: Ints, time: Ints) -> Ints:
+        ops = self._ops[np.searchsorted(self._launched, time)]
+        ops[ops == NONE] = self._last_op[calls[ops == NONE]]
+        return np.asarray(ops)
 
 
-def _of_calls(path: Path, calls: Ints, time: Ints, ns: Ints, proven: Mask) -> Instances:
-    """The work that waited is the GPU's first to be launched from then on, or else the call's own."""
-    graph = path.replay.graph
-    ops = graph.work.first_launched(graph.work.ops.device, np.full(len(calls), path.device), time)
-    ops = np.where(ops == NONE, graph.host.last_op[calls], ops)
-    return Instances(ops, _last_ended(graph, ops), calls, ns.clip(0), proven)[ops != NONE]
+def _of_blocking_calls(path: Path, cause: Cause) -> Instances:
+    graph, time = path.replay.graph, path.replay.graph.host_time
+    calls = np.flatnonzero(host_edits.blocked_in(graph, cause))
+    returned = graph.host.end[calls]
+    ops, length = _HeldUp(path).by(calls, returned), returned - time.issue[calls] - time.least_inside[calls]
+    return Instances(ops, calls, length.clip(0), graph.waits.proven[calls])[ops != NONE]
 
 
 def _of_orders(graph: Graph, cause: Cause) -> Instances:
@@ -107,7 +123,7 @@ def _of_orders(graph: Graph, cause: Cause) -> Instances:
 def _of_turns(graph: Graph) -> Instances:
     work, before, copies = graph.work, graph.work.before, stream_edits.takes_turns(graph.work, graph.work.lane)
     turns = (before != NONE) & (copies | copies[before]) & (work.ops.engine != work.ops.engine[before])
-    chunk = chunks(work)
+    chunk = chunks(work) if turns.any() else work.index
     ops = np.flatnonzero(turns & (chunk != chunk[before]))
     return _of_ops(ops, before[ops], (work.end - work.start)[np.where(copies[ops], ops, before[ops])], proven=True)
 
@@ -131,21 +147,18 @@ def _of_crowding(graph: Graph, *, on_link: bool) -> Instances:
 def _of_pieces(path: Path, cause: Cause) -> Instances:
     """The stretches of the path that went to the cause, each given to the work that came next."""
     graph, count = path.replay.graph, len(path.replay.graph.work)
-    chosen = (path.pieces.group == cause) & (path.exposed > 0)
-    node, ns = path.node_of_piece[chosen], path.exposed[chosen]
-    on_host = node >= 2 * count
-    calls = (node[on_host] - 2 * count) % max(len(graph.host), 1)
-    proven = cause != Cause.UNKNOWN
-    hosted = _of_calls(path, calls, graph.host.start[calls], ns[on_host], np.full(len(calls), proven))
-    ops = node[~on_host] % count
-    op, first = groups(np.append(hosted.op, ops))
-    every_op, every_ns = np.append(hosted.op, ops), np.append(hosted.ns, ns[~on_host])
-    # Time before a call was not spent in it.
-    inside = (node[on_host] >= 2 * count + len(graph.host))[np.isin(calls, hosted.call)]
-    call = np.append(np.where(inside, hosted.call, NONE), np.full(len(ops), NONE))
-    longest_first = np.argsort(-every_ns, kind="stable")
-    longest = longest_first[groups(op[longest_first])[1]]
-    total = np.bincount(op, every_ns, len(first)).astype(np.int64)
-    return Instances(
-        every_op[first], _last_ended(graph, every_op[first]), call[longest], total, np.full(len(first), proven)
-    )
+    host, held_up = graph.host, _HeldUp(path)
+    total, longest, call = np.zeros(count, np.int64), np.zeros(count, np.int64), np.full(count, NONE)
+    for node, ns in path.exposed(cause):
+        on_host = np.flatnonzero(node >= 2 * count)
+        op, own_call = node % count, np.full(len(node), NONE)
+        inside, calls = np.divmod(node[on_host] - 2 * count, max(len(host), 1))
+        op[on_host] = held_up.by(calls, host.start[calls])
+        own_call[on_host] = np.where(inside, calls, NONE)  # time before a call was not spent in it
+        op, own_call, ns, so_far = op[op != NONE], own_call[op != NONE], ns[op != NONE], longest[op[op != NONE]]
+        np.add.at(total, op, ns)
+        np.maximum.at(longest, op, ns)
+        records = np.flatnonzero((ns == longest[op]) & (ns > so_far))[::-1]  # the first of equals stays
+        call[op[records]] = own_call[records]
+    ops = np.flatnonzero(total)
+    return Instances(ops, call[ops], total[ops], np.full(len(ops), cause != Cause.UNKNOWN))

@@ -10,7 +10,8 @@ from hipstream_trace.analysis.explain.results import PredictedLimit
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
-from hipstream_trace.analysis.graph.path import PARTS, WORK, critical_path
+from hipstream_trace.analysis.graph.path import critical_path
+from hipstream_trace.analysis.graph.pieces import PARTS, WORK
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.work_kinds import KINDS

@@ -6,7 +6,8 @@ import numpy as np
 
 from hipstream_trace.analysis.explain.model import Model, without
 from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
-from hipstream_trace.analysis.graph.path import WORK, Path, critical_path
+from hipstream_trace.analysis.graph.path import Path, critical_path
+from hipstream_trace.analysis.graph.pieces import WORK
 from hipstream_trace.analysis.model.columns import Ints, totals
 from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
 

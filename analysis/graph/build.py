@@ -80,18 +80,25 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
     work = host.work
     nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
-    everything, crowded = find_orders(work, host, streams, waits, fills, nvidia=nvidia)
+    room = capacity.measure_room(work, fills)
+    everything, crowded = find_orders(work, host, streams, waits, room, nvidia=nvidia)
     # Firmware can report a start up to a microsecond before the end that it waited for.
-    work = replace(work, start=np.maximum(work.start, everything[~everything.from_start].all_met(work.start, work.end)))
-    everything = everything[everything.respected(work)]
+    if ((met := everything.all_met(work.start, work.end)) > work.start).any():
+        work = replace(
+            work, start=np.maximum(work.start, everything[~everything.from_start].all_met(work.start, work.end))
+        )
+        everything, room = everything[everything.respected(work)], capacity.measure_room(work, fills)
+        met = everything.all_met(work.start, work.end)
 
     waiting = waits.whole_gpu | (waits.op != NONE)
-    op, call = awaited(work, host, waits, waiting, work.lane)
-    done = np.where(waits.returns_early[call], work.start[op], work.end[op])
-    host_time = measure_host_time(work, host, waits, maxima(call, done, len(host), least=NEVER))
+    released = np.full(len(host), NEVER)
+    for op, call in awaited(work, host, waits, waiting, work.lane):
+        np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
+    host_time = measure_host_time(work, host, waits, released)
+    del released
     pools = capacity.measure_pools(work, fills, sharing)
 
-    has_call, met = host.of_op != NONE, everything.all_met(work.start, work.end)
+    has_call = host.of_op != NONE
     base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))
     usual = _usual(work, host, base, met, plain=has_call & ~from_issue & ~crowded)
     slack = np.where(has_call, work.start - base, 0)
@@ -102,7 +109,7 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
     gap = np.minimum(work.start - met, usual.gap_ns)
     launched = np.where(has_call, base + latency, np.where(met == NEVER, work.start, NEVER))
     earliest = np.maximum(launched, met + gap)
-    gates, arrival = capacity.measure_gates(work, pools.fills, earliest)
+    gates, arrival = capacity.measure_gates(work, fills, room, earliest)
 
     # What is left lengthens the lag that counted, as far as a lag can go. A blocking copy's call accounts for any.
     by_launch, left = launched >= met + gap, arrival - earliest
@@ -129,14 +136,14 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
 
 
 def _usual(work: Work, host: Host, returned: Ints, met: Ints, *, plain: Mask) -> Usual:
-    calls = np.bincount(host.of_op[plain], minlength=len(host)) > 0
+    calls = np.flatnonzero(host.launching(plain))
     latency = typical((work.start - returned)[plain & (met < returned)].clip(0, HANDOVER_NS), 0)
     queued, before = plain & (returned + latency < met), work.before
     # Handing over between engines or streams takes longer, about as long as a launch.
     direct = (before != NONE) & (work.ops.engine[before] == work.ops.engine)
     gaps = (work.start - met).clip(max=HANDOVER_NS)
     return Usual(
-        call_ns=min(typical((host.end - host.start)[calls], HANDOVER_NS), HANDOVER_NS),
+        call_ns=min(typical(host.end[calls] - host.start[calls], HANDOVER_NS), HANDOVER_NS),
         latency_ns=latency,
         gap_ns=np.where(
             direct, typical(gaps[queued & direct], _LEAST_GAP_NS), typical(gaps[queued & ~direct], latency)

@@ -8,11 +8,10 @@ import numpy as np
 from hipstream_trace.analysis.graph import host_edits, stream_edits, transfers
 from hipstream_trace.analysis.graph.assumptions import Pace, Sharing
 from hipstream_trace.analysis.graph.build import Graph
-from hipstream_trace.analysis.graph.capacity import Shares
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.columns import Ints, Mask
+from hipstream_trace.analysis.model.columns import Ints, Mask, Shares
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE
 
 _ORDERS = (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE)
@@ -39,8 +38,9 @@ def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Grap
         graph = stream_edits.without_single_stream(graph, sharing)
     if changes.streams or changes.queues:
         graph = stream_edits.with_queues(graph, changes.queues)
-    removed = np.isin(graph.orders.cause, [cause for cause in _ORDERS if changes.removes(cause)])
-    graph = replace(graph, orders=graph.orders[~(removed & graph.work.selected[graph.orders.target])])
+    if causes := [cause for cause in _ORDERS if changes.removes(cause)]:
+        removed = np.isin(graph.orders.cause, causes) & graph.work.selected[graph.orders.target]
+        graph = replace(graph, orders=graph.orders[~removed])
     if changes.graph:
         graph = host_edits.as_graph_launches(graph, pace)
     return graph if pace == Pace() else _paced(graph, pace)

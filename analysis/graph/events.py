@@ -1,7 +1,5 @@
 """Which work an event marks, and which work waits for it: from the calls' arguments, or else from their order."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
@@ -9,7 +7,7 @@ from hipstream_trace.analysis.graph.host import Host
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, lookup, pick, take_ints, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, pick, take_ints, totals
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.schema import H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
@@ -22,8 +20,8 @@ def recorded_work(work: Work, host: Host, streams: Streams, calls: Ints) -> Ints
     """The operation that each of these event synchronizes is for."""
     if not len(calls):
         return calls
-    event, time = host.argument("event_handle")[calls], host.start[calls]
-    marked = _marked(work, streams)[0]
+    event, time = take_ints(host.table["event_handle"], host.row[calls]), host.start[calls]
+    marked = work.last_launched(streams.of_work, streams.records.stream, streams.records.time)
     last_record = pick(streams.records.time, np.searchsorted(streams.records.time, time) - 1)
     guessed = np.searchsorted(work.launched, last_record) - 1
     return np.where(event == NONE, guessed, pick(marked, streams.record_of(event, time)))
@@ -34,16 +32,17 @@ def event_orders(work: Work, host: Host, streams: Streams, blocked_rows: Ints) -
     waits = streams.waits
     if not len(waits.time):
         return Orders.join([])
-    record = streams.record_of(waits.event, waits.time)
-    waiter = work.first_launched(streams.of_work, np.where(record == NONE, NONE, waits.stream), waits.time)
-    parts = [_orders(work, pick(source, record), waiter, proven=True) for source in _marked(work, streams)]
+    record, parts = streams.record_of(waits.event, waits.time), []
+    if (record != NONE).any():
+        waiter = work.first_launched(streams.of_work, np.where(record == NONE, NONE, waits.stream), waits.time)
+        parts = [_orders(work, pick(source, record), waiter, proven=True) for source in _marked(work, streams)]
     return _judged(work, Orders.join([*parts, *_inferred(work, host, streams, _unnamed(streams, blocked_rows))]))
 
 
-def distant_event_orders(work: Work, streams: Streams, blocked_rows: Ints, late: Mask) -> Orders:
+def distant_event_orders(work: Work, streams: Streams, blocked_rows: Ints, waiter: Ints) -> Orders:
     """For work that is still late for no reason. Its wait need not be the call before its launch: PyTorch waits in one
     thread and launches in another, and FSDP waits on several streams long before it uses them."""
-    times, waiter = streams.waits.time[_unnamed(streams, blocked_rows)], np.flatnonzero(late)
+    times = streams.waits.time[_unnamed(streams, blocked_rows)]
     time = pick(times, np.searchsorted(times, work.launched[waiter]) - 1)
     since_its_last = time > pick(work.launched, work.before[waiter])
     if not since_its_last.any():
@@ -60,7 +59,9 @@ def _unnamed(streams: Streams, blocked_rows: Ints) -> Ints:
 
 def _judged(work: Work, orders: Orders) -> Orders:
     orders = orders[orders.respected(work)]
-    return replace(orders, cause=np.where(_needed(work, orders), Cause.DISPATCH, Cause.EVENT_WAIT))
+    return Orders.of(
+        orders.source, orders.target, np.where(_needed(work, orders), Cause.DISPATCH, Cause.EVENT_WAIT), orders.proven
+    )
 
 
 def _marked(work: Work, streams: Streams) -> tuple[Ints, Ints]:
@@ -91,7 +92,7 @@ def _inferred(work: Work, host: Host, streams: Streams, chosen: Ints) -> list[Or
     if not len(chosen):
         return []
     time, row = streams.waits.time[chosen], streams.waits.row[chosen]
-    thread = pick(host.thread, lookup(host.argument("thread") + 2, take_ints(host.table["thread"], row) + 2))
+    thread = host.threads_of(row)
     recorded = pick(streams.records.time, np.searchsorted(streams.records.time, time) - 1)
     last = np.searchsorted(work.launched, np.where(recorded == NONE, time, recorded)) - 1
     waiter = work.first_launched(host.op_thread, thread, time)
@@ -138,15 +139,21 @@ def _needed(work: Work, orders: Orders) -> Mask:
     # A short kernel straight after an upload converts it, and is a part of it.
     converts = (before != NONE) & (work.ops.engine[before] == H2D) & ~work.on_link[orders.source]
     converts &= (work.end - work.start)[orders.source] <= HANDOVER_NS
-    kernels = Intervals(work.lane, work.start, work.end)[~work.on_link]
-    stretches, level = kernels.regrouped(work.ops.device[~work.on_link]).levels()
-    shared = stretches[level > 1].cover(kernels.regrouped(work.ops.device[~work.on_link]))
-    in_company = 2 * totals(kernels.group, shared, lanes) > kernels.lengths(lanes)
     source, target = work.lane[orders.source], work.lane[orders.target]
     between_kernels = ~work.on_link[orders.source] & ~work.on_link[orders.target]
     mutual = np.isin(target * lanes + source, (source * lanes + target)[between_kernels])
-    forks = between_kernels & mutual & (in_company[source] | in_company[target])
+    if (forks := between_kernels & mutual).any():
+        in_company = _in_company(work, lanes)
+        forks &= in_company[source] | in_company[target]
     # A long branch is mostly alone, but shares its trunk with a short one that is not.
     trunks = np.append(source[forks], target[forks])
     forks = between_kernels & mutual & (np.isin(source, trunks) | np.isin(target, trunks))
     return np.asarray(work.feeds(np.where(converts, before, orders.source), orders.target) | forks)
+
+
+def _in_company(work: Work, lanes: int) -> Mask:
+    """By lane: whether its kernels ran beside others for most of their time."""
+    kernels = Intervals(work.lane, work.start, work.end)[~work.on_link]
+    on_gpu = kernels.regrouped(work.ops.device[~work.on_link])
+    stretches, level = on_gpu.levels()
+    return np.asarray(2 * totals(kernels.group, stretches[level > 1].cover(on_gpu), lanes) > kernels.lengths(lanes))

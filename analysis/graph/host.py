@@ -12,15 +12,17 @@ from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
     Mask,
+    Numbers,
     Table,
     groups,
     ints,
+    lookup,
     matches,
     maxima,
     pick,
     take_ints,
 )
-from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.intervals import Intervals, latest
 
 SLOW_CALL_NS = 4 * HANDOVER_NS
 """Far beyond the time of a call that only hands something to the GPU."""
@@ -49,42 +51,51 @@ class Host:
     def _names(self) -> Table:
         return self.table["name"].take(self.row)
 
-    def argument(self, name: str) -> Ints:
-        return take_ints(self.table[name], self.row)
+    def threads_of(self, rows: Ints) -> Ints:
+        """Of any calls in the table. NONE for a thread that neither launches nor waits."""
+        first = groups(self.thread)[1]
+        known, asked = (take_ints(self.table["thread"], some) + 2 for some in (self.row[first], rows))
+        return pick(self.thread[first], lookup(known, asked))
 
-    @cached_property
     def next_op(self) -> Ints:
         """The first operation that was launched from its start on, or the number of operations."""
-        return np.searchsorted(self.work.launched, self.start)
-
-    @cached_property
-    def next_start(self) -> Ints:
-        """The earliest start of all that was launched after its return."""
-        return self.work.first_start_after(self.end)
+        calls_by_then = np.searchsorted(self.start, self.work.launched, side="right")  # the shorter search
+        return np.repeat(np.arange(len(self.work) + 1), np.diff(calls_by_then, prepend=0, append=len(self)))
 
     @cached_property
     def amid_selection(self) -> Mask:
         """Whether it lies between two launches of selected work."""
         selected = np.append(self.work.selected, False)
-        return np.asarray(selected[self.next_op - 1] & selected[self.next_op])
+        return np.asarray(np.roll(selected, 1) & selected)[self.next_op()]
 
     @cached_property
     def op_thread(self) -> Ints:
         return pick(self.thread, self.of_op)
 
     @cached_property
-    def last_op(self) -> Ints:
+    def launches(self) -> Mask:
+        return self.launching(np.ones(len(self.work), np.bool_))
+
+    def launching(self, chosen: Mask) -> Mask:
+        """The calls that launched any of the chosen operations."""
+        found = np.zeros(len(self) + 1, np.bool_)
+        found[self.of_op[chosen]] = True
+        return found[:-1]
+
+    @cached_property
+    def last_op(self) -> Numbers:
         """The last operation that each call launched, or NONE."""
-        launched = np.flatnonzero(self.of_op != NONE)
-        return maxima(self.of_op[launched], launched, len(self), least=NONE)
+        last = np.full(len(self) + 1, NONE, np.int32)
+        last[self.of_op] = self.work.index  # the last of equals stays
+        return last[:-1]
 
     @cached_property
-    def before(self) -> Ints:
+    def before(self) -> Numbers:
         """The call before it on its thread."""
-        return previous(self.thread)
+        return previous(self.thread).astype(np.int32)
 
     @cached_property
-    def follows(self) -> Ints:
+    def follows(self) -> Numbers:
         """The call whose return let it be made: `before`, or another thread's that handed over, as autograd does."""
         if not self.thread.any():
             return self.before
@@ -96,6 +107,12 @@ class Host:
         was_silent = (self.before == NONE) | (self.end[self.before] <= self.start[other])
         falls_silent = (after == NONE) | (self.start[after] - self.end[other] > 2 * pause)
         return np.where((other != NONE) & was_silent & falls_silent, other, self.before)
+
+    @cached_property
+    def in_a_row(self) -> Mask:
+        """Whether it follows the call just before it here, and that is on its own thread."""
+        previous_here = np.arange(-1, len(self) - 1)
+        return np.asarray((self.follows == previous_here) & (self.before == previous_here) & (previous_here != NONE))
 
     @cached_property
     def cause(self) -> Ints:
@@ -118,21 +135,21 @@ def read_host(work: Work) -> Host:
     wanted = (wanted | (end - start > SLOW_CALL_NS)) & matches(calls["domain"], lambda domain: domain == "runtime")
     wanted &= (start >= start.min(where=launching, initial=-NEVER)) & (start <= start.max(where=launching, initial=0))
     rows = np.flatnonzero(wanted | launching)
-    rows = rows[np.lexsort((-end[rows], start[rows]))]
+    if not (np.diff(start[rows]) > 0).all():
+        rows = rows[np.lexsort((-end[rows], start[rows]))]
     thread, start, end = groups(take_ints(calls["thread"], rows))[0], start[rows], end[rows]
 
     # A call inside another, such as CUDA's driver inside its runtime, is a part of it.
-    outermost = pick(end, Intervals(thread, start, end).longest_reaching_earlier()) <= start
-    outer = np.flatnonzero(outermost)
-    holder = np.where(outermost, np.arange(len(rows)), NONE)
-    inner = np.flatnonzero(~outermost)
-    holder[inner] = outer[
-        Intervals(thread, start, np.full(len(rows), -NEVER))[outer].holding(thread[inner], start[inner])
-    ]
-    host = Host(work, calls, rows, thread, start, maxima(holder, end, len(rows)), of_op=call)
+    holder = np.arange(len(rows))
+    outermost = np.ones(len(rows), np.bool_)
+    if (start[1:] < end[:-1]).any():
+        outermost = pick(end, Intervals(thread, start, end).longest_reaching_earlier()) <= start
+        outer, inner = np.flatnonzero(outermost), np.flatnonzero(~outermost)
+        holder[inner] = outer[latest(thread[outer], start[outer], thread[inner], start[inner])]
+        end = maxima(holder, end, len(rows))
     place = np.full(len(calls) + 1, NONE)
     place[rows] = holder
-    return _with_polling_joined(_only(replace(host, of_op=place[call]), outermost), work)
+    return _with_polling_joined(_only(Host(work, calls, rows, thread, start, end, place[call]), outermost), work)
 
 
 def _only(host: Host, kept: Mask) -> Host:
@@ -144,7 +161,7 @@ def _only(host: Host, kept: Mask) -> Host:
 
 def _with_polling_joined(host: Host, work: Work) -> Host:
     """Queries that repeat until some work ends become one call. Any others wait for nothing."""
-    is_query = host.named(api_names.QUERY) & (host.last_op == NONE)
+    is_query = host.named(api_names.QUERY) & ~host.launches
     if not is_query.any():
         return host
     repeats = is_query & is_query[host.before] & (host.before != NONE)

@@ -16,14 +16,16 @@ GRAPH_GAP_NS = 500
 
 
 def launches_selected(graph: Graph) -> Mask:
-    return np.asarray(np.append(graph.work.selected, False)[graph.host.last_op])
+    work, host = graph.work, graph.host
+    return host.launches if work.selected.all() else np.asarray(np.append(work.selected, False)[host.last_op])
 
 
 def before_more_work(graph: Graph) -> Mask:
     """The calls after which more is launched than the final read-back. Waiting for that is no fault."""
     work = graph.work
     more = work.selected & ~(work.only_copies & (work.ops.engine != H2D))
-    return np.asarray(graph.host.start < work.launched[more].max(initial=0))
+    last = work.launched[len(more) - 1 - more[::-1].argmax()] if more.any() else 0
+    return np.asarray(graph.host.start < last)
 
 
 def blocked_in(graph: Graph, cause: Cause) -> Mask:
@@ -34,13 +36,16 @@ def blocked_in(graph: Graph, cause: Cause) -> Mask:
 
 def without_waits(graph: Graph, cause: Cause) -> Graph:
     freed, time, usual = blocked_in(graph, cause), graph.host_time, graph.usual
-    inside = time.least_inside + usual.call_ns * (graph.host.last_op != NONE)
+    inside = time.least_inside
+    np.add(inside, usual.call_ns, out=inside, where=graph.host.launches)
+    np.copyto(inside, time.inside, where=~freed)
     its_work = np.append(freed, False)[graph.host.of_op]
     copies = its_work & graph.from_issue
+    graph = replace(graph, waiting=graph.waiting & ~freed, host_time=replace(time, inside=inside))
+    if not copies.any():
+        return graph
     return replace(
         graph,
-        waiting=graph.waiting & ~freed,
-        host_time=replace(time, inside=np.where(freed, inside, time.inside)),
         from_issue=graph.from_issue & ~copies,
         latency=np.where(copies, usual.latency_ns, graph.latency),
         gap=np.where(copies, usual.gap_ns, graph.gap),

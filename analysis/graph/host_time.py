@@ -1,6 +1,7 @@
 """Where the host's time went when it was not waiting for the GPU."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, first_starts
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, labels, matches, take_ints
-from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, labels, matches, totals
+from hipstream_trace.analysis.model.intervals import Intervals, during
 
 _STARTING_NS = 1_000_000
 """No allocation or copy takes this long to set up, unless it starts something."""
@@ -20,8 +21,32 @@ _LONGEST_USUAL_NS = 40_000
 
 
 @dataclass(frozen=True)
+class FixedTime:
+    """The profiler's stalls and the warm-up, which no change to the program shortens. Few calls have any."""
+
+    place: Ints
+    """In order: a call for the time before it, and a call plus the number of calls for the time inside it."""
+    stall: Ints
+    warm_up: Ints
+
+    def among(self, places: Ints) -> tuple[Ints, "FixedTime"]:
+        """Which of the places have some, and theirs."""
+        if not len(self.place):
+            return self.place, self
+        chosen = np.flatnonzero(self._has_some.take(places + 1, mode="clip"))
+        rows = np.searchsorted(self.place, places[chosen])
+        return chosen, FixedTime(self.place[rows], self.stall[rows], self.warm_up[rows])
+
+    @cached_property
+    def _has_some(self) -> Mask:
+        marks = np.zeros(self.place[-1] + 3, np.bool_)  # with none at either end
+        marks[self.place + 1] = True
+        return marks
+
+
+@dataclass(frozen=True)
 class HostTime:
-    """By call. No change to the program shortens the profiler's stalls, or the warm-up."""
+    """By call."""
 
     issue: Ints
     """Its start, or for a blocking copy the end of what it had to start up first."""
@@ -29,67 +54,77 @@ class HostTime:
     """From the return of the call that it follows."""
     pause: Ints
     """The part of `before` that is a long pause."""
-    stall_before: Ints
-    warm_up_before: Ints
     inside: Ints
     """From its start, or the end of what it waited for, to its return."""
-    stall_inside: Ints
-    warm_up_inside: Ints
+    fixed: FixedTime
 
     @property
     def least_before(self) -> Ints:
-        return self.stall_before + self.warm_up_before
+        return self._least(0)
 
     @property
     def least_inside(self) -> Ints:
-        return self.stall_inside + self.warm_up_inside
+        return self._least(len(self.issue))
+
+    def _least(self, first: int) -> Ints:
+        least, fixed = np.zeros(len(self.issue), np.int64), self.fixed
+        rows = slice(*np.searchsorted(fixed.place, [first, first + len(least)]))
+        least[fixed.place[rows] - first] = (fixed.stall + fixed.warm_up)[rows]
+        return least
 
 
 def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> HostTime:
     """`released` is when all that each call waited for was done."""
-    stalls, loading = _profilers_records(host)
+    calls, never = host.table, int(host.end.max(initial=0))
+    stalls = during(calls, matches(calls["domain"], "profiler".__eq__))
+    loading = during(calls, matches(calls["name"], api_names.LOADS_CODE.search))
     first_kernel_next, first_own = _first_uses(work, host)
 
-    def split(start: Ints, end: Ints, starting: Ints | int) -> tuple[Ints, Ints]:
+    def split(rows: Ints, start: Ints, end: Ints, starting: Ints | int) -> FixedTime:
         """The profiler's part of each stretch, and the warm-up: what it saw loading, or all beyond `starting`."""
         stretches = Intervals.ungrouped(start, np.maximum(start, end))
         stall = stalls.cover(stretches)
         rest = stretches.end - start - stall
-        return stall, np.minimum(np.maximum(loading.cover(stretches), rest - starting), rest)
+        return FixedTime(rows, stall, np.minimum(np.maximum(loading.cover(stretches), rest - starting), rest))
 
-    never = int(host.end.max(initial=0))
-    prepared = np.where(waits.for_own_copy & first_own, first_starts(work, host).clip(host.start, host.end), host.start)
-    idle_before = (
-        Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(host.start, prepared)) == 0
-    )
-    stall_prepared, warm_up_prepared = split(host.start, np.where(idle_before, prepared, host.start), _STARTING_NS)
-    issue = host.start + stall_prepared + warm_up_prepared
+    def touched(start: Ints, end: Ints) -> Mask:
+        return np.asarray(Intervals.join([stalls, loading]).merged().cover(Intervals.ungrouped(start, end)) > 0)
+
+    rows = np.flatnonzero(waits.for_own_copy & first_own)
+    start = host.start[rows]
+    prepared = first_starts(work, host, rows).clip(start, host.end[rows])
+    idle_before = Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(start, prepared)) == 0
+    preparing, issue = split(rows, start, np.where(idle_before, prepared, start), _STARTING_NS), host.start
+    if (preparing.stall + preparing.warm_up).any():
+        issue = host.start + totals(rows, preparing.stall + preparing.warm_up, len(host))
 
     returned = np.where(host.follows == NONE, host.start, host.end[host.follows])
-    stall_before, warm_up_before = split(returned, host.start, never)
-    free = host.start - returned - stall_before - warm_up_before
+    rows = np.flatnonzero(touched(returned, host.start))
+    between, free = split(rows, returned[rows], host.start[rows], never), host.start - returned
+    free[rows] -= between.stall + between.warm_up
 
+    begun = np.maximum(issue, released)
+    starts_up, blocks = host.named(api_names.STARTS_UP), waits.for_own_copy | (host.cause == Cause.HOST_SYNC)
+    rows = np.flatnonzero(starts_up | (~blocks & (first_own | first_kernel_next)) | touched(begun, host.end))
     starting = np.select(
-        [
-            host.named(api_names.STARTS_UP),
-            waits.for_own_copy | (host.cause == Cause.HOST_SYNC),
-            first_own,
-            first_kernel_next,
-        ],
+        [chosen[rows] for chosen in (starts_up, blocks, first_own, first_kernel_next)],
         [0, never, SLOW_CALL_NS, _STARTING_NS],
         never,
     )
-    stall_inside, warm_up_inside = split(np.maximum(issue, released), host.end, starting)
+    inside = split(len(host) + rows, begun[rows], host.end[rows], starting)
     return HostTime(
         issue=issue,
         before=issue - returned,
         pause=_pauses(free, in_pytorch=in_pytorch(work)),
-        stall_before=stall_before + stall_prepared,
-        warm_up_before=warm_up_before + warm_up_prepared,
-        inside=host.end - np.maximum(issue, released),
-        stall_inside=stall_inside,
-        warm_up_inside=warm_up_inside,
+        inside=host.end - begun,
+        fixed=_added_up([preparing, between, inside]),
     )
+
+
+def _added_up(parts: list[FixedTime]) -> FixedTime:
+    place, row = np.unique(np.concatenate([part.place for part in parts]), return_inverse=True)
+    stall = totals(row, np.concatenate([part.stall for part in parts]), len(place))
+    return FixedTime(place, stall, totals(row, np.concatenate([part.warm_up for part in parts]), len(place)))
 
 
 def in_pytorch(work: Work) -> bool:
@@ -104,25 +139,15 @@ def _pauses(free: Ints, *, in_pytorch: bool) -> Ints:
     if not in_pytorch:  # without a framework's overhead, a long time before every launch is the program's own work
         usual = max(usual - max(middle - _LONGEST_USUAL_NS, 0) // 2, 0)
     threshold = max(_PAUSE_IN_USUAL_TIMES * usual, _LONGEST_USUAL_NS)
-    return np.asarray((free - usual) * (free / threshold - 1).clip(0, 1), np.int64)
-
-
-def _profilers_records(host: Host) -> tuple[Intervals, Intervals]:
-    """When the profiler says that it stalled the program, and that code was being loaded."""
-
-    def during(chosen: Mask) -> Intervals:
-        rows = np.flatnonzero(chosen)
-        return Intervals.ungrouped(*(take_ints(host.table[name], rows) for name in ("start_ns", "end_ns"))).merged()
-
-    return during(matches(host.table["domain"], "profiler".__eq__)), during(
-        matches(host.table["name"], api_names.LOADS_CODE.search)
-    )
+    pause, long = np.zeros(len(free), np.int64), np.flatnonzero(free > threshold)
+    pause[long] = (free[long] - usual) * (free[long] / threshold - 1).clip(max=1)
+    return pause
 
 
 def _first_uses(work: Work, host: Host) -> tuple[Mask, Mask]:
     """The calls before the first launch of some kernel, and those that make the first launch of anything."""
     names = labels(work.ops.view.recording.operations["name"])[0]
-    is_first = np.isin(work.ops.rows, groups(names)[1])
+    is_first = np.isin(work.ops.rows, groups(names)[1], kind="table")
     kernels = np.flatnonzero(~work.on_link)
-    next_is_first = np.append(is_first[kernels], False)[np.searchsorted(work.launched[kernels], host.start)]
-    return next_is_first, np.isin(np.arange(len(host)), host.of_op[is_first])
+    next_is_first = np.repeat(np.append(is_first[kernels], False), np.diff(kernels, prepend=-1, append=len(work)))
+    return next_is_first[host.next_op()], host.launching(is_first)

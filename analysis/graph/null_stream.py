@@ -7,7 +7,7 @@ from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, nearest, previous
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, ints, lookup, matches, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, ints, lookup, matches, pick
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import take
 
@@ -16,7 +16,7 @@ _NON_BLOCKING = 1
 
 def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy: Mask, blocked_rows: Ints) -> Orders:
     """`ready` is when each operation's launch, stream and events had let it go."""
-    process, device = work.ops.view.process, groups(work.ops.device)[0]
+    process, device = work.ops.view.process, work.gpu
     known = (work.ops.call != NONE) & (work.ops.stream != NONE)
     if process.profiler == "PyTorch":  # on ROCm it files every DMA copy under stream 0
         known &= ~(work.on_link & (work.ops.stream == 0))
@@ -26,11 +26,11 @@ def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy:
     before, after = np.full(len(work), NONE), np.full(len(work), NONE)
     before[others] = nearest(nulls, device[others], others)
     after[others] = nearest(nulls, device[others], others, forward=True)
-    first, last = pick(before, work.before) != before, pick(after, work.after) != after
+    first, last = np.flatnonzero(pick(before, work.before) != before), np.flatnonzero(pick(after, work.after) != after)
     orders = Orders.join(
         [
-            Orders.of(before, work.index, Cause.NULL_STREAM)[first],
-            Orders.of(work.index, after, Cause.NULL_STREAM)[last],
+            Orders.of(before[first], first, Cause.NULL_STREAM),
+            Orders.of(last, after[last], Cause.NULL_STREAM),
             _through_events(work, streams, others, blocked_rows),
         ]
     )
@@ -56,6 +56,8 @@ def _through_events(work: Work, streams: Streams, others: Ints, blocked_rows: In
     records = streams.records
     on_null = (records.stream != NONE) & (records.stream <= work.ops.device.max())
     barriers = records.time[on_null & ~np.isin(records.row, blocked_rows)]
+    if not len(barriers):
+        return Orders.join([])
     barrier = np.searchsorted(barriers, work.launched[others]) - 1
     end = np.append(work.end[others], 0)
     last_to_end = Intervals(np.append(work.ops.device[others], work.ops.device[0]), end, end).longest_reaching_earlier()

@@ -7,7 +7,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.work import Work, nearest, previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, maxima, pick
 from hipstream_trace.analysis.model.schema import D2H, H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
 
@@ -18,18 +18,18 @@ class Orders:
 
     source: Ints
     target: Ints
-    cause: Ints
+    cause: Numbers
     """SINGLE_STREAM for a stream's own order, and DISPATCH for one that the work needs."""
     proven: Mask
     from_start: Mask
 
     @staticmethod
     def of(
-        source: Ints, target: Ints, cause: Ints | int, proven: Mask | bool = True, from_start: bool = False
+        source: Ints, target: Ints, cause: Numbers | int, proven: Mask | bool = True, from_start: bool = False
     ) -> "Orders":
         count = len(source)
         return Orders(
-            source, target, np.full(count, cause, np.int64), np.full(count, proven), np.full(count, from_start)
+            source, target, np.full(count, cause, np.int8), np.full(count, proven), np.full(count, from_start)
         )
 
     @staticmethod
@@ -42,7 +42,10 @@ class Orders:
     def __len__(self) -> int:
         return len(self.source)
 
-    def __getitem__(self, rows: Mask | Ints) -> "Orders":
+    def __getitem__(self, chosen: Mask) -> "Orders":
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(chosen)
         return Orders(*(getattr(self, name)[rows] for name in Orders.__dataclass_fields__))
 
     @property
@@ -51,15 +54,16 @@ class Orders:
 
     def respected(self, work: Work) -> Mask:
         """By the recorded times."""
-        latest = np.minimum(work.start[self.target] + SKEW_NS, work.end[self.target])
-        in_time = np.where(
-            self.from_start, work.start[self.source] < work.start[self.target], work.end[self.source] <= latest
-        )
-        return np.asarray(self.complete & in_time)
+        start = work.start[self.target]
+        latest = np.minimum(start + SKEW_NS, work.end[self.target])
+        latest[self.from_start] = start[self.from_start] - 1
+        return np.asarray(self.complete & (self.times(work.start, work.end) <= latest))
 
     def times(self, start: Ints, end: Ints) -> Ints:
         """When each was met."""
-        return np.where(self.from_start, start[self.source], end[self.source])
+        times = end[self.source]
+        times[self.from_start] = start[self.source[self.from_start]]
+        return times
 
     def all_met(self, start: Ints, end: Ints) -> Ints:
         """By operation; NEVER for one that depends on nothing."""
@@ -73,11 +77,11 @@ def chain(group: Ints, cause: Cause, *, from_start: bool = False) -> Orders:
 
 
 def stream_orders(work: Work) -> Orders:
-    orders = Orders.of(work.before, work.index, Cause.SINGLE_STREAM)
+    orders = Orders.of(work.before.copy(), work.index, Cause.SINGLE_STREAM)
     # A graph's branches may share a stream id. Each then follows what ended last.
     broken = np.flatnonzero(orders.complete & ~orders.respected(work))
     orders.source[broken] = work.last_ended(work.lane, work.lane[broken], work.start[broken])
-    return orders[orders.respected(work)]
+    return orders
 
 
 def graph_orders(work: Work) -> Orders:
@@ -104,7 +108,7 @@ def data_orders(work: Work, scope: Ints, copies: Mask) -> Orders:
 
 def lane_of_data(work: Work, copies: Mask) -> Ints:
     """The streams, with these copies moved to that of the kernel that they serve."""
-    orders, lane = data_orders(work, groups(work.ops.device)[0], copies), work.lane.copy()
+    orders, lane = data_orders(work, work.gpu, copies), work.lane.copy()
     uploads = work.on_link[orders.source]
     lane[np.where(uploads, orders.source, orders.target)] = pick(
         work.lane, np.where(uploads, orders.target, orders.source)

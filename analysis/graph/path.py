@@ -1,128 +1,155 @@
 """The critical path of one GPU: back from its last operation, along whatever held each moment up."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
+from hipstream_trace.analysis.graph import edges
+from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.compiled import run
-from hipstream_trace.analysis.graph.replay import Replay, edges_of
+from hipstream_trace.analysis.graph.pieces import PARTS, WORK, Pieces, pieces_before
+from hipstream_trace.analysis.graph.replay import Replay
 from hipstream_trace.analysis.graph.work import previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, maxima, pick, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, maxima, pick, totals
 from hipstream_trace.analysis.model.intervals import Intervals
-from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
+from hipstream_trace.analysis.model.work_kinds import KINDS
 
-PARTS = (*(cause.label for cause in Cause), *KINDS)
-"""What the path's time is spent in: the causes, and then the kinds of work."""
-WORK = len(Cause)
+NODES_AT_ONCE = 1 << 16
+"""The pieces of a whole path would take more memory than its graph."""
 
 
 @dataclass(frozen=True)
 class Path:
     replay: Replay
     device: int
-    nodes: Ints
+    nodes: Numbers
     """In time order."""
+    before: Numbers
+    """For each, the node that held it up."""
     reason: Numbers
     """For each, the cause of the edge that held it up; DEVICE_FULL for any wait at a gate."""
-    pieces: Intervals
-    """Grouped by their place in PARTS. They tile the GPU's span."""
-    node_of_piece: Ints
-    hideable: Mask
-    """The pieces that cost nothing while the GPU is busy, such as the host's time."""
+    spans: Intervals
+    first: Ints
+    """By span: its first place among the nodes."""
 
-    @cached_property
-    def exposed(self) -> Ints:
-        """The length of each piece, less what the GPU's work hides."""
-        return np.asarray(self.pieces.end - self.pieces.start - self._hidden[0])
+    @property
+    def pieces(self) -> Intervals:
+        """Grouped by their place in PARTS. They tile the GPU's span."""
+        return Intervals.join([some.times for some in self._pieces()])
 
     @property
     def lengths(self) -> Ints:
         """By PARTS, hidden or not. A host that only just keeps the GPU busy is still what limits it."""
-        return self.pieces.lengths(len(PARTS))
+        return sum((some.times.lengths(len(PARTS)) for some in self._pieces()), np.zeros(len(PARTS), np.int64))
 
     @cached_property
     def totals(self) -> Ints:
-        """By PARTS. Hidden time counts as the work that hides it."""
-        found = totals(self.pieces.group, self.exposed, len(PARTS))
-        found[WORK:] += self._hidden[1]
+        """By PARTS. Time that the GPU's work hides counts as the first kind of work that hides it."""
+        found, hidden_by = np.zeros(len(PARTS), np.int64), np.zeros(len(KINDS), np.int64)
+        work = self.replay.graph.work
+        *kinds, last = np.flatnonzero(np.bincount(work.work_kind[work.ops.device == self.device])).tolist()
+        busy = {kind: self._busy(kind) for kind in (*kinds, last)}
+        for some in self._pieces():
+            hideable = some.times[some.hideable].joined_in_a_row()
+            stretches = hideable.as_one_group()
+            hidden, whole = busy[last].near(stretches).cover(stretches), stretches.joined_in_a_row()
+            found += some.times.lengths(len(PARTS)) - totals(hideable.group, hidden, len(PARTS))
+            hidden_by[last] += hidden.sum()
+            for kind in kinds:
+                hidden_by[kind] += busy[kind].near(whole).cover(whole).sum()
+        found[WORK:] += np.diff(np.maximum.accumulate(hidden_by), prepend=0)
         return found
+
+    def exposed(self, cause: Cause) -> Iterator[tuple[Ints, Ints]]:
+        """The nodes before which time went to the cause, and how much of that the GPU's work did not hide."""
+        busy = self._busy(len(KINDS))
+        for some in self._pieces():
+            rows = np.flatnonzero(some.times.group == cause)
+            own = some.times[rows].as_one_group()
+            ns = own.end - own.start - busy.near(own).cover(own) * some.hideable[rows]
+            yield some.node[rows[ns > 0]], ns[ns > 0]
 
     def with_straggler(self) -> Intervals:
         """The pieces, with the wait for the job's straggler split off each collective."""
-        work, pieces = self.replay.graph.work, self.pieces
+        work, parts = self.replay.graph.work, []
         released = np.full(len(work), NEVER)
         released[work.comm_waits.op] = work.start[work.comm_waits.op] + work.comm_waits.for_straggler
-        border = np.where(pieces.group >= WORK, released[self.node_of_piece % len(work)], NEVER)
-        border, cause = border.clip(pieces.start, pieces.end), np.full(len(pieces), Cause.STRAGGLER)
-        return Intervals(np.append(cause, pieces.group), np.append(pieces.start, border), np.append(border, pieces.end))
+        for some in self._pieces():
+            pieces = some.times
+            border = np.where(pieces.group >= WORK, released[some.node % len(work)], NEVER)
+            border = border.clip(pieces.start, pieces.end)
+            parts.append(Intervals(np.full(len(pieces), Cause.STRAGGLER), pieces.start, border))
+            parts.append(Intervals(pieces.group, border, pieces.end))
+        return Intervals.join(parts)
 
-    @cached_property
-    def _hidden(self) -> tuple[Ints, Ints]:
-        """The hidden time by piece, and by the first kind of work that hides it."""
-        ops = self.replay.graph.work.ops
-        kind, mine = kinds_of(ops.category, ops.engine), ops.device == self.device
-        running = Intervals.ungrouped(self.replay.start, self.replay.end)
-        pieces = Intervals.ungrouped(self.pieces.start, self.pieces.end)[self.hideable]
-        whole, by_piece, by_kind = pieces.merged(), np.zeros(len(self.pieces), np.int64), np.zeros(len(KINDS), np.int64)
-        for last in np.flatnonzero(np.bincount(kind[mine])):
-            by_kind[last:] = (busy := running[mine & (kind <= last)].merged()).shared_ns(whole)
-        by_piece[self.hideable] = busy.cover(pieces)
-        return by_piece, np.diff(by_kind, prepend=0)
+    def _pieces(self) -> Iterator[Pieces]:
+        reached = NEVER
+        for low in range(0, len(self.nodes), NODES_AT_ONCE):
+            rows = slice(low, low + NODES_AT_ONCE)
+            nodes = self.nodes[rows].astype(np.int64)
+            first_span, last_span = np.searchsorted(self.first, [low, low + len(nodes) - 1], side="right") - 1
+            opens, spans = self.first[first_span : last_span + 1] - low, slice(first_span, last_span + 1)
+            span_end = np.repeat(self.spans.end[spans], np.diff(opens.clip(0), append=len(nodes)))
+            end = np.minimum(self.replay.time[nodes], span_end)
+            start = np.append(reached, end[:-1])
+            start[opens[opens >= 0]], reached = self.spans.start[spans][opens >= 0], end[-1]
+            yield pieces_before(self.replay, nodes, self.before[rows], self.reason[rows], start, end)
+
+    def _busy(self, kind: int) -> Intervals:
+        """When the GPU runs this kind of work, or one before it in KINDS."""
+        work, running = self.replay.graph.work, Intervals.ungrouped(self.replay.start, self.replay.end)
+        return running[(work.ops.device == self.device) & (work.work_kind <= kind)].merged()
 
 
 def critical_path(replay: Replay, device: int) -> Path:
-    graph, time = replay.graph, replay.time.copy()
-    work, count = graph.work, len(graph.work)
-    before, reason = _reasons(replay)
-    spans = replay.spans[replay.spans.group == device]
-    time[:count] = np.where(replay.start <= spans.start.min(initial=-NEVER), replay.start, time[:count])
-
+    work, time, spans = replay.graph.work, replay.time, replay.spans[replay.spans.group == device]
     mine = replay.selected.group == device
     ops, ends = np.flatnonzero(work.measured)[mine], replay.selected.end[mine]
     span = np.searchsorted(spans.end, ends)
     at_end = ends == np.append(spans.end, NEVER)[span]
-    last = count + maxima(span[at_end], ops[at_end], len(spans))
+    last = len(work) + maxima(span[at_end], ops[at_end], len(spans))
+    del ops, ends, span
+
     # Each stretch of the span has a path of its own, which stops at its start.
-    span_of = (np.searchsorted(spans.start, time) - 1).clip(NONE)
-    span_of[last] = np.arange(len(spans))
-    nodes = _ancestors(before, span_of, last)
-    nodes = nodes[np.lexsort((time[before[nodes]], time[nodes], span_of[nodes]))]
-    span = span_of[nodes]
-    end = np.minimum(time[nodes], spans.end[span])
-    start = np.where(np.append(True, span[1:] != span[:-1])[: len(nodes)], spans.start[span], np.roll(end, 1))
+    (before, reason), stops = _reasons(replay), np.zeros(len(time), np.bool_)
+    stops[: len(work)], stops[last] = replay.start <= spans.start.min(initial=-NEVER), True
+    nodes, first = np.empty(len(time), np.int32), np.zeros(len(spans) + 1, np.int64)
+    borders = np.append(spans.start, -NEVER)
+    run(_walk, len(time), (before, time, stops, last, borders, nodes, first))
+    nodes, first = nodes[first[0] :], first - first[0]
 
-    (first, second, third), (second_ns, third_ns) = _parts(replay, nodes, before[nodes], reason[nodes])
-    late = np.maximum(time[nodes] - third_ns, start).clip(max=end)
-    middle = np.maximum(late - second_ns, start)
-    on_host = (nodes >= 2 * count) | (before[nodes] >= 2 * count) | (reason[nodes] == Cause.DEVICE_FULL)
-    unexplained = (nodes < count) & (reason[nodes] != Cause.DEVICE_FULL)
-    lasting = [middle > start, late > middle, end > late]
-
-    def joined(*thirds: Ints | Mask) -> Any:
-        return np.concatenate([values[kept] for values, kept in zip(thirds, lasting, strict=True)])
-
-    pieces = Intervals(
-        joined(first, second, third).astype(np.int64), joined(start, middle, late), joined(middle, late, end)
-    )
-    hideable = joined(on_host, on_host, on_host & ~unexplained)
-    return Path(replay, device, nodes, reason[nodes], pieces, joined(nodes, nodes, nodes), hideable)
+    # A lag may be negative, and a time window may have cut a stretch's last operation short.
+    key = time[nodes]
+    key[first[1:] - 1] = np.minimum(key[first[1:] - 1], borders[1:])
+    nodes = nodes[np.argsort(key, kind="stable")] if (key[1:] < key[:-1]).any() else nodes
+    return Path(replay, device, nodes, before[nodes], reason[nodes], spans, first[:-1])
 
 
 def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
     """By node: the node that held it up, and why."""
-    graph, edges, time, count = replay.graph, edges_of(replay.graph), replay.time, len(replay.graph.work)
-    met, latest = time[edges.source] + edges.lag, np.full(len(time), NEVER)
-    np.maximum.at(latest, edges.target, met)
-    binding = met == latest[edges.target]
-    del met, latest
-    before, reason = np.full(len(time), NONE, np.int32), np.full(len(time), NONE, np.int8)
-    target = edges.target[binding]
-    before[target], reason[target] = edges.source[binding], edges.cause[binding]  # the last of equals stays
-    del edges, target
-    before[count : 2 * count] = np.arange(count)
+    graph, time, count = replay.graph, replay.time, len(replay.graph.work)
+    issue, back, root = edges.call_nodes(graph)
+    before, reason = np.arange(-count, len(time) - count, dtype=np.int32), np.full(len(time), Cause.HOST_LATE, np.int8)
+    before[issue:back] += count + back - issue - 1
+    before[back:root] += count - (back - issue)
+    before[root], reason[count:issue] = NONE, NONE
+    np.copyto(reason[back:root], graph.waits.cause, where=graph.waiting | graph.waits.allocates)
+
+    def blame(part: edges.Edges, binding: Ints) -> None:
+        before[part.target[binding]], reason[part.target[binding]] = part.source[binding], part.cause[binding]
+
+    for part in edges.to_calls(graph):
+        blame(part, np.flatnonzero(time[part.source] + part.lag == time[part.target]))
+    latest = np.full(count, NEVER)
+    for part in edges.to_work(graph):
+        np.maximum.at(latest, part.target, met := time[part.source] + part.lag)
+        binding = np.flatnonzero(met == latest[part.target])
+        blame(part, binding)
+        blame(part, binding[part.cause[binding] >= Cause.SINGLE_STREAM])  # a needed order leaves the others no blame
+    reason[:count][reason[:count] == Cause.SINGLE_STREAM] = Cause.DISPATCH
 
     order = np.lexsort((graph.gates.turn, time[:count]))
     ahead = np.full(count, NONE)
@@ -133,35 +160,15 @@ def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
     return before, reason
 
 
-def _parts(replay: Replay, nodes: Ints, before: Numbers, reason: Numbers) -> tuple[list[Numbers], list[Ints]]:
-    """The time before a node has up to three parts. Gives what each is, and the lengths of the last two."""
-    graph, host = replay.graph, replay.graph.host_time
-    count, ops = len(graph.work), graph.work.ops
-    first, second_ns, third_ns = reason.copy(), np.zeros(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
-    ends = np.flatnonzero((nodes >= count) & (nodes < 2 * count))
-    first[ends] = WORK + kinds_of(ops.category, ops.engine)[nodes[ends] - count]
-    starts, at_gate = np.flatnonzero(nodes < count), np.flatnonzero(reason == Cause.DEVICE_FULL)
-    first[at_gate], third_ns[starts] = Cause.DISPATCH, graph.delay[nodes[starts]]
-    third_ns[at_gate] = (replay.time[nodes[at_gate]] - replay.time[before[at_gate]] - HANDOVER_NS).clip(0)
-    on_host = np.flatnonzero(nodes >= 2 * count)
-    second_ns[on_host] = np.concatenate([host.warm_up_before, host.warm_up_inside, [0]])[nodes[on_host] - 2 * count]
-    third_ns[on_host] = np.concatenate([host.stall_before, host.stall_inside, [0]])[nodes[on_host] - 2 * count]
-    second = np.full(len(nodes), Cause.WARM_UP, np.int8)
-    third = np.where(nodes < count, np.int8(Cause.UNKNOWN), np.int8(Cause.PROFILER_OVERHEAD))
-    return [first, second, third], [second_ns, third_ns]
-
-
-def _ancestors(before: Numbers, span: Ints, last: Ints) -> Ints:
-    """These, and all before them in the same span."""
-    reached = np.zeros(len(before), np.uint8)
-    run(_walk, len(before), (before, span, last, reached))
-    return np.flatnonzero(reached)
-
-
 def _walk(arrays: tuple[Any, ...]) -> None:
-    before, span, last, reached = arrays
-    for end in last:
-        node = end
-        while node >= 0 and span[node] == span[end] and not reached[node]:
-            reached[node] = 1
-            node = before[node]
+    """Fills `nodes` from the back, and notes where each stretch's part of them begins."""
+    before, time, stops, last, borders, nodes, first = arrays
+    place = first[len(last)] = len(nodes)
+    for span in range(len(last) - 1, -1, -1):
+        node = last[span]
+        while True:
+            place -= 1
+            nodes[place], stops[node], node = node, True, before[node]
+            if node < 0 or stops[node] or not borders[span] < time[node] <= borders[span + 1]:
+                break
+        first[span] = place

@@ -1,5 +1,7 @@
 """Streams that share a hardware queue take turns in it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
@@ -17,7 +19,8 @@ def default_queues(work: Work, *, nvidia: bool) -> int:
 
 def queue_orders(work: Work, *, nvidia: bool) -> Orders:
     queue = np.where(work.ops.queue == NONE, NONE, groups(work.ops.device, work.ops.queue)[0])
-    by_end, by_start = (_in_turn(queue, work.lane, from_start=from_start) for from_start in (False, True))
+    by_end = orders_in_queues(queue, work.lane, nvidia=False)
+    by_start = replace(by_end, from_start=~by_end.from_start)
     # An AMD queue mostly waits for the end of the kernel before, and NVIDIA's only for its start.
     waits_for_end = by_end.respected(work) & (not nvidia)
     return Orders.join([by_end[waits_for_end], by_start[~waits_for_end & by_start.respected(work)]])
@@ -52,9 +55,5 @@ def dealt_queues(work: Work, lane: Ints, count: int) -> Ints:
 
 
 def orders_in_queues(queue: Ints, lane: Ints, *, nvidia: bool) -> Orders:
-    return _in_turn(queue, lane, from_start=nvidia)
-
-
-def _in_turn(queue: Ints, lane: Ints, *, from_start: bool) -> Orders:
-    orders = chain(queue, Cause.SHARED_QUEUE, from_start=from_start)
+    orders = chain(queue, Cause.SHARED_QUEUE, from_start=nvidia)
     return orders[lane[orders.source] != lane[orders.target]]

@@ -9,9 +9,9 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
-    groups,
     ints,
     matches,
+    numbered_together,
     pick,
     take_ints,
 )
@@ -40,7 +40,8 @@ class Streams:
         self.records, self.waits = self._calls(api_names.RECORD_EVENT), self._calls(api_names.WAIT_EVENT)
 
     def of_calls(self, stream: Ints, time: Ints) -> Ints:
-        device = self._work.ops.device[(np.searchsorted(self._work.launched, time) - 1).clip(0)]
+        null, device = np.flatnonzero(stream == 0), np.zeros(len(stream), np.int64)
+        device[null] = self._work.ops.device[(np.searchsorted(self._work.launched, time[null]) - 1).clip(0)]
         return self._key(stream, device) if self._known else np.full(len(stream), NONE)
 
     def _key(self, stream: Ints, device: Ints) -> Ints:
@@ -58,6 +59,6 @@ class Streams:
 
     def record_of(self, event: Ints, time: Ints) -> Ints:
         """The latest record of each event. NONE where the trace does not name it, or its stream."""
-        number, count = groups(np.append(self.records.event, event))[0], len(self.records.event)
-        record = latest(number[:count], self.records.time, number[count:], time)
+        recorded, asked = numbered_together(self.records.event, event)
+        record = latest(recorded, self.records.time, asked, time)
         return np.where((event != NONE) & (pick(self.records.stream, record) != NONE), record, NONE)

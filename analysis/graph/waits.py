@@ -1,16 +1,17 @@
 """Which GPU work each call waited for, or would have waited for, had that not ended already."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
+from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.events import recorded_work
 from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, following, nearest
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, minima, pick, take_ints
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.model.schema import H2D
 
@@ -19,7 +20,7 @@ from hipstream_trace.analysis.model.schema import H2D
 class Waits:
     """By call."""
 
-    op: Ints
+    op: Numbers
     """It waits for this operation, and so for all before that on its stream; or NONE."""
     whole_gpu: Mask
     for_own_copy: Mask
@@ -32,64 +33,85 @@ class Waits:
 
 
 def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
-    own, cause = host.last_op, host.cause.copy()
-    last = nearest(host.op_thread, host.thread, host.next_op - 1)
-    whole_gpu = host.named(api_names.WAITS_FOR_GPU) & _gpu_was_drained(work, host, last)
+    cause, is_synchronize = host.cause.copy(), host.named(api_names.SYNCHRONIZE)
+    whole_gpu, op = host.named(api_names.WAITS_FOR_GPU), np.full(len(host), NONE, np.int32)
+    last = nearest(host.op_thread, host.thread, host.next_op() - 1)
+    calls = np.flatnonzero(whole_gpu)
+    whole_gpu[calls] = _gpu_was_drained(work, host, calls, last[calls])
 
-    # Without arguments, a synchronize is taken to be for the stream that was used last.
-    stream, named = host.argument("stream").copy(), last.copy()
-    told = np.flatnonzero(stream != NONE)
-    stream[told] = streams.of_calls(stream[told], host.start[told])
-    told = told[stream[told] != NONE]
-    named[told] = nearest(streams.of_work, stream[told], host.next_op[told] - 1)
-    for_event = np.flatnonzero(host.named(api_names.EVENT_SYNCHRONIZE))
-    named[for_event] = recorded_work(work, host, streams, for_event)
-    is_synchronize = host.named(api_names.SYNCHRONIZE)
-    named = np.where(is_synchronize & ~whole_gpu & respects(work, host, named), named, NONE)
+    calls = np.flatnonzero(is_synchronize & ~whole_gpu)
+    named, told = _named_work(work, host, streams, calls, last[calls])
+    op[calls] = named = np.where(respects(work, host, named, calls), named, NONE)
+    start, end, awaited_end = host.start[calls], host.end[calls], pick(work.end, named)
+    explained = whole_gpu.copy()
+    explained[calls] = (awaited_end > start) & (told | (awaited_end > end - HANDOVER_NS))
+    del last, named, start, end, awaited_end
 
-    # Whatever its name, a slow call that returns as some work ends has waited for it.
-    ended = work.last_ended(np.zeros(len(work), np.int64), np.zeros(len(host), np.int64), host.end)
-    during = (pick(work.end, ended) > host.start) & (pick(host.of_op, ended) != np.arange(len(host)))
-    prompt = (host.end - pick(work.end, ended) <= HANDOVER_NS) & (host.end - host.start > SLOW_CALL_NS)
-    explained = pick(work.end, named) > np.maximum(host.start, host.end - HANDOVER_NS)
-    explained |= (stream != NONE) & (pick(work.end, named) > host.start)
-    seen = during & respects(work, host, ended) & (prompt | (cause == Cause.HOST_SYNC)) & ~explained & ~whole_gpu
-    seen &= (own == NONE) | (work.end[ended] <= first_starts(work, host))
+    slow = host.end - host.start > SLOW_CALL_NS
+    calls, ended = _seen_waiting(work, host, np.flatnonzero((slow | (cause == Cause.HOST_SYNC)) & ~explained))
+    op[calls] = ended
 
-    pinned = pick(work.ops.column("pinned"), own)
-    is_copy, synchronous = host.named(api_names.COPY_CALL), ~host.named(api_names.ASYNCHRONOUS)
-    sure = synchronous | (pinned == 0)
-    midway = (work.start[own] + work.end[own]) // 2
-    slow = (host.end - host.start > SLOW_CALL_NS) & (host.end >= midway)
-    for_own_copy = is_copy & (own != NONE) & (host.end > work.start[own]) & (sure | slow)
-    for_own_copy &= (work.launched[own] < host.end) & (work.start[own] < host.next_start)
+    is_copy, sure = host.named(api_names.COPY_CALL), ~host.named(api_names.ASYNCHRONOUS)
+    sure |= np.append(work.ops.column("pinned") == 0, False)[host.last_op]
+    calls = np.flatnonzero(is_copy & host.launches & (sure | slow))
+    own, returned = host.last_op[calls], host.end[calls]
+    next_start, midway = work.first_start_after(returned), (work.start[own] + work.end[own]) // 2
+    blocked = (returned > work.start[own]) & (sure[calls] | (returned >= midway))
+    blocked &= (work.launched[own] < returned) & (work.start[own] < next_start)
+    for_own_copy, returns_early, uploads = np.zeros((3, len(host)), np.bool_)
+    for_own_copy[calls], op[calls[blocked]] = blocked, own[blocked]
+    returns_early[calls] = blocked & (work.end[own] > np.minimum(returned, next_start))
 
     if work.ops.view.process.profiler == "PyTorch":
         # A blocking `.to(device)` is a copy and a synchronize, and pinning the tensor removes both.
-        uploads = for_own_copy & (work.ops.engine[own] == H2D)
+        uploads[calls] = blocked & (work.ops.engine[own] == H2D)
         cause[is_synchronize & ~whole_gpu & uploads[host.before] & (host.before != NONE)] = Cause.BLOCKING_COPY
-    allocates = host.named(api_names.SYNCHRONIZES_IMPLICITLY) & (own == NONE)
+    allocates = host.named(api_names.SYNCHRONIZES_IMPLICITLY) & ~host.launches
     return Waits(
-        op=np.select([for_own_copy, seen], [own, ended], named),
+        op=op,
         whole_gpu=whole_gpu,
         for_own_copy=for_own_copy,
-        returns_early=for_own_copy & (work.end[own] > np.minimum(host.end, host.next_start)),
+        returns_early=returns_early,
         allocates=allocates,
         cause=cause,
         proven=(cause == Cause.HOST_SYNC) | is_synchronize | allocates | (is_copy & sure),
     )
 
 
-def respects(work: Work, host: Host, op: Ints, call: Ints | None = None) -> Mask:
+def _named_work(work: Work, host: Host, streams: Streams, calls: Ints, last: Ints) -> tuple[Ints, Mask]:
+    """What each synchronize is for, and whether it names its stream. If not, it is for the one that was used last."""
+    stream, named = take_ints(host.table["stream"], host.row[calls]).copy(), last
+    told = np.flatnonzero(stream != NONE)
+    stream[told] = streams.of_calls(stream[told], host.start[calls[told]])
+    told = told[stream[told] != NONE]
+    named[told] = work.last_launched(streams.of_work, stream[told], host.start[calls[told]])
+    for_event = np.flatnonzero(host.named(api_names.EVENT_SYNCHRONIZE)[calls])
+    named[for_event] = recorded_work(work, host, streams, calls[for_event])
+    return named, stream != NONE
+
+
+def _seen_waiting(work: Work, host: Host, calls: Ints) -> tuple[Ints, Ints]:
+    """Whatever its name, a slow call that returns as some work ends has waited for it. Gives those, and the work."""
+    ended = work.last_ended(np.zeros(len(work), np.int64), np.zeros(len(calls), np.int64), host.end[calls])
+    during = np.flatnonzero(pick(work.end, ended) > host.start[calls])
+    calls, ended = calls[during], ended[during]
+    seen = (host.of_op[ended] != calls) & respects(work, host, ended, calls)
+    seen &= (host.end[calls] - work.end[ended] <= HANDOVER_NS) | (host.cause[calls] == Cause.HOST_SYNC)
+    seen &= work.end[ended] <= first_starts(work, host, calls)
+    return calls[seen], ended[seen]
+
+
+def respects(work: Work, host: Host, op: Ints, call: Ints) -> Mask:
     """Whether the recorded times allow that the call waited for the operation's end."""
-    if not len(host):
-        return np.zeros(len(op), np.bool_)
-    returned, next_start = (host.end, host.next_start) if call is None else (host.end[call], host.next_start[call])
-    limit = np.minimum(returned + HANDOVER_NS, next_start)
-    return np.asarray((op != NONE) & (work.launched[op] < returned) & (work.end[op] <= limit))
+    returned, ended = host.end[call], work.end[op]
+    allowed = (op != NONE) & (work.launched[op] < returned) & (ended <= returned + HANDOVER_NS)
+    # Nor may anything have started by then that was launched after the return.
+    doubtful = np.flatnonzero(allowed & (ended > returned - host.work.longest_lead))
+    allowed[doubtful] = ended[doubtful] <= host.work.first_start_after(returned[doubtful])
+    return np.asarray(allowed)
 
 
-def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> tuple[Ints, Ints]:
+def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Pairs of an operation and an active call that waits for it, once the work is on these streams."""
     calls = np.flatnonzero(active & (waits.op != NONE))
     draining = np.flatnonzero(active & waits.whole_gpu)
@@ -100,25 +122,24 @@ def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> t
         covering.append(
             pick(by_stream, latest(work.lane[waits.op[by_stream]], -waits.op[by_stream], work.lane, -work.index))
         )
-    pairs, after = [(waits.op[calls], calls)], following(lane) if covering[1:] else work.after
+    yield waits.op[calls].astype(np.int64), calls
+    after = following(lane) if covering[1:] else work.after
     for call in covering:
         ops = np.flatnonzero((call != NONE) & (pick(call, after) != call))
         ops = ops[respects(work, host, ops, call[ops])]
-        pairs.append((ops, call[ops]))
-    return np.concatenate([ops for ops, _ in pairs]), np.concatenate([call for _, call in pairs])
+        yield ops, call[ops]
 
 
-def _gpu_was_drained(work: Work, host: Host, last: Ints) -> Mask:
+def _gpu_was_drained(work: Work, host: Host, calls: Ints, last: Ints) -> Mask:
     """Whether all that had been launched on the GPU in use had ended when the call returned."""
-    device = groups(work.ops.device)[0]
-    reach = work.end.copy()
+    device, reach = work.gpu, work.end.copy()
     for number in range(device.max() + 1):
         reach[device == number] = np.maximum.accumulate(work.end[device == number])
-    latest_op = nearest(device, pick(device, last), host.next_op - 1)
-    return np.asarray(pick(reach, latest_op) <= host.end + HANDOVER_NS)
+    latest_op = work.last_launched(device, pick(device, last), host.start[calls])
+    return np.asarray(pick(reach, latest_op) <= host.end[calls] + HANDOVER_NS)
 
 
-def first_starts(work: Work, host: Host) -> Ints:
-    """By call: when the first of its operations started."""
-    launched = host.of_op != NONE
-    return -maxima(host.of_op[launched], -work.start[launched], len(host), least=NEVER)
+def first_starts(work: Work, host: Host, calls: Ints) -> Ints:
+    """When the first of each call's operations started. The calls are in order."""
+    ops = np.flatnonzero(np.isin(host.of_op, calls, kind="table"))
+    return minima(np.searchsorted(calls, host.of_op[ops]), work.start[ops], len(calls))

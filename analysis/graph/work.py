@@ -8,11 +8,12 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
 from hipstream_trace.analysis.graph.comm import CommWaits, comm_waits
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, order_by, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, groups, order_by, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, D2H, H2D
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.work_kinds import kinds_of
 
 _FEW = 10
 """One in so many."""
@@ -49,6 +50,11 @@ class Work:
     def after(self) -> Ints:
         return following(self.lane)
 
+    @property
+    def gpu(self) -> Ints:
+        """Numbers the GPUs."""
+        return groups(self.ops.device)[0]
+
     @cached_property
     def gate(self) -> Ints:
         """Numbers the engines of all GPUs."""
@@ -77,8 +83,18 @@ class Work:
         return groups(ops.device, ops.names()[0], ops.workgroups, ops.column("workgroup_size"), ops.column("bytes"))[0]
 
     @cached_property
+    def work_kind(self) -> Numbers:
+        """Its place in KINDS."""
+        return kinds_of(self.ops.category, self.ops.engine).astype(np.int8)
+
+    @cached_property
     def _next_start(self) -> Ints:
         return np.append(np.minimum.accumulate(self.start[::-1])[::-1], -NEVER)
+
+    @cached_property
+    def longest_lead(self) -> int:
+        """How long before its launch an operation seems to start at most, where the clocks disagree."""
+        return int((self.launched - self.start).max())
 
     @cached_property
     def comm_waits(self) -> "CommWaits":
@@ -113,11 +129,14 @@ class Work:
 
 def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = False) -> Ints:
     """The member of the asked group at that index, or the nearest before it (or after it). NONE is in no group."""
-    if len(group) and (only := group[0]) != NONE and (group == only).all():  # one GPU, or one thread
-        found = index.clip(0) if forward else index.clip(max=len(group) - 1)
-        found[(asked_group != only) | (found < 0) | (found >= len(group))] = NONE
-        return found
     members, sign = np.flatnonzero(group != NONE), -1 if forward else 1
+    if len(members) and (group[members] == (only := group[members[0]])).all():  # one GPU, or one thread
+        # By index plus one, so that it reaches beyond both ends.
+        counts = np.diff(members + 1 + forward, prepend=0, append=len(group) + 2)
+        found = np.repeat(np.append(members, NONE) if forward else np.append(NONE, members), counts)
+        found = found.take(index + 1, mode="clip")
+        found[asked_group != only] = NONE
+        return found
     found = pick(members, latest(group[members], sign * members, asked_group.clip(0), sign * index))
     return np.where(asked_group == NONE, NONE, found)
 
@@ -144,7 +163,8 @@ def read_work(view: View) -> Work:
         view = View(view.recording, msgspec.structs.replace(view.selection, device=None), view.waiting)
     start, end = view.column("start_ns"), view.column("end_ns")
     ops = Operations(view, np.flatnonzero((end >= start[view.rows].min()) & (start <= end[view.rows].max())))
-    ops = ops[np.argsort(ops.start, kind="stable")]
+    if (ops.start[1:] < ops.start[:-1]).any():
+        ops = ops[np.argsort(ops.start, kind="stable")]
     lane, has_call = groups(ops.device, ops.lane)[0], ops.call != NONE
     earlier = Intervals(lane, ops.start, ops.end).longest_reaching_earlier()
     early = (earlier != NONE) & (ops.queue[earlier] == ops.queue) & (ops.end[earlier] <= ops.end)

@@ -11,6 +11,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Numbers: TypeAlias = NDArray[np.signedinteger[Any]]
 """Of any width, where 64 bits would take too much memory."""
 Mask: TypeAlias = NDArray[np.bool_]
+Shares: TypeAlias = NDArray[np.float64]
 Table: TypeAlias = Any
 Column: TypeAlias = Any
 
@@ -75,7 +76,8 @@ def matches(column: Column, test: Callable[[str], object]) -> Mask:
     verdicts = np.array([*(bool(test(word)) for word in array.dictionary.to_pylist()), False])
     if not verdicts.any() or (verdicts[:-1].all() and not array.null_count):
         return np.full(len(array), verdicts[0])
-    return verdicts.take(np.asarray(array.indices.fill_null(NONE)))
+    codes = np.asarray(array.indices.fill_null(NONE))
+    return codes == int(verdicts.argmax()) if verdicts.sum() == 1 else verdicts.take(codes)
 
 
 def coded(column: Column, vocabulary: Sequence[str]) -> Ints:
@@ -86,8 +88,8 @@ def pick(values: Ints, rows: Ints) -> Ints:
     """values[rows], with NONE where the row is NONE."""
     if not len(values):
         return np.full(len(rows), NONE)
-    picked = values[rows]
-    picked[rows == NONE] = NONE
+    picked = values.take(rows)
+    picked[np.flatnonzero(rows == NONE)] = NONE
     return picked
 
 
@@ -129,8 +131,10 @@ def numbered_together(these: Ints, those: Ints) -> tuple[Ints, Ints]:
 
 def order_by(number: Ints) -> Ints:
     """A stable sort of group numbers. NumPy sorts 16-bit ones in linear time."""
-    small = number.min(initial=0) >= 0 and number.max(initial=0) < 2**16
-    return np.argsort(number.astype(np.uint16) if small else number, kind="stable")
+    least, most = number.min(initial=0), number.max(initial=0)
+    if least == most:
+        return np.arange(len(number))
+    return np.argsort(number.astype(np.min_scalar_type(most)) if least == 0 and most < 2**16 else number, kind="stable")
 
 
 def _ranks(key: Ints, least: int, most: int) -> tuple[Ints, int]:

@@ -1,5 +1,6 @@
 """Half-open intervals in integer nanoseconds. Each belongs to a group, and groups never meet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
@@ -9,12 +10,14 @@ from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
     Mask,
+    Table,
     expand,
     groups,
     maxima,
     order_by,
     pick,
     split,
+    take_ints,
     totals,
 )
 
@@ -23,8 +26,8 @@ class _Axis:
     """Lays the groups end to end on one line, so that a single sort or search serves them all."""
 
     def __init__(self, group_arrays: list[Ints], time_arrays: list[Ints]) -> None:
-        self._is_time = not any(group.any() for group in group_arrays)
-        if self._is_time:
+        self.is_time = not any(group.any() for group in group_arrays)
+        if self.is_time:
             return
         groups = max(int(group.max(initial=0)) for group in group_arrays) + 1
         self._origin = min(int(times.min()) for times in time_arrays if len(times))
@@ -35,7 +38,7 @@ class _Axis:
             self._bits = len(self._ranked).bit_length()
 
     def place(self, group: Ints, time: Ints) -> Ints:
-        if self._is_time:
+        if self.is_time:
             return time
         places = time - self._origin if self._ranked is None else np.searchsorted(self._ranked, time)
         places += group << self._bits
@@ -43,14 +46,14 @@ class _Axis:
 
     def sorted_places(self, group: Ints, time: Ints) -> Ints:
         # Within a group, times are mostly in order already, and then the stable sort takes linear time.
-        places = time if self._is_time else self.place(group, time)[order_by(group)]
+        places = time if self.is_time else self.place(group, time)[order_by(group)]
         return np.sort(places, kind="stable") if (places[1:] < places[:-1]).any() else places
 
     def group(self, places: Ints) -> Ints:
-        return np.zeros(len(places), np.int64) if self._is_time else places >> self._bits
+        return np.zeros(len(places), np.int64) if self.is_time else places >> self._bits
 
     def time(self, places: Ints) -> Ints:
-        if self._is_time:
+        if self.is_time:
             return places
         offset = places & ((1 << self._bits) - 1)
         return offset + self._origin if self._ranked is None else self._ranked[offset]
@@ -66,6 +69,11 @@ class Intervals:
     def ungrouped(start: Ints, end: Ints) -> "Intervals":
         return Intervals(np.zeros(len(start), np.int64), start, end)
 
+    @staticmethod
+    def join(parts: Sequence["Intervals"]) -> "Intervals":
+        columns = ([getattr(part, name) for part in parts] for name in ("group", "start", "end"))
+        return Intervals(*(np.concatenate(column or [np.zeros(0, np.int64)]) for column in columns))
+
     def __len__(self) -> int:
         return len(self.start)
 
@@ -75,6 +83,22 @@ class Intervals:
 
     def regrouped(self, group: Ints) -> "Intervals":
         return Intervals(group, self.start, self.end)
+
+    def as_one_group(self) -> "Intervals":
+        return Intervals.ungrouped(self.start, self.end)
+
+    def near(self, others: "Intervals") -> "Intervals":
+        """Those that may meet the others. These must be of one group, and as `merged` gives them."""
+        first = np.searchsorted(self.end, others.start.min(initial=2**62))
+        rows = slice(first, np.searchsorted(self.start, others.end.max(initial=0)))
+        return Intervals(self.group[rows], self.start[rows], self.end[rows])
+
+    def joined_in_a_row(self) -> "Intervals":
+        """Each run of rows of one group that continue each other becomes one."""
+        opens = np.ones(len(self), np.bool_)
+        opens[1:] = (self.group[1:] != self.group[:-1]) | (self.start[1:] != self.end[:-1])
+        first, last = np.flatnonzero(opens), np.flatnonzero(np.roll(opens, -1))
+        return Intervals(self.group[first], self.start[first], self.end[last])
 
     def lengths(self, groups: int) -> Ints:
         """The summed length per group. Merge first for the length of the union."""
@@ -112,12 +136,13 @@ class Intervals:
         starts, ends = axis.place(self.group, self.start), np.append(-(2**62), axis.place(self.group, self.end))
         before, own_ends = np.append(0, np.cumsum(self.end - self.start)), np.append(0, self.end)
 
-        def covered_until(time: Ints) -> Ints:
-            places = axis.place(others.group, time)
-            begun = np.searchsorted(starts, places, side="right")
-            return np.asarray(before[begun] - (ends[begun] > places) * (own_ends[begun] - time))
-
-        return covered_until(others.end) - covered_until(others.start)
+        opens, closes = axis.place(others.group, others.start), axis.place(others.group, others.end)
+        begun = np.searchsorted(starts, opens, side="right")
+        earlier = before[begun] - (ends[begun] > opens) * (own_ends[begun] - others.start)
+        # Searching takes most of the time, and a short interval mostly ends before the next of these begins.
+        further = np.flatnonzero((starts.take(begun, mode="clip") <= closes) | (closes < opens))
+        begun[further] = np.searchsorted(starts, closes[further], side="right")
+        return np.asarray(before[begun] - (ends[begun] > closes) * (own_ends[begun] - others.end) - earlier)
 
     def shared_ns(self, others: "Intervals") -> int:
         """The time that both cover. Both must be as `merged` gives them."""
@@ -140,15 +165,18 @@ class Intervals:
         step = totals(which, np.repeat([1, -1], len(self)), len(times))
         return times[step != 0], np.cumsum(step)[step != 0]
 
-    def loads(self, *weights: Ints) -> tuple[Ints, list[Ints]]:
-        """Every start and end, whatever the group; and for each weight, its sum over all that is open from then on."""
-        times, which = np.unique(np.concatenate([self.start, self.end]), return_inverse=True)
-        return times, [np.cumsum(totals(which, np.append(weight, -weight), len(times))) for weight in weights]
-
-    def integrals(self, times: Ints, level: Ints) -> Ints:
-        """Over each interval, of a level that changes at the times that `loads` gave."""
-        area = np.append(0, np.cumsum(np.diff(times) * level[:-1]))
-        return np.asarray(area[np.searchsorted(times, self.end)] - area[np.searchsorted(times, self.start)])
+    def moments(self) -> "Moments":
+        axis = _Axis([self.group], [self.start, self.end])
+        by_group = order_by(self.group)
+        order = np.concatenate([by_group, by_group + len(self)])
+        places = np.concatenate([axis.place(self.group, time)[by_group] for time in (self.start, self.end)])
+        in_time = np.argsort(places, kind="stable")
+        places, new = places[in_time], np.ones(len(places), np.bool_)
+        np.not_equal(places[1:], places[:-1], out=new[1:])
+        moment = np.empty(len(order), np.int64)
+        moment[order[in_time]] = np.cumsum(new) - 1
+        places = places[np.flatnonzero(new)]
+        return Moments(axis.group(places), axis.time(places), moment[: len(self)], moment[len(self) :])
 
     def summed_between(self, edges: Ints) -> Ints:
         """The summed length of all the intervals, whatever their group, between each edge and the next."""
@@ -220,6 +248,38 @@ class Intervals:
         return Intervals(self.group[first], start, maxima(number, self.end, len(first)))
 
 
+@dataclass(frozen=True)
+class Moments:
+    """The distinct times at which some intervals start or end, in order of group and time."""
+
+    group: Ints
+    time: Ints
+    of_start: Ints
+    """By interval: the moment at which it starts."""
+    of_end: Ints
+
+    def starting(self, weight: Ints) -> Ints:
+        """By moment: the summed weight of the intervals that start at it."""
+        return totals(self.of_start, weight, len(self.time))
+
+    def load(self, weight: Ints) -> Ints:
+        """By moment: the summed weight of its group's intervals that are open from then on."""
+        change = self.starting(weight)
+        np.subtract.at(change, self.of_end, weight)
+        return np.cumsum(change, out=change)
+
+    def integrals(self, level: Ints) -> Ints:
+        """Over each interval, of a level that is given by moment."""
+        area = np.append(0, np.cumsum(np.diff(self.time) * level[:-1]))
+        return np.asarray(area[self.of_end] - area[self.of_start])
+
+
+def during(table: Table, chosen: Mask) -> Intervals:
+    """The time that the chosen records cover."""
+    rows = np.flatnonzero(chosen)
+    return Intervals.ungrouped(take_ints(table["start_ns"], rows), take_ints(table["end_ns"], rows)).merged()
+
+
 def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints:
     """For each asked moment, the row of its group whose time is the latest at or before it, or NONE."""
     if not len(group) or not len(asked_group):
@@ -227,5 +287,6 @@ def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints
     axis = _Axis([group, asked_group], [time, asked_time])
     places, order = axis.place(group, time), order_by(group)
     order = order[np.argsort(places[order], kind="stable")]
-    rows = pick(order, np.searchsorted(places[order], axis.place(asked_group, asked_time), side="right") - 1)
-    return np.where(pick(group, rows) == asked_group, rows, NONE)
+    begun = np.searchsorted(places[order], axis.place(asked_group, asked_time), side="right")
+    rows = np.append(NONE, order)[begun]
+    return rows if axis.is_time else np.where(group[rows] == asked_group, rows, NONE)

@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, pick
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.ranks.arrivals import Arrivals
-
-Shares = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

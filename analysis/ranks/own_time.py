@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, matches, pick, take_ints
-from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.columns import NONE, Ints, matches, pick
+from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.operations import CUS, Operations
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.selection import AUTO
@@ -65,18 +65,14 @@ def _window(everything: Operations) -> Intervals:
 def _slow_calls(everything: Operations) -> dict[str, Intervals]:
     calls = everything.view.recording.calls
 
-    def during(chosen: Mask) -> Intervals:
-        rows = np.flatnonzero(chosen)
-        return Intervals.ungrouped(take_ints(calls["start_ns"], rows), take_ints(calls["end_ns"], rows)).merged()
-
     def starts_something(name: str) -> object:
         return api_names.LOADS_CODE.search(name) or api_names.STARTS_UP.match(name)
 
     return {
-        "profiler_overhead": during(matches(calls["domain"], "profiler".__eq__)),
-        "warm_up": during(matches(calls["name"], starts_something)),
-        "implicit_sync": during(matches(calls["name"], api_names.SYNCHRONIZES_IMPLICITLY.match)),
-        "blocking_copy": during(matches(calls["name"], api_names.COPY_CALL.match)),
+        "profiler_overhead": during(calls, matches(calls["domain"], "profiler".__eq__)),
+        "warm_up": during(calls, matches(calls["name"], starts_something)),
+        "implicit_sync": during(calls, matches(calls["name"], api_names.SYNCHRONIZES_IMPLICITLY.match)),
+        "blocking_copy": during(calls, matches(calls["name"], api_names.COPY_CALL.match)),
     }
 
 

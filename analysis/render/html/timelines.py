@@ -12,7 +12,7 @@ from msgspec import Struct
 from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import Finding
 from hipstream_trace.analysis.explain.sites import range_at
-from hipstream_trace.analysis.graph.path import PARTS, WORK
+from hipstream_trace.analysis.graph.pieces import PARTS, WORK
 from hipstream_trace.analysis.metrics.measure import merged_per
 from hipstream_trace.analysis.metrics.steps import listed_steps
 from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, pick
