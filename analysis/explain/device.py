@@ -14,6 +14,7 @@ from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import has_round_trips
 from hipstream_trace.analysis.graph.host_time import in_pytorch
 from hipstream_trace.analysis.graph.pieces import PARTS, WORK
+from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
 from hipstream_trace.analysis.model.intervals import Intervals
@@ -28,8 +29,16 @@ SMALLEST_FINDING = 0.02
 def explain_device(model: Model, device: int, *, trusted: bool) -> tuple[ExplainedDevice, list[Finding]]:
     """Unless the trace is `trusted`, nothing is proven and no gain is given."""
     shares, span, gpu = divide(model, device), model.recorded.span_ns(device), model.view.process.gpu(device)
-    running, selected = model.paths[device].totals[WORK:], model.recorded.selected
+    running, selected = model.totals[device][WORK:], model.recorded.selected
     busy = selected[selected.group == device]
+    large: list[Cause] = [
+        cause for cause in Cause if cause != Cause.DISPATCH and shares.parts[cause] > SMALLEST_FINDING * span
+    ]
+    slowed, findings = both(
+        lambda: contention(Operations.on_gpu(model.view, device)),
+        lambda: [_finding(model, device, cause, shares, large, trusted=trusted) for cause in large],
+        len(model.graph.work),
+    )
     overview = ExplainedDevice(
         process="",
         device=device,
@@ -42,13 +51,10 @@ def explain_device(model: Model, device: int, *, trusted: bool) -> tuple[Explain
             if shares.parts[part]
         },
         limit=Limit(work=list(KINDS)[running.argmax()], ns=int(running.max())),
-        contention=contention(Operations.on_gpu(model.view, device)),
+        contention=slowed,
         busy_ns=int(Intervals.ungrouped(busy.start, busy.end).merged().lengths(1)[0]),
     )
-    large: list[Cause] = [
-        cause for cause in Cause if cause != Cause.DISPATCH and shares.parts[cause] > SMALLEST_FINDING * span
-    ]
-    return overview, [_finding(model, device, cause, shares, large, trusted=trusted) for cause in large]
+    return overview, findings
 
 
 def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: list[Cause], *, trusted: bool) -> Finding:

@@ -1,5 +1,6 @@
 """Each time that a cause made work wait in the recording."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,11 +43,10 @@ class Instances:
         return int(work.last_ended(work.ops.device, work.ops.device[op], work.start[op])[0])
 
 
-def find_instances(path: Path, cause: Cause) -> Instances:
-    """On the path's GPU. A cause that is off the path counts too: removing another may uncover it."""
-    graph = path.replay.graph
+def find_instances(graph: Graph, device: int, cause: Cause, path: Callable[[], Path]) -> Instances:
+    """On one GPU. A cause that is off its critical path counts too: removing another may uncover it."""
     if cause in HOST_WAITS:
-        found = _of_blocking_calls(path, cause)
+        found = _of_blocking_calls(graph, device, cause)
     elif cause in (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE):
         found = _of_orders(graph, cause)
     elif cause == Cause.SINGLE_STREAM:
@@ -59,8 +59,8 @@ def find_instances(path: Path, cause: Cause) -> Instances:
     elif cause in (Cause.DEVICE_FULL, Cause.COPY_ENGINE):
         found = _of_crowding(graph, on_link=cause == Cause.COPY_ENGINE)
     else:
-        found = _of_pieces(path, cause)
-    return found[(graph.work.ops.device[found.op] == path.device) & graph.work.selected[found.op]]
+        found = _of_pieces(path(), cause)
+    return found[((graph.work.ops.device == device) & graph.work.selected)[found.op]]
 
 
 def waiting_times(path: Path) -> Intervals:
@@ -73,17 +73,17 @@ def waiting_times(path: Path) -> Intervals:
     paused = nodes[(nodes >= 2 * count) & (nodes < 2 * count + len(host))] - 2 * count
     found = Intervals(
         np.concatenate([reason[ordered], reason[blocked], np.full(len(paused), Cause.HOST_LATE)]),
-        np.concatenate([_ready(graph)[ops], host.start[calls], (host.start - graph.host_time.pause)[paused]]),
+        np.concatenate([_ready(graph, ops), host.start[calls], (host.start - graph.host_time.pause)[paused]]),
         np.concatenate([work.start[ops], host.end[calls], host.start[paused]]),
     )
     found = Intervals(found.group, found.start.clip(*work.ops.view.window), found.end.clip(*work.ops.view.window))
     return found[found.end > found.start]
 
 
-def _ready(graph: Graph) -> Ints:
+def _ready(graph: Graph, ops: Ints) -> Ints:
     """When each operation had been launched, and its own stream was free."""
-    work = graph.work
-    return np.maximum(pick(work.end, work.before), np.minimum(pick(graph.host.end, graph.host.of_op), work.start))
+    work, launched = graph.work, pick(graph.host.end, graph.host.of_op[ops])
+    return np.maximum(pick(work.end, work.before[ops]), np.minimum(launched, work.start[ops]))
 
 
 def _of_ops(ops: Ints, after: Ints, ns: Ints, *, proven: Mask | bool) -> Instances:
@@ -93,9 +93,9 @@ def _of_ops(ops: Ints, after: Ints, ns: Ints, *, proven: Mask | bool) -> Instanc
 class _HeldUp:
     """The work that a call held up: the GPU's first to be launched from some time on, or else the call's own."""
 
-    def __init__(self, path: Path) -> None:
-        work, self._last_op = path.replay.graph.work, path.replay.graph.host.last_op
-        ops = np.flatnonzero(work.ops.device == path.device)
+    def __init__(self, graph: Graph, device: int) -> None:
+        work, self._last_op = graph.work, graph.host.last_op
+        ops = np.flatnonzero(work.ops.device == device)
         self._ops, self._launched = np.append(ops, NONE), work.launched[ops]
 
     def by(self, calls: Ints, time: Ints) -> Ints:
@@ -104,17 +104,16 @@ class _HeldUp:
         return np.asarray(ops)
 
 
-def _of_blocking_calls(path: Path, cause: Cause) -> Instances:
-    graph, time = path.replay.graph, path.replay.graph.host_time
-    calls = np.flatnonzero(host_edits.blocked_in(graph, cause))
+def _of_blocking_calls(graph: Graph, device: int, cause: Cause) -> Instances:
+    calls, time = np.flatnonzero(host_edits.blocked_in(graph, cause)), graph.host_time
     returned = graph.host.end[calls]
-    ops, length = _HeldUp(path).by(calls, returned), returned - time.issue[calls] - time.least_inside[calls]
+    ops, length = _HeldUp(graph, device).by(calls, returned), returned - time.issue[calls] - time.least_inside[calls]
     return Instances(ops, calls, length.clip(0), graph.waits.proven[calls])[ops != NONE]
 
 
 def _of_orders(graph: Graph, cause: Cause) -> Instances:
     work, orders = graph.work, graph.orders[graph.orders.cause == cause]
-    held = orders.times(work.start, work.end) - _ready(graph)[orders.target]
+    held = orders.times(work.start, work.end) - _ready(graph, orders.target)
     longest_first = np.lexsort((~orders.proven, -held))
     rows = longest_first[groups(orders.target[longest_first])[1]]
     return _of_ops(orders.target[rows], orders.source[rows], held[rows], proven=orders.proven[rows])
@@ -141,13 +140,13 @@ def _of_crowding(graph: Graph, *, on_link: bool) -> Instances:
     engine = groups(work.ops.device, work.ops.engine)[0]
     ahead = pick(by_start, nearest(engine[by_start], engine[ops], np.argsort(by_start)[ops] - 1))
     certain = on_link | (work.ops.load[ahead] == 1)
-    return _of_ops(ops, ahead, work.start[ops] - _ready(graph)[ops], proven=certain)
+    return _of_ops(ops, ahead, work.start[ops] - _ready(graph, ops), proven=certain)
 
 
 def _of_pieces(path: Path, cause: Cause) -> Instances:
     """The stretches of the path that went to the cause, each given to the work that came next."""
     graph, count = path.replay.graph, len(path.replay.graph.work)
-    host, held_up = graph.host, _HeldUp(path)
+    host, held_up = graph.host, _HeldUp(graph, path.device)
     total, longest, call = np.zeros(count, np.int64), np.zeros(count, np.int64), np.full(count, NONE)
     for node, ns in path.exposed(cause):
         on_host = np.flatnonzero(node >= 2 * count)

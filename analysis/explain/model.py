@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec import structs
@@ -11,10 +12,11 @@ from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Pace, Sh
 from hipstream_trace.analysis.graph.build import Graph, build, rebuilt
 from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.graph.changes import Changes
-from hipstream_trace.analysis.graph.edits import edited
+from hipstream_trace.analysis.graph.edits import depends_on_sharing, edited
 from hipstream_trace.analysis.graph.path import Path, critical_path
 from hipstream_trace.analysis.graph.replay import Replay, recorded, replay
-from hipstream_trace.analysis.model.columns import NONE
+from hipstream_trace.analysis.graph.threads import each
+from hipstream_trace.analysis.model.columns import NONE, Ints
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Culprit
 
@@ -36,7 +38,7 @@ class Model:
         self.recorded = recorded(self.graph)
         self.devices: list[int] = np.unique(view.column("device")[view.rows]).tolist()
         self._spans: dict[Changes, dict[int, int]] = {}
-        self._instances: dict[tuple[int, Cause], Instances] = {}
+        self._lengths: dict[Changes, Ints] = {}
         self._latest: tuple[Changes, Replay] = (Changes(), self.recorded)
 
     @cached_property
@@ -44,22 +46,26 @@ class Model:
         """Of the recording, by GPU."""
         return {device: critical_path(self.recorded, device) for device in self.devices}
 
+    @cached_property
+    def totals(self) -> dict[int, Ints]:
+        """Of those paths."""
+        return {device: path.totals() for device, path in self.paths.items()}
+
     def instances(self, device: int, cause: Cause) -> Instances:
-        if (device, cause) not in self._instances:
-            self._instances[device, cause] = find_instances(self.paths[device], cause)
-        return self._instances[device, cause]
+        return find_instances(self.graph, device, cause, lambda: self.paths[device])
 
     @cached_property
     def removable(self) -> list[Cause]:
         """The avoidable causes that occur at all. Without calls, nothing says how early work could have run."""
         if (self.graph.host.of_op == NONE).all():
             return []
-        pauses = bool((self.graph.host_time.pause * self.graph.host.amid_selection).any())
-        return [
-            cause
-            for cause in AVOIDABLE
-            if (pauses if cause == Cause.HOST_LATE else any(len(self.instances(gpu, cause)) for gpu in self.devices))
-        ]
+
+        def occurs(cause: Cause) -> bool:
+            if cause == Cause.HOST_LATE:
+                return bool(self.graph.host_time.pause.any(where=self.graph.host.amid_selection))
+            return any(len(self.instances(gpu, cause)) for gpu in self.devices)
+
+        return list(compress(AVOIDABLE, each(occurs, AVOIDABLE, len(self.graph.work))))
 
     @property
     def culprit(self) -> Culprit | None:
@@ -77,9 +83,37 @@ class Model:
             return self.recorded
         if (changes := _in_order(changes)) != self._latest[0]:
             self._latest = Changes(), self.recorded
-            self._latest = changes, replay(edited(self.graph, changes, Pace(), Sharing()))
-            self._spans[changes] = {gpu: self._latest[1].span_ns(gpu) for gpu in self.devices}
+            self._latest = changes, self._measured(changes)
         return self._latest[1]
+
+    def measure(self, asked: Iterable[Changes]) -> None:
+        """Knowing of several that will be asked for, it can replay them side by side."""
+        unknown = [
+            changes for changes in dict.fromkeys(map(_in_order, asked)) if changes.any and changes not in self._spans
+        ]
+        if len(unknown) > 1:
+            self._latest = Changes(), self.recorded
+
+            def measure_one(changes: Changes) -> None:
+                found = self._measured(changes)
+                if changes == unknown[-1]:
+                    self._latest = changes, found
+
+            each(measure_one, unknown, len(self.graph.work))
+
+    def _measured(self, changes: Changes) -> Replay:
+        found = replay(edited(self.graph, changes, Pace(), Sharing()))
+        self._spans[changes] = {gpu: found.span_ns(gpu) for gpu in self.devices}
+        return found
+
+    def slowest_device(self, changes: Changes) -> int:
+        return max(self.devices, key=lambda device: self.span_ns(changes, device))
+
+    def path_lengths(self, changes: Changes) -> Ints:
+        """By PARTS, on the GPU that takes longest after the changes."""
+        if changes not in self._lengths:
+            self._lengths[changes] = critical_path(self.replay(changes), self.slowest_device(changes)).lengths()
+        return self._lengths[changes]
 
     def span_ns(self, changes: Changes, device: int) -> int:
         known = self._spans.get(_in_order(changes))
@@ -91,9 +125,16 @@ class Model:
     def bounds(self, changes: Changes) -> tuple[int, int]:
         """The host's and the link's pace may be off, and so may the way that work shares the GPU. Both add up."""
         middle = self.wall_ns(changes)
-        paced = [replay(edited(self.graph, changes, pace, Sharing())).wall_ns for pace in PACES]
-        shared = [replay(edited(graph, changes, Pace(), sharing)).wall_ns for sharing, graph in self._alternatives]
-        low, high = (extreme(middle, *paced) + extreme(middle, *shared) - middle for extreme in (min, max))
+        self._latest = Changes(), self.recorded
+        cases = [(self.graph, pace, Sharing()) for pace in PACES]
+        cases += [
+            (graph, Pace(), sharing)
+            for sharing, graph in self._alternatives
+            if graph is not self.graph or depends_on_sharing(changes)
+        ]
+        walls = each(lambda case: replay(edited(case[0], changes, *case[1:])).wall_ns, cases, len(self.graph.work))
+        paced, shared = walls[: len(PACES)], walls[len(PACES) :]
+        low, high = (extreme(middle, *paced) + extreme([middle, *shared]) - middle for extreme in (min, max))
         return max(low, 0), high
 
     @cached_property

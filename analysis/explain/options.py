@@ -10,7 +10,6 @@ from hipstream_trace.analysis.explain.results import PredictedLimit
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
-from hipstream_trace.analysis.graph.path import critical_path
 from hipstream_trace.analysis.graph.pieces import PARTS, WORK
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.units import duration, percent
@@ -37,9 +36,13 @@ def worth_making(model: Model, given: Changes) -> list[Changes]:
         return model.wall_ns(changes(less(chosen, fix))) - model.wall_ns(changes(chosen))
 
     best = tuple(fixes)
-    while best and adds(best, weakest := min(best, key=lambda fix: adds(best, fix))) <= least:
+    while best:
+        model.measure(map(changes, [best, *(less(best, fix) for fix in best)]))
+        if adds(best, weakest := min(best, key=lambda fix: adds(best, fix))) > least:
+            break
         best = less(best, weakest)
     candidates = dict.fromkeys([*combinations(fixes, 1), *combinations(best, 2), best])
+    model.measure(map(changes, candidates))
     found = [changes(chosen) for chosen in candidates if chosen and all(adds(chosen, fix) > least for fix in chosen)]
     return found + _more_streams(model, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
 
@@ -58,17 +61,17 @@ def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: flo
 
 
 def limit_after(model: Model, changes: Changes) -> PredictedLimit:
-    wall = model.wall_ns(changes)
-    device = max(model.devices, key=lambda device: model.span_ns(changes, device))
-    parts = critical_path(model.replay(changes), device).lengths
+    wall, parts = model.wall_ns(changes), model.path_lengths(changes)
     largest = WORK + int(parts[WORK:].argmax())
     largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
     skipped = (Cause.SHARED_QUEUE,) * bool(changes.queues) + (Cause.SINGLE_STREAM,) * bool(changes.streams)
-    gains = {
-        cause.label: wall - model.wall_ns(msgspec.structs.replace(changes, without=(*changes.without, cause.label)))
+    further = {
+        cause.label: msgspec.structs.replace(changes, without=(*changes.without, cause.label))
         for cause in model.removable
         if not changes.removes(cause) and cause not in skipped
     }
+    model.measure(further.values())
+    gains = {cause: wall - model.wall_ns(more) for cause, more in further.items()}
     cause = max(
         (cause for cause in gains if gains[cause] > SMALLEST_FINDING * wall), key=gains.__getitem__, default=None
     )

@@ -16,6 +16,7 @@ from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.edits import matching
 from hipstream_trace.analysis.graph.replay import Replay
+from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import printable, short_name
 from hipstream_trace.analysis.model.view import View
@@ -113,7 +114,9 @@ def _predict_process(
 
 def _option(model: Model, asked: Changes) -> Option:
     changes = model.as_part_of_job(asked)
-    step_time, assumptions = _step_time(model.replay(changes)), premises(model, asked)
+    step_time = _step_time(model.replay(changes))
+    both(lambda: model.totals, lambda: model.path_lengths(changes), len(model.graph.work))  # the model keeps them
+    assumptions = premises(model, asked)
     limit, (low, high) = limit_after(model, changes), model.bounds(changes)
     return Option(
         changes=asked,

@@ -8,7 +8,6 @@ from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
-from hipstream_trace.analysis.graph.path import critical_path
 from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
 from hipstream_trace.analysis.model.units import counted, duration
 
@@ -68,15 +67,14 @@ def blind_spots(model: Model) -> list[str]:
     if (work.ops.category[work.selected] == COMM).any():
         but = f", but for the waits for {model.culprit.name}" if model.culprit else ""
         said.append(f"Each rank is replayed alone, and waits for the other ranks as long as it did{but}.")
-    unknown = max(int(path.totals[Cause.UNKNOWN]) for path in model.paths.values())
+    unknown = max(int(parts[Cause.UNKNOWN]) for parts in model.totals.values())
     if unknown > SMALLEST_FINDING * model.recorded.wall_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay as they are.")
     return said
 
 
 def _host_bound(model: Model, changes: Changes) -> list[str]:
-    device = max(model.devices, key=lambda device: model.span_ns(changes, device))
-    before, after = model.paths[device].totals, critical_path(model.replay(changes), device).lengths
+    before, after = model.totals[model.slowest_device(changes)], model.path_lengths(changes)
     shares = [
         parts[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() / max(parts.sum(), 1) for parts in (before, after)
     ]

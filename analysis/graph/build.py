@@ -6,17 +6,18 @@ import numpy as np
 
 from hipstream_trace.analysis.graph import capacity
 from hipstream_trace.analysis.graph.assumptions import Sharing
-from hipstream_trace.analysis.graph.capacity import Gates, Pools
+from hipstream_trace.analysis.graph.capacity import Gates, Pools, Room
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER
 from hipstream_trace.analysis.graph.dependencies import find_orders
 from hipstream_trace.analysis.graph.host import Host, read_host
 from hipstream_trace.analysis.graph.host_time import HostTime, measure_host_time
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
+from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, awaited, find_waits
 from hipstream_trace.analysis.graph.work import Work, read_work
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, matches, maxima, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, matches, minima, pick
 from hipstream_trace.analysis.model.view import View
 
 _LEAST_GAP_NS = 1_000
@@ -64,23 +65,29 @@ class Graph:
 
 def build(view: View, sharing: Sharing) -> Graph:
     work = read_work(view)
-    host, streams = read_host(work), Streams(work)
-    return _fitted(host, streams, find_waits(work, host, streams), capacity.measure_fills(work, sharing), sharing)
+    host, streams = both(lambda: read_host(work), lambda: Streams(work), len(work))
+    waits, room = both(
+        lambda: find_waits(work, host, streams),
+        lambda: capacity.measure_room(work, capacity.measure_fills(work, sharing)),
+        len(work),
+    )
+    return _fitted(host, streams, waits, room, sharing)
 
 
 def rebuilt(graph: Graph, sharing: Sharing) -> Graph:
     """What `build` gives with another sharing. The two graphs share all that it does not touch."""
-    fills = capacity.measure_fills(graph.host.work, sharing)
-    if np.array_equal(fills, graph.pools.fills):
-        return replace(graph, pools=capacity.measure_pools(graph.work, graph.pools.fills, sharing))
-    return _fitted(graph.host, graph.streams, graph.waits, fills, sharing)
+    work, fills = graph.host.work, capacity.measure_fills(graph.host.work, sharing)
+    if not np.array_equal(fills, graph.pools.fills):
+        return _fitted(graph.host, graph.streams, graph.waits, capacity.measure_room(work, fills), sharing)
+    if graph.pools.duplex_seen or not capacity.has_two_way_link(work):
+        return graph
+    return replace(graph, pools=capacity.measure_pools(graph.work, graph.pools.fills, sharing))
 
 
-def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sharing) -> Graph:
-    work = host.work
+def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sharing) -> Graph:
+    work, fills = host.work, room.fills
     nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
-    room = capacity.measure_room(work, fills)
     everything, crowded = find_orders(work, host, streams, waits, room, nvidia=nvidia)
     # Firmware can report a start up to a microsecond before the end that it waited for.
     if ((met := everything.all_met(work.start, work.end)) > work.start).any():
@@ -91,25 +98,25 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
         met = everything.all_met(work.start, work.end)
 
     waiting = waits.whole_gpu | (waits.op != NONE)
-    released = np.full(len(host), NEVER)
-    for op, call in awaited(work, host, waits, waiting, work.lane):
-        np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
-    host_time = measure_host_time(work, host, waits, released)
-    del released
-    pools = capacity.measure_pools(work, fills, sharing)
+    host_time, pools = both(
+        lambda: measure_host_time(work, host, waits, _released(work, host, waits, waiting)),
+        lambda: capacity.measure_pools(work, fills, sharing),
+        len(work),
+    )
 
     has_call = host.of_op != NONE
     base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))
     usual = _usual(work, host, base, met, plain=has_call & ~from_issue & ~crowded)
     slack = np.where(has_call, work.start - base, 0)
-    least_slack = -maxima(host.of_op + 1, -slack, len(host) + 1, least=NEVER)[host.of_op + 1]
+    launch, launches = groups(host.of_op)
+    least_slack = minima(launch, slack, len(launches))[launch]
     latency = np.where(
         from_issue, np.minimum(slack, usual.call_ns + usual.latency_ns), least_slack.clip(max=usual.latency_ns)
     )
     gap = np.minimum(work.start - met, usual.gap_ns)
     launched = np.where(has_call, base + latency, np.where(met == NEVER, work.start, NEVER))
     earliest = np.maximum(launched, met + gap)
-    gates, arrival = capacity.measure_gates(work, fills, room, earliest)
+    gates, arrival = capacity.measure_gates(work, room, earliest)
 
     # What is left lengthens the lag that counted, as far as a lag can go. A blocking copy's call accounts for any.
     by_launch, left = launched >= met + gap, arrival - earliest
@@ -133,6 +140,13 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
         pools=pools,
         gates=gates,
     )
+
+
+def _released(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ints:
+    released = np.full(len(host), NEVER)
+    for op, call in awaited(work, host, waits, waiting, work.lane):
+        np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
+    return released
 
 
 def _usual(work: Work, host: Host, returned: Ints, met: Ints, *, plain: Mask) -> Usual:

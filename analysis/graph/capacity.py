@@ -50,6 +50,11 @@ def measure_fills(work: Work, sharing: Sharing) -> Ints:
     return np.asarray(np.ceil(shares * WHOLE).clip(1), np.int64)
 
 
+def has_two_way_link(work: Work) -> bool:
+    """Whether copies could run against others."""
+    return bool((work.ops.engine == D2H).any() and (work.on_link & (work.ops.engine != D2H)).any())
+
+
 def _pool_of(work: Work) -> Ints:
     return groups(work.ops.device, np.select([~work.on_link, work.ops.engine == UNKNOWN_LINK], [0, 1], 2))[0]
 
@@ -132,6 +137,7 @@ def _duplex(work: Work, pool: Ints, way: Mask) -> float | None:
 
 @dataclass(frozen=True)
 class Room:
+    fills: Ints
     full: Intervals
     """By gate: when it had none."""
     full_until: Ints
@@ -146,9 +152,9 @@ def measure_room(work: Work, fills: Ints) -> Room:
     is_full = load >= FULL
     full = np.flatnonzero(is_full)
     times = Intervals(moments.group[full], moments.time[full], moments.time[full + 1])
-    last = np.cumsum(is_full)[moments.of_start] - is_full[moments.of_start] - 1
+    last = np.append(0, np.cumsum(is_full))[moments.of_start] - 1
     until = np.where(pick(times.group, last) == work.gate, pick(times.end, last), NEVER)
-    return Room(times, until, (load - moments.starting(fills))[moments.of_start] + fills >= FULL)
+    return Room(fills, times, until, (load - moments.starting(fills))[moments.of_start] + fills >= FULL)
 
 
 @dataclass(frozen=True)
@@ -168,9 +174,9 @@ class Gates:
     """It holds the gate only if its pool is this full. One that merely took the last room may not do so again."""
 
 
-def measure_gates(work: Work, fills: Ints, room: Room, ready: Ints) -> tuple[Gates, Ints]:
+def measure_gates(work: Work, room: Room, ready: Ints) -> tuple[Gates, Ints]:
     """Gates that give the recorded starts; and when each operation, `ready` at the earliest, must arrive for that."""
-    until, is_full = room.full_until, fills >= FULL
+    until, is_full = room.full_until, room.fills >= FULL
     slipped_in: Mask = (until == work.start) & ~is_full & (work.start - ready <= HANDOVER_NS)
     gate = np.where(slipped_in | (work.end == work.start), NONE, work.gate)
     turn = np.zeros(len(work), np.int32)

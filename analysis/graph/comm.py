@@ -27,9 +27,11 @@ class CommWaits:
 
 def comm_waits(ops: Operations, start: Ints, end: Ints) -> CommWaits:
     op = np.flatnonzero(ops.category == COMM)
+    if not len(op):
+        return CommWaits(op, op == NONE, op, op, op, op)
     comm, waiting, length = ops[op], ops.view.waiting, (end - start)[op]
     wait = due = np.full(len(op), NONE)
-    if waiting and len(op):
+    if waiting:
         # A batch has a row for each send and receive, and a collective on the copy engines has several operations.
         row, count = lookup(comm.rows, waiting.operation), len(op)
         own = comm.collective[row[row != NONE]]

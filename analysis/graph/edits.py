@@ -46,6 +46,11 @@ def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Grap
     return graph if pace == Pace() else _paced(graph, pace)
 
 
+def depends_on_sharing(changes: Changes) -> bool:
+    """Whether `edited` itself asks what is shared."""
+    return changes.removes(Cause.SINGLE_STREAM) or changes.removes(Cause.EXPOSED_COMM)
+
+
 def matching(work: Work, pattern: str) -> Mask:
     """The selected kernels whose names match."""
     codes, names = work.ops.names()
@@ -78,7 +83,8 @@ def _punctual(graph: Graph) -> Graph:
 
 
 def _times(values: Ints, factor: float | Shares) -> Ints:
-    return np.asarray(np.rint(values * factor).clip(max=2**55), np.int64)
+    scaled = values * np.asarray(factor, np.float64)
+    return np.asarray(np.rint(scaled, out=scaled).clip(max=2**55, out=scaled), np.int64)
 
 
 def _scaled(graph: Graph, chosen: Mask, factor: float | Shares) -> Graph:

@@ -36,9 +36,8 @@ def blocked_in(graph: Graph, cause: Cause) -> Mask:
 
 def without_waits(graph: Graph, cause: Cause) -> Graph:
     freed, time, usual = blocked_in(graph, cause), graph.host_time, graph.usual
-    inside = time.least_inside
-    np.add(inside, usual.call_ns, out=inside, where=graph.host.launches)
-    np.copyto(inside, time.inside, where=~freed)
+    calls, inside = np.flatnonzero(freed), time.inside.copy()
+    inside[calls] = time.least_inside[calls] + usual.call_ns * graph.host.launches[calls]
     its_work = np.append(freed, False)[graph.host.of_op]
     copies = its_work & graph.from_issue
     graph = replace(graph, waiting=graph.waiting & ~freed, host_time=replace(time, inside=inside))
@@ -87,10 +86,10 @@ def graph_runs(graph: Graph) -> tuple[Ints, Mask]:
     member = (
         (launches_selected(graph) | graph.host.amid_selection) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
     )
-    joins = member & (host.before != NONE) & member[host.before]
-    joins &= host.follows == host.before
     by_thread, head = order_by(host.thread), np.zeros(len(host), np.int64)
-    head[by_thread] = by_thread[np.maximum.accumulate(np.where(joins[by_thread], 0, np.arange(len(host))))]
+    joins = (member & (host.before != NONE) & (host.follows == host.before))[by_thread] & np.roll(member[by_thread], 1)
+    opens = np.flatnonzero(~joins)
+    head[by_thread] = np.repeat(by_thread[opens], np.diff(opens, append=len(host)))
     return head, member
 
 

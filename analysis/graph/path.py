@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,12 +39,10 @@ class Path:
         """Grouped by their place in PARTS. They tile the GPU's span."""
         return Intervals.join([some.times for some in self._pieces()])
 
-    @property
     def lengths(self) -> Ints:
         """By PARTS, hidden or not. A host that only just keeps the GPU busy is still what limits it."""
         return sum((some.times.lengths(len(PARTS)) for some in self._pieces()), np.zeros(len(PARTS), np.int64))
 
-    @cached_property
     def totals(self) -> Ints:
         """By PARTS. Time that the GPU's work hides counts as the first kind of work that hides it."""
         found, hidden_by = np.zeros(len(PARTS), np.int64), np.zeros(len(KINDS), np.int64)

@@ -115,8 +115,8 @@ def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> I
     """Pairs of an operation and an active call that waits for it, once the work is on these streams."""
     calls = np.flatnonzero(active & (waits.op != NONE))
     draining = np.flatnonzero(active & waits.whole_gpu)
-    position = np.searchsorted(host.start[draining], work.launched, side="right")
-    covering = [np.append(draining, NONE)[position]]
+    launched_by_then = np.searchsorted(work.launched, host.start[draining])
+    covering = [np.repeat(np.append(draining, NONE), np.diff(launched_by_then, prepend=0, append=len(work)))]
     if lane is not work.lane:  # a wait for a stream now waits for all that were made of it
         by_stream = calls[waits.cause[calls] == Cause.HOST_SYNC][::-1]
         covering.append(
