@@ -82,7 +82,7 @@ class Model:
         if not changes.any:
             return self.recorded
         if (changes := _in_order(changes)) != self._latest[0]:
-            self._latest = Changes(), self.recorded
+            self._forget_replay()
             self._latest = changes, self._measured(changes)
         return self._latest[1]
 
@@ -92,7 +92,7 @@ class Model:
             changes for changes in dict.fromkeys(map(_in_order, asked)) if changes.any and changes not in self._spans
         ]
         if len(unknown) > 1:
-            self._latest = Changes(), self.recorded
+            self._forget_replay()
 
             def measure_one(changes: Changes) -> None:
                 found = self._measured(changes)
@@ -100,6 +100,9 @@ class Model:
                     self._latest = changes, found
 
             each(measure_one, unknown, len(self.graph.work))
+
+    def _forget_replay(self) -> None:
+        self._latest = Changes(), self.recorded
 
     def _measured(self, changes: Changes) -> Replay:
         found = replay(edited(self.graph, changes, Pace(), Sharing()))
@@ -125,7 +128,7 @@ class Model:
     def bounds(self, changes: Changes) -> tuple[int, int]:
         """The host's and the link's pace may be off, and so may the way that work shares the GPU. Both add up."""
         middle = self.wall_ns(changes)
-        self._latest = Changes(), self.recorded
+        self._forget_replay()
         cases = [(self.graph, pace, Sharing()) for pace in PACES]
         cases += [
             (graph, Pace(), sharing)

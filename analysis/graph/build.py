@@ -91,9 +91,8 @@ def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sha
     everything, crowded = find_orders(work, host, streams, waits, room, nvidia=nvidia)
     # Firmware can report a start up to a microsecond before the end that it waited for.
     if ((met := everything.all_met(work.start, work.end)) > work.start).any():
-        work = replace(
-            work, start=np.maximum(work.start, everything[~everything.from_start].all_met(work.start, work.end))
-        )
+        ended = everything[~everything.from_start].all_met(work.start, work.end)
+        work = work.starting_at(np.maximum(work.start, ended))
         everything, room = everything[everything.respected(work)], capacity.measure_room(work, fills)
         met = everything.all_met(work.start, work.end)
 

@@ -1,6 +1,6 @@
 """The GPU operations of a graph, in the order of their launches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
@@ -37,7 +37,13 @@ class Work:
     def __len__(self) -> int:
         return len(self.start)
 
-    @cached_property
+    def starting_at(self, start: Ints) -> "Work":
+        """It keeps what was worked out about the streams and engines."""
+        moved = replace(self, start=start)
+        vars(moved).update({name: vars(self)[name] for name in vars(self).keys() & {"before", "after", "gate", "kind"}})
+        return moved
+
+    @property
     def index(self) -> Ints:
         return np.arange(len(self))
 

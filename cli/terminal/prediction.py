@@ -26,7 +26,11 @@ def show(prediction: Prediction, traces: list[str], scope: list[str]) -> None:
         layout.heading("These are wall times under the same tracer, and they assume:")
         for words in prediction.assumptions or ["Nothing else changes."]:
             layout.paragraph(f"- {words}", hanging=2)
-    if prediction.directory:
+    selection = prediction.selection
+    if prediction.directory and (selection.from_ns, selection.to_ns, selection.skip) != (None, None, None):
+        # The stored run holds only that part, so these options would cut it again.
+        next_commands(["report", prediction.directory])
+    elif prediction.directory:
         next_commands(["report", prediction.directory, *scope], ["compare", traces[0], prediction.directory, *scope])
     elif prediction.options:
         next_commands(["predict", *traces, *scope, *prediction.options[0].arguments, "-o", "predicted"])

@@ -20,6 +20,11 @@ def test_the_answer_its_range_and_its_limit(cli, trace):
     assert "Predicted gain: 3.03 ms." in cli("explain", trace).text
 
 
+def test_a_stored_window_is_not_cut_a_second_time(cli, trace):
+    said = cli("predict", trace, "--without", "host_sync", "--from", "3ms", "-o", "out").out
+    assert said.partition("Next: hipstream-trace ")[2].split() == ["report", "out"]
+
+
 def test_the_suggested_command_works(cli, trace):
     words = cli("predict", trace).out.partition("Next: hipstream-trace ")[2].split()
     assert cli(*words, "--json").json["predicted_ns"] == about(9000)

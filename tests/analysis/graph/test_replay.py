@@ -4,7 +4,10 @@ import random
 
 import pytest
 
-from hipstream_trace.analysis.graph import compiled, scheduler
+import hipstream_trace
+from hipstream_trace.analysis.explain import model
+from hipstream_trace.analysis.graph import compiled, scheduler, threads
+from hipstream_trace.analysis.graph import path as critical
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Sharing
 from hipstream_trace.analysis.graph.build import build
 from hipstream_trace.analysis.graph.causes import AVOIDABLE
@@ -14,7 +17,7 @@ from hipstream_trace.analysis.graph.replay import replay
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.search import open_trace_set
-from tests.support.programs import FILLS
+from tests.support.programs import FILLS, in_turn, launches, synchronize
 from tests.support.scene import GPU, Scene, handle, pipeline
 from tests.support.tools import FIXTURES, PROJECT
 
@@ -98,6 +101,52 @@ def test_a_changed_graph_runs_all_its_work_and_numba_agrees(save, monkeypatch, s
         monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
         assert (replay(graph).time == plain.time).all() and compiled._compiled.cache_info().currsize
         assert plain.time.min() >= view.recording.calls["start_ns"][0].as_py() and (plain.end >= plain.start).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_a_large_graph_does_for_speed_changes_no_result(cli, save, monkeypatch, seed):
+    path = save(muddle(seed))
+    tolerated = [
+        word
+        for found in cli("analyze", path, "--json").json["warnings"]
+        for word in ("--ignore-warning", found["code"])
+    ]
+    commands = [("explain",), ("explain", "--range", "*"), ("predict", *tolerated)]
+    expected = [cli(command, path, "--json", *more).json for command, *more in commands]
+    assert expected[0]["findings"] and expected[2]["options"]
+    monkeypatch.setattr(critical, "NODES_AT_ONCE", 5 + seed)
+    monkeypatch.setattr(threads, "THREADED_FROM", 0)
+    assert [cli(command, path, "--json", *more).json for command, *more in commands] == expected
+
+
+def test_of_equal_waits_the_first_is_the_evidence_wherever_the_path_is_cut(save, monkeypatch):
+    trace = hipstream_trace.load(save(launches(count=9, every=9, length=1)))
+    expected = trace.explain()
+    monkeypatch.setattr(critical, "NODES_AT_ONCE", 1)
+    assert expected and trace.explain() == expected
+
+
+@pytest.mark.parametrize("cause", ["host_sync", "single_stream"])
+@pytest.mark.parametrize("down", [0, 1000])
+@pytest.mark.parametrize("shape", [FILLS, {"blocks": 1}, {"blocks": 400, "threads": 64}])
+def test_a_replay_that_the_range_leaves_out_would_not_have_widened_it(save, monkeypatch, cause, down, shape):
+    scene = (
+        in_turn(synchronize, down=down, shape=shape)
+        if cause == "host_sync"
+        else in_turn(streams=1, down=down, shape=shape)
+    )
+    trace = hipstream_trace.load(save(scene))
+    found = trace.predict(without=cause)
+    monkeypatch.setattr(model, "rebuilt", lambda graph, sharing: build(graph.work.ops.view, sharing))
+    assert trace.predict(without=cause) == found
+
+
+def test_a_graphs_branch_on_the_same_stream_does_not_change_what_came_before_each_operation(save):
+    scene = Scene()
+    launch = scene.call("hipGraphLaunch", 0, 2)
+    for start, end in ((5, 100), (10, 50), (60, 70)):
+        scene.kernel(start, end, 1, correlation=launch, queue=1 + (start > 5))
+    assert build(views(save(scene))[0], Sharing()).work.before.tolist() == [-1, 0, 1]
 
 
 def test_numba_is_not_needed_but_a_large_trace_asks_for_it(save, monkeypatch, caplog):

@@ -102,3 +102,35 @@ def test_the_innermost_interval_is_the_latest_that_is_still_open():
             for own, at in zip(asked, time, strict=True)
         ]
         assert Intervals(group, start, end).innermost(asked, time).tolist() == expected
+
+
+@given(rows, origins)
+def test_loads_and_their_integrals(rows, origin):
+    intervals = make(rows, origin)
+    moments, weight = intervals.moments(), np.arange(1, len(rows) + 1)
+
+    def load(group, time):
+        return sum(
+            w for w, (g, start, end) in zip(weight, items(intervals), strict=True) if g == group and start <= time < end
+        )
+
+    places = list(zip(moments.group.tolist(), moments.time.tolist(), strict=True))
+    assert places == sorted({(group, time) for group, *times in items(intervals) for time in times})
+    assert moments.load(weight).tolist() == [load(*place) for place in places]
+    assert moments.integrals(moments.load(weight)).tolist() == [
+        sum(load(group, time) for time in range(start, end)) for group, start, end in items(intervals)
+    ]
+
+
+@given(rows, rows)
+def test_only_what_is_near_can_cover(some, others):
+    a, b = make(some).as_one_group().merged(), make(others).as_one_group()
+    assert a.near(b).cover(b).tolist() == a.cover(b).tolist()
+
+
+def test_rows_are_joined_if_they_continue_one_of_their_group():
+    assert items(make([(0, 0, 2), (0, 2, 3), (1, 5, 1), (1, 7, 1), (1, 8, 0)]).joined_in_a_row()) == [
+        (0, 0, 5),
+        (1, 5, 6),
+        (1, 7, 8),
+    ]
