@@ -46,7 +46,7 @@ def listing(sweep: Sweep) -> Listing:
     marked = [label(sweep.rows[row]) for row in standings(sweep)]
     note = f"Shortest wall time: {marked[0]}." if marked else ""
     if ties := marked[1:]:
-        note += " About as short: "
+        note += f" About as short: {'; '.join(ties[:_TIES_NAMED])}"
         note += f"; and {len(ties) - _TIES_NAMED:,} more." if ties[_TIES_NAMED:] else "."
     heads = ("span", *(["step"] if has_steps else []), "copy overlap", "mean streams", "p50 call")
     return Listing((*map(printable, sweep.axes), *heads), rows, note)

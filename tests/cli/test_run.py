@@ -176,6 +176,12 @@ def test_a_gpu_without_its_software_is_an_error_and_never_a_simulation(cli, monk
     assert done.status == 4 and "set ROCM_PATH" in done.err
 
 
+@pytest.mark.parametrize(("values", "ties"), [("1,2", "X=2."), ("1,2,3,4,5,6,7", "X=2; X=3; X=4; X=5; and 2 more.")])
+def test_a_sweep_names_its_ties(cli, values, ties):
+    said = cli("sweep", "transpose", *SIM, "--env", f"X={values}", "-o", "s").text
+    assert f"Shortest wall time: X=1. About as short: {ties}" in said
+
+
 def test_sweep_of_a_workload(cli, tmp_path):
     done = cli(
         "sweep",

@@ -1,6 +1,7 @@
 """An NVIDIA GPU, through the CUDA driver API. Green contexts stand for CU masks."""
 
 import ctypes
+import os
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -35,6 +36,8 @@ def _call(function: str, *arguments: object) -> Any:
 
 class CudaDevice(WallClock):
     def __init__(self) -> None:
+        if "GPU_MAX_HW_QUEUES" in os.environ:
+            warnings.warn("NVIDIA ignores GPU_MAX_HW_QUEUES. Its setting is CUDA_DEVICE_MAX_CONNECTIONS.", stacklevel=1)
         _call("cuInit", 0)
         self._gpu = _call("cuDeviceGet", 0)
         self.context = _call("cuDevicePrimaryCtxRetain", self._gpu)
