@@ -21,7 +21,7 @@ _OF_STRAGGLERS = {
     "implicit_sync": "Frees and allocations stall {name}, as when it is short of memory.",
     "warm_up": "On {name}, code was loaded or a library started. Warm every rank up before tracing.",
     "profiler_overhead": "The profiler itself stalled {name}. Record again, with less.",
-    "unknown": "The trace does not show why {name} is late. Record its calls too, and check what shares its GPU.",
+    "unknown": "The trace does not show what delays {name}. Check what shares the GPU, and record any missing calls.",
 }
 _PREFETCH = "Prefetch: start the next layer's collective before this layer's compute."
 _PIPELINE = "Post receives early and wait for them late, or use more micro-batches."

@@ -89,6 +89,7 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         summary, remedy = comm_wording.words(cause, model.graph, found, evidence)
     else:
         summary, remedy = wording.summary(cause, len(found), evidence), wording.remedy(cause, evidence, situation)
+    own_gain = gain if cause.avoidable and trusted else None
     return Finding(
         cause=cause.label,
         avoidable=cause.avoidable,
@@ -101,7 +102,8 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         evidence=evidence,
         remedy=remedy,
         sites=sites,
-        gain_ns=gain if cause.avoidable and trusted else None,
+        gain_ns=own_gain,
+        gpu_gain_ns=own_gain,
         pays_with=[other.label for other in large if hidden and other.avoidable and other != cause],
     )
 

@@ -6,12 +6,15 @@ import msgspec
 
 from hipstream_trace.analysis.explain import support, wording
 from hipstream_trace.analysis.explain.device import explain_device
+from hipstream_trace.analysis.explain.job_time import Standing, delays
 from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import ExplainedDevice, Explanation, Finding
+from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
+from hipstream_trace.analysis.ranks.completeness import is_one_run
 from hipstream_trace.analysis.ranks.job import Job, with_job
 from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
@@ -28,6 +31,9 @@ class ProcessExplanation:
     findings: list[Finding] = field(default_factory=list)
     lacks: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
+    standing: Standing | None = None
+    walls: dict[str, int] = field(default_factory=dict)
+    """Its wall time as a part of the job, without each avoidable cause."""
 
 
 def explain_process(view: View) -> ProcessExplanation:
@@ -40,7 +46,8 @@ def explain_process(view: View) -> ProcessExplanation:
         lacks += wording.tracers_cost(view)
     if any(finding.sites and finding.avoidable for finding in findings):
         lacks += wording.for_better_sites(view)
-    return ProcessExplanation(view.warnings(), [device for device, _ in parts], findings, lacks, obstacles)
+    devices, walls = [device for device, _ in parts], {} if obstacles else model.walls_in_job()
+    return ProcessExplanation(view.warnings(), devices, findings, lacks, obstacles, model.standing, walls)
 
 
 def explain(trace_set: TraceSet) -> Explanation:
@@ -53,6 +60,9 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
     findings = [
         named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.findings
     ]
+    if is_one_run(trace_set, [process for process, _ in parts]):
+        gains = _gains([part for _, part in parts])
+        findings = [named(one, gain_ns=gains.get(one.cause)) for one in findings]
     devices = [named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.devices]
     counts = [(process, part.warnings) for process, part in parts]
     waited = sum(job.waited_ns.get(process.source, 0) for process, _ in parts)
@@ -68,6 +78,22 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
         warnings=warnings_of(trace_set, counts, job.warnings, has_work=bool(devices)),
         straggler=job.straggler,
     )
+
+
+def _gains(parts: list[ProcessExplanation]) -> dict[str, int]:
+    """By cause, what the whole job gains. That is unknown if any process cannot be replayed."""
+    standings, walls = (
+        [part.standing for part in parts if part.standing],
+        [part.walls for part in parts if part.standing],
+    )
+    if not walls or not all(walls):
+        return {}
+
+    def gain(cause: str) -> int:
+        added = delays(standings, without_straggler=cause == Cause.STRAGGLER.label)
+        return max(one.wall_ns for one in standings) - max(walls[index][cause] + ns for index, ns in added.items())
+
+    return {cause: max(gain(cause), 0) for cause in walls[0]}
 
 
 def _verdict(findings: list[Finding], devices: list[ExplainedDevice], obstacles: list[str], waited: int) -> str:

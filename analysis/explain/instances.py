@@ -106,8 +106,11 @@ class _HeldUp:
 
 def _of_blocking_calls(graph: Graph, device: int, cause: Cause) -> Instances:
     calls, time = np.flatnonzero(host_edits.blocked_in(graph, cause)), graph.host_time
-    returned = graph.host.end[calls]
-    ops, length = _HeldUp(graph, device).by(calls, returned), returned - time.issue[calls] - time.least_inside[calls]
+    returned, work = graph.host.end[calls], graph.work
+    first = max(int(work.ops.start[work.measured & (work.ops.device == device)].min()), work.ops.view.window[0])
+    # What a call takes before the span begins is no part of any loss.
+    length = returned - (time.issue[calls] + time.least_inside[calls]).clip(first)
+    ops = _HeldUp(graph, device).by(calls, returned)
     return Instances(ops, calls, length.clip(0), graph.waits.proven[calls])[ops != NONE]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from hipstream_trace.analysis.explain.instances import Instances, find_instances
+from hipstream_trace.analysis.explain.job_time import Standing
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Pace, Sharing
 from hipstream_trace.analysis.graph.build import Graph, build, rebuilt
 from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
@@ -70,6 +71,16 @@ class Model:
     @property
     def culprit(self) -> Culprit | None:
         return self.view.waiting.culprit if self.view.waiting else None
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.recorded.wall_ns, straggles=bool(self.culprit and self.culprit.own))
+
+    def walls_in_job(self) -> dict[str, int]:
+        """Without each avoidable cause."""
+        asked = {cause.label: self.as_part_of_job(without({cause} & {*self.removable})) for cause in AVOIDABLE}
+        self.measure(asked.values())
+        return {cause: self.wall_ns(changes) for cause, changes in asked.items()}
 
     def as_part_of_job(self, changes: Changes) -> Changes:
         """The straggler's own replay says how late it still is, so the others are replayed without waiting for it."""

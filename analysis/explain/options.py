@@ -6,7 +6,7 @@ import msgspec
 
 from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
 from hipstream_trace.analysis.explain.model import Model
-from hipstream_trace.analysis.explain.results import PredictedLimit
+from hipstream_trace.analysis.explain.results import Option, PredictedLimit
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
@@ -45,6 +45,19 @@ def worth_making(model: Model, given: Changes) -> list[Changes]:
     model.measure(map(changes, candidates))
     found = [changes(chosen) for chosen in candidates if chosen and all(adds(chosen, fix) > least for fix in chosen)]
     return found + _more_streams(model, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
+
+
+def paying(options: list[Option], recorded_ns: int) -> list[Option]:
+    """What pays for one process need not pay for the job."""
+
+    def fixes(option: Option) -> set[str]:
+        changes = option.changes
+        return {*changes.without, *[_GRAPH] * changes.graph, *[f"{changes.streams} streams"] * bool(changes.streams)}
+
+    def adds(option: Option) -> int:
+        return option.gain_ns - max([0, *(other.gain_ns for other in options if fixes(other) < fixes(option))])
+
+    return [option for option in options if adds(option) > SMALLEST_FINDING * recorded_ns]
 
 
 def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:

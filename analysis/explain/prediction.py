@@ -1,4 +1,4 @@
-"""How long a program would take after a change. A job takes as long as its slowest process."""
+"""How long a program would take after a change."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -7,16 +7,18 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.explain import support
+from hipstream_trace.analysis.explain.job_time import Standing, delays
 from hipstream_trace.analysis.explain.model import Model
-from hipstream_trace.analysis.explain.options import limit_after, worth_making
+from hipstream_trace.analysis.explain.options import limit_after, paying, worth_making
 from hipstream_trace.analysis.explain.premises import blind_spots, premises
 from hipstream_trace.analysis.explain.results import Option, Prediction
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.edits import matching
-from hipstream_trace.analysis.graph.replay import Replay
 from hipstream_trace.analysis.graph.threads import both
+from hipstream_trace.analysis.graph.usual import typical
+from hipstream_trace.analysis.metrics.tally import StepTimes
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import printable, short_name
 from hipstream_trace.analysis.model.view import View
@@ -28,6 +30,8 @@ from hipstream_trace.analysis.results import SCHEMA_VERSION, TraceWarning
 from hipstream_trace.errors import UsageError
 
 _NAMES_OFFERED = 5
+_INDISPENSABLE = ("calls_not_traced", "no_gpu_work")
+"""No flag can make up for the calls, or for the work."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,8 @@ class _ProcessPrediction:
     warnings: dict[str, int]
     obstacles: list[str]
     recorded_ns: int = 0
-    step_time_ns: int | None = None
-    options: list[Option] = field(default_factory=list)
+    steps: StepTimes = field(default_factory=StepTimes)
+    options: list[tuple[Option, StepTimes]] = field(default_factory=list)
     matched: frozenset[str] = frozenset()
     """Those of the speedups' patterns that name a kernel."""
     kernels: list[str] = field(default_factory=list)
@@ -68,17 +72,18 @@ def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = fro
     slowest = max(working, key=lambda part: part.recorded_ns)
     if not changes.any and len(working) > 1:  # every process must be asked about the same changes
         punctual = max(working, key=lambda part: (not part.straggles, part.recorded_ns))
-        asked = list(dict.fromkeys(option.changes for part in (slowest, punctual) for option in part.options))
+        late = max(working, key=lambda part: (part.straggles, part.recorded_ns))
+        asked = list(dict.fromkeys(option.changes for part in (punctual, late) for option, _ in part.options))
         again = trace_set.map(partial(_predict_process, changes, asked, ignored), whole=True)
         working = [part for _, part in again if part.recorded_ns]
-    options = [_of_job(working, index, slowest.recorded_ns) for index in range(len(working[0].options))]
+    options = [_of_job(working, index) for index in range(len(working[0].options))]
     prediction = msgspec.structs.replace(
         prediction,
         recorded_ns=slowest.recorded_ns,
-        recorded_step_time_ns=_longest([part.step_time_ns for part in working]),
+        recorded_step_time_ns=_median_step([part.steps for part in working]),
     )
     if not changes.any:
-        options = sorted((option for option in options if option.gain_ns > 0), key=lambda option: option.predicted_ns)
+        options = sorted(paying(options, slowest.recorded_ns), key=lambda option: option.predicted_ns)
         assumptions = list(dict.fromkeys(words for option in options for words in option.assumptions))
         assumptions = assumptions if options else slowest.cautions
         return msgspec.structs.replace(prediction, options=options, assumptions=assumptions)
@@ -102,79 +107,70 @@ def _predict_process(
         warnings=view.warnings(),
         obstacles=obstacles,
         recorded_ns=model.recorded.wall_ns,
-        step_time_ns=_step_time(model.recorded),
+        steps=model.recorded.step_times(),
         options=[_option(model, changes) for changes in (worth_making(model, given) if asked is None else asked)],
         matched=frozenset(speedup.pattern for speedup in given.speedups if matching(work, speedup.pattern).any()),
         kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
         chunks=int(chunks(work).max()) + 1 if given.streams else 0,
         cautions=blind_spots(model),
-        straggles=bool(model.culprit and model.culprit.own),
+        straggles=model.standing.straggles,
     )
 
 
-def _option(model: Model, asked: Changes) -> Option:
+def _option(model: Model, asked: Changes) -> tuple[Option, StepTimes]:
     changes = model.as_part_of_job(asked)
-    step_time = _step_time(model.replay(changes))
+    steps = model.replay(changes).step_times()
     both(lambda: model.totals, lambda: model.path_lengths(changes), len(model.graph.work))  # the model keeps them
     assumptions = premises(model, asked)
     limit, (low, high) = limit_after(model, changes), model.bounds(changes)
-    return Option(
+    option = Option(
         changes=asked,
         arguments=asked.words(),
         predicted_ns=model.wall_ns(changes),
         low_ns=low,
         high_ns=high,
         gain_ns=model.recorded.wall_ns - model.wall_ns(changes),
-        step_time_ns=step_time,
+        step_time_ns=None,
         limit=limit,
         assumptions=assumptions,
     )
+    return option, steps
 
 
-def _step_time(replay: Replay) -> int | None:
-    times = replay.step_times()
-    return int(np.quantile(times, 0.5, method="lower")) if len(times) else None
+def _median_step(of_processes: list[StepTimes]) -> int | None:
+    """As `analyze` has it: each step takes as long as it does on its slowest GPU."""
+    key, time = (np.concatenate([getattr(steps, name) for steps in of_processes]) for name in ("key", "time"))
+    return typical(StepTimes.of(0 * key, key, time).time, 0) if len(key) else None
 
 
-def _longest(times: list[int | None]) -> int | None:
-    return max((time for time in times if time is not None), default=None)
-
-
-def _of_job(parts: list[_ProcessPrediction], index: int, recorded_ns: int) -> Option:
-    """A rank that no longer straggles is like the others, whose replays show better what that means."""
-    cured = parts[0].options[index].changes.removes(Cause.STRAGGLER) and not all(part.straggles for part in parts)
-    options = [
-        _delayed(part.options[index], (recorded_ns - part.recorded_ns) * part.straggles)
-        for part in parts
-        if not (cured and part.straggles)
-    ]
-    slowest = max(options, key=lambda option: option.predicted_ns)
+def _of_job(parts: list[_ProcessPrediction], index: int) -> Option:
+    options, steps = [part.options[index][0] for part in parts], [part.options[index][1] for part in parts]
+    standings = [Standing(part.recorded_ns, part.straggles) for part in parts]
+    added = delays(standings, without_straggler=options[0].changes.removes(Cause.STRAGGLER))
+    slowest = max(added, key=lambda process: options[process].predicted_ns + added[process])
+    predicted_ns = options[slowest].predicted_ns + added[slowest]
     return msgspec.structs.replace(
-        slowest,
-        low_ns=max(option.low_ns for option in options),
-        high_ns=max(option.high_ns for option in options),
-        gain_ns=recorded_ns - slowest.predicted_ns,
-        step_time_ns=_longest([option.step_time_ns for option in options]),
-    )
-
-
-def _delayed(option: Option, ns: int) -> Option:
-    """A straggler's span is shorter than the job's if it starts late. The job gains only what it gains."""
-    return msgspec.structs.replace(
-        option, predicted_ns=option.predicted_ns + ns, low_ns=option.low_ns + ns, high_ns=option.high_ns + ns
+        options[slowest],
+        predicted_ns=predicted_ns,
+        low_ns=max(options[process].low_ns + ns for process, ns in added.items()),
+        high_ns=max(options[process].high_ns + ns for process, ns in added.items()),
+        gain_ns=max(part.recorded_ns for part in parts) - predicted_ns,
+        step_time_ns=_median_step([steps[process] for process in added]),
     )
 
 
 def _standing(obstacles: list[str], ignored: frozenset[str]) -> list[str]:
-    """No flag can make up for the calls, or for the work."""
-    return [code for code in obstacles if code not in ignored or code in ("calls_not_traced", "no_gpu_work")]
+    return [code for code in obstacles if code not in ignored or code in _INDISPENSABLE]
 
 
 def _refusal(parts: list[_ProcessPrediction], warnings: list[TraceWarning], ignored: frozenset[str]) -> str | None:
     own = {code for part in parts for code in part.warnings}
     of_job = [warning.code for warning in warnings if warning.code not in own and undermines(warning.code, "wall_ns")]
     codes = _standing([*of_job, *(code for part in parts for code in part.obstacles)], ignored)
-    return next((f"{warning.message} {warning.remedy}" for warning in warnings if warning.code in codes), None)
+    if not (found := next((warning for warning in warnings if warning.code in codes), None)):
+        return None
+    way_out = "" if found.code in _INDISPENSABLE else f" To predict all the same, ignore the warning {found.code}."
+    return f"{found.message} {found.remedy}{way_out}"
 
 
 def _require_a_match(parts: list[_ProcessPrediction], changes: Changes) -> None:

@@ -53,8 +53,8 @@ def premises(model: Model, changes: Changes) -> list[str]:
     if all((work.ops.engine[lasting] == way).any() for way in (H2D, D2H)) and not graph.pools.duplex_seen:
         said.append(f"Copies take {Sharing().duplex:.0%} longer while others run the opposite way.")
     said += blind_spots(model)
-    if missing := sum(support.missing_records(model.view).values()):
-        said.append(f"The work of the {counted(missing, 'call')} without a GPU record takes no time.")
+    if any(support.missing_records(model.view).values()):
+        said.append("The work of the calls without a GPU record takes no time.")
     if model.recorded.elapsed_ns > (1 + SMALLEST_FINDING) * model.recorded.wall_ns:
         before, after = (duration(replay.elapsed_ns) for replay in (model.recorded, model.replay(changes)))
         said.append(f"The wall time is that of one GPU. All the GPUs together took {before}, and would take {after}.")

@@ -49,7 +49,9 @@ class Finding(Result, frozen=True):
     remedy: str
     process: str = ""
     gain_ns: int | None = None
-    """What removing this cause alone gains. None if it is not avoidable, or the trace cannot tell."""
+    """What removing this cause alone, on all GPUs, gains. None if it is not avoidable, or the trace cannot tell."""
+    gpu_gain_ns: int | None = None
+    """What that gains on this GPU, if the others keep up."""
     pays_with: list[str] = []
     """The other causes that hide it, where it gains little alone."""
     sites: list[Site] = []

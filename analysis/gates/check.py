@@ -167,6 +167,11 @@ def _investigate(
 
     explained = [(process, found) for process, (_, found) in parts if found]
     findings = explanation.assemble(trace_set, explained, job).findings if len(explained) == len(parts) else None
+    units = {
+        (result.process, result.device) for results in judged.values() for result in results if result.outcome == "fail"
+    }
+    if findings and (None, None) not in units:
+        findings = [finding for finding in findings if (finding.process, finding.device) in units]
     return {rule: [placed(rule, result) for result in results] for rule, results in judged.items()}, findings
 
 

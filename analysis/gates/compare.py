@@ -86,7 +86,7 @@ class _Side:
             "GPUs": ", ".join(f"{count} × {name}" for name, count in sorted(gpus.items())),
             "tracer": ", ".join(sorted(self.profilers)),
             "program": run.workload or " ".join(run.command),
-            "kernel count": self.typical.metrics["kernel_count"],
+            "kernel count": str(self.typical.metrics["kernel_count"]),
         }
         return {**conditions, **run.parameters, **run.environment} if with_settings else conditions
 

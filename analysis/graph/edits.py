@@ -13,13 +13,17 @@ from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model.columns import Ints, Mask, Shares
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE
+from hipstream_trace.errors import UsageError
 
 _ORDERS = (Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE)
+_MOST_EFFORT = 2**62
 
 
 def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Graph:
     for speedup in changes.speedups:
         graph = _scaled(graph, matching(graph.work, speedup.pattern), 1 / speedup.factor)
+        if graph.pools.effort.sum(dtype=np.float64) > _MOST_EFFORT:
+            raise UsageError("--speedup slows the kernels down to over a month, which cannot be replayed")
     graph = _with_shorter_collectives(graph, changes, sharing)
     if changes.removes(Cause.STRAGGLER):
         graph = _punctual(graph)

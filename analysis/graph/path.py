@@ -129,9 +129,10 @@ def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
     """By node: the node that held it up, and why."""
     graph, time, count = replay.graph, replay.time, len(replay.graph.work)
     issue, back, root = edges.call_nodes(graph)
-    before, reason = np.arange(-count, len(time) - count, dtype=np.int32), np.full(len(time), Cause.HOST_LATE, np.int8)
-    before[issue:back] += count + back - issue - 1
-    before[back:root] += count - (back - issue)
+    before, reason = np.arange(len(time), dtype=np.int32), np.full(len(time), Cause.HOST_LATE, np.int8)
+    before[count:issue] -= count  # an end follows its start,
+    before[issue:back] += len(graph.host) - 1  # a call the return before it,
+    before[back:root] -= len(graph.host)  # and a return its call, unless an edge says otherwise
     before[root], reason[count:issue] = NONE, NONE
     np.copyto(reason[back:root], graph.waits.cause, where=graph.waiting | graph.waits.allocates)
 

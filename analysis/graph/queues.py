@@ -19,7 +19,7 @@ def default_queues(work: Work, *, nvidia: bool) -> int:
 
 def queue_orders(work: Work, *, nvidia: bool) -> Orders:
     queue = np.where(work.ops.queue == NONE, NONE, groups(work.ops.device, work.ops.queue)[0])
-    by_end = orders_in_queues(queue, work.lane, nvidia=False)
+    by_end = orders_in_queues(queue, work.lane, from_start=False)
     by_start = replace(by_end, from_start=~by_end.from_start)
     # An AMD queue mostly waits for the end of the kernel before, and NVIDIA's only for its start.
     waits_for_end = by_end.respected(work) & (not nvidia)
@@ -54,6 +54,6 @@ def dealt_queues(work: Work, lane: Ints, count: int) -> Ints:
     return queue
 
 
-def orders_in_queues(queue: Ints, lane: Ints, *, nvidia: bool) -> Orders:
-    orders = chain(queue, Cause.SHARED_QUEUE, from_start=nvidia)
+def orders_in_queues(queue: Ints, lane: Ints, *, from_start: bool) -> Orders:
+    orders = chain(queue, Cause.SHARED_QUEUE, from_start=from_start)
     return orders[lane[orders.source] != lane[orders.target]]

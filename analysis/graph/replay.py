@@ -10,7 +10,8 @@ from hipstream_trace.analysis.graph import edges
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import NEVER
 from hipstream_trace.analysis.graph.scheduler import Network, schedule
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, maxima
+from hipstream_trace.analysis.metrics.tally import StepTimes
+from hipstream_trace.analysis.model.columns import NONE, Ints, groups
 from hipstream_trace.analysis.model.intervals import Intervals
 
 
@@ -63,7 +64,7 @@ class Replay:
         work, together = self.graph.work, Intervals.ungrouped(self.selected.start, self.selected.end)
         return int(together.hulls(work.ops.occurrence[work.measured]).merged().lengths(1)[0])
 
-    def step_times(self) -> Ints:
+    def step_times(self) -> StepTimes:
         """Of the selected steps, each on its slowest GPU."""
         work, steps = self.graph.work, self.graph.work.ops.view.steps
         rows = np.flatnonzero(work.ops.turn != NONE)
@@ -73,8 +74,7 @@ class Replay:
         earlier = own.longest_reaching_earlier()
         time = (own.end - np.where(earlier == NONE, own.start, own.end[earlier])).clip(0)
         chosen = np.unique(turn[work.measured[rows]])
-        step, first = groups(steps.times.group[turns[chosen]])
-        return maxima(step, time[chosen], len(first))
+        return StepTimes.of(0 * chosen, steps.key[steps.times.group[turns[chosen]]], time[chosen])
 
 
 def replay(graph: Graph) -> Replay:

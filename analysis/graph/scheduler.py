@@ -61,7 +61,8 @@ def shared_rate(forth: Ints, back: Ints, duplex: int) -> Ints:
 
 def schedule(network: Network, duplex: int) -> tuple[Ints, Ints]:
     """The time of each node, and when each operation arrived at its gate."""
-    # The heaps: the events, what runs in each pool, and what waits at each gate.
+    # The heaps: the events, what runs in each pool, and what waits at each gate. An operation adds at most four
+    # events: it arrives, it opens its gate, and its start and its end each move its pool's next end.
     room = np.bincount(network.pool), np.bincount(network.gate + 1)
     first = np.cumsum(np.concatenate([[0, 4 * len(network.pool)], *room]))
     heaps = first, np.zeros(len(first), np.int64), np.empty(first[-1], np.int64), np.empty(first[-1], np.int64)

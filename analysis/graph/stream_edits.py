@@ -61,7 +61,7 @@ def with_queues(graph: Graph, count: int | None) -> Graph:
     work = graph.work
     queue = queues.dealt_queues(work, graph.lane, count or queues.default_queues(work, nvidia=graph.nvidia))
     kept = graph.orders[(graph.orders.cause != Cause.SHARED_QUEUE) | ~work.selected[graph.orders.target]]
-    added = queues.orders_in_queues(np.where(work.selected, queue, NONE), graph.lane, nvidia=graph.nvidia)
+    added = queues.orders_in_queues(np.where(work.selected, queue, NONE), graph.lane, from_start=graph.nvidia)
     return replace(graph, orders=Orders.join([kept, added]))
 
 

@@ -80,7 +80,7 @@ def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
 
 def _named_work(work: Work, host: Host, streams: Streams, calls: Ints, last: Ints) -> tuple[Ints, Mask]:
     """What each synchronize is for, and whether it names its stream. If not, it is for the one that was used last."""
-    stream, named = take_ints(host.table["stream"], host.row[calls]).copy(), last
+    stream, named = take_ints(host.table["stream"], host.row[calls]).copy(), last.copy()
     told = np.flatnonzero(stream != NONE)
     stream[told] = streams.of_calls(stream[told], host.start[calls[told]])
     told = told[stream[told] != NONE]
@@ -97,7 +97,8 @@ def _seen_waiting(work: Work, host: Host, calls: Ints) -> tuple[Ints, Ints]:
     calls, ended = calls[during], ended[during]
     seen = (host.of_op[ended] != calls) & respects(work, host, ended, calls)
     seen &= (host.end[calls] - work.end[ended] <= HANDOVER_NS) | (host.cause[calls] == Cause.HOST_SYNC)
-    seen &= work.end[ended] <= first_starts(work, host, calls)
+    own_start = first_starts(work, host, calls)
+    seen &= (work.end[ended] <= own_start) & (work.start[ended] < own_start)  # or that may wait for the call's own work
     return calls[seen], ended[seen]
 
 

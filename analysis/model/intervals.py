@@ -40,8 +40,9 @@ class _Axis:
     def place(self, group: Ints, time: Ints) -> Ints:
         if self.is_time:
             return time
-        places = time - self._origin if self._ranked is None else np.searchsorted(self._ranked, time)
-        places += group << self._bits
+        offsets = time - self._origin if self._ranked is None else np.searchsorted(self._ranked, time)
+        places: Ints = np.left_shift(group, self._bits, dtype=np.int64)  # either may come in fewer bits
+        places += offsets
         return places
 
     def sorted_places(self, group: Ints, time: Ints) -> Ints:

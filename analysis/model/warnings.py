@@ -60,7 +60,7 @@ _FAULTS = (
     Fault(
         "unreadable_trace_file",
         "{n} file(s) or folder(s) are named like the traces beside them, and hold none: {which}.",
-        "Copy them again, or record again.",
+        "Move away those that are no part of the job. Copy the others again, or record again.",
         _ALL,
     ),
     Fault(

@@ -73,10 +73,12 @@ def as_remarks(check: Check, *, in_python: bool = False) -> list[Remark]:
 def _notes(check: Check) -> list[Remark]:
     """The cautions that no result has quoted."""
     quoted = {(result.doubt.warning, result.doubt.count) for result in check.results if result.doubt}
+    each = all(result.process is not None for result in check.results)
     warnings = [
         warning
         for warning in check.warnings
         if (warning.severity != "note" or warning.code == "lone_rank") and (warning.code, warning.count) not in quoted
+        if not (each and warning.code == "separate_runs")
     ]
     return sentences.cautions(warnings, check.source, run=None)
 

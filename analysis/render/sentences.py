@@ -248,6 +248,10 @@ def finding_heading(finding: Finding, gpus: int, *, name_the_gpu: bool) -> str:
 def finding_gain(finding: Finding) -> str:
     if finding.gain_ns is None:
         return ""
+    if (own := finding.gpu_gain_ns or 0) - finding.gain_ns > own / 10:
+        return (
+            f"Predicted gain: {duration(finding.gain_ns)}. This GPU would gain {duration(own)} if the others kept up."
+        )
     if finding.pays_with:
         return f"Alone it gains {duration(finding.gain_ns)}: it pays only together with {', '.join(finding.pays_with)}."
     if finding.cause == "host_late" and 2 * finding.gain_ns < finding.lost_ns:

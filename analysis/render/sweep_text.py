@@ -42,13 +42,13 @@ def listing(sweep: Sweep) -> Listing:
         if point.repeats > 1 and point.span_spread:
             span += f" ±{duration((point.span_spread.high - point.span_spread.low) / 2)}"
         step = [duration(point.metrics["step_time_p50_ns"])] if has_steps else []
-        rows.append((*(printable(point.values[name], 40) for name in sweep.axes), span, *step, *cells))
+        rows.append((*(printable(point.values[name], 40) for name in sweep.axes), span, *step, *cells, point.run))
     marked = [label(sweep.rows[row]) for row in standings(sweep)]
     note = f"Shortest wall time: {marked[0]}." if marked else ""
     if ties := marked[1:]:
         note += f" About as short: {'; '.join(ties[:_TIES_NAMED])}"
         note += f"; and {len(ties) - _TIES_NAMED:,} more." if ties[_TIES_NAMED:] else "."
-    heads = ("span", *(["step"] if has_steps else []), "copy overlap", "mean streams", "p50 call")
+    heads = ("span", *(["step"] if has_steps else []), "copy overlap", "mean streams", "p50 call", "run")
     return Listing((*map(printable, sweep.axes), *heads), rows, note)
 
 

@@ -81,5 +81,5 @@ def predict(
         console.print_json(prediction)
     else:
         phases = [] if scope.range else [word for name in prediction.selection.ranges for word in ("--range", name)]
-        terminal.show(prediction, list(map(str, traces)), [*scope.words(), *phases])
+        terminal.show(prediction, list(map(str, traces)), [*scope.words(), *phases], ignored or [])
     raise Exit(STATUS["cannot_tell" if prediction.reason else "pass"])

@@ -38,7 +38,7 @@ def sweep(
     if json:
         console.print_json(result)
     else:
-        sweep_report.show(result)
+        sweep_report.show(result, scope.words())
     if failures:
         raise RunError(f"{len(failures)} of {len(result.rows)} runs failed. The first: {failures[0]}")
     if not any(point.repeats for point in result.rows):

@@ -70,7 +70,8 @@ class _Family:
         return found
 
     def signal(self, send: Callable[[psutil.Process], None]) -> None:
-        for process in self.living():
+        """Parents first, so that none goes on because its child has died."""
+        for process in sorted(self.living(), key=lambda process: (process.create_time(), process.pid)):
             with suppress(psutil.Error):
                 send(process)
 

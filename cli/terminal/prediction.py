@@ -8,11 +8,12 @@ from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import layout
 
 
-def show(prediction: Prediction, traces: list[str], scope: list[str]) -> None:
-    asked = (
-        prediction_text.arguments(prediction.changes.words()) if prediction.changes.any else "the changes worth making"
+def show(prediction: Prediction, traces: list[str], scope: list[str], ignored: list[str]) -> None:
+    asked = f"Prediction for {prediction_text.arguments(prediction.changes.words())}"
+    where = sentences.scope(prediction.selection)
+    layout.paragraph(
+        (asked if prediction.changes.any else "The changes worth making") + f" [{where}]" * bool(where), "bold"
     )
-    layout.paragraph(f"Prediction for {asked} {sentences.scope(prediction.selection)}", "bold")
     layout.remarks(sentences.origin(prediction.source))
     layout.remarks(sentences.cautions(prediction.warnings, prediction.source, prediction.run), spaced=True)
     if prediction.reason:
@@ -23,7 +24,8 @@ def show(prediction: Prediction, traces: list[str], scope: list[str]) -> None:
     if prediction.options is not None:
         _options(prediction.recorded_ns or 1, prediction.options)
     if prediction.changes.any or prediction.assumptions:
-        layout.heading("These are wall times under the same tracer, and they assume:")
+        predicted = prediction.changes.any or prediction.options
+        layout.heading("These are wall times under the same tracer, and they assume:" if predicted else "That assumes:")
         for words in prediction.assumptions or ["Nothing else changes."]:
             layout.paragraph(f"- {words}", hanging=2)
     selection = prediction.selection
@@ -33,7 +35,8 @@ def show(prediction: Prediction, traces: list[str], scope: list[str]) -> None:
     elif prediction.directory:
         next_commands(["report", prediction.directory, *scope], ["compare", traces[0], prediction.directory, *scope])
     elif prediction.options:
-        next_commands(["predict", *traces, *scope, *prediction.options[0].arguments, "-o", "predicted"])
+        accepted = [word for code in ignored for word in ("--ignore-warning", code)]
+        next_commands(["predict", *traces, *scope, *accepted, *prediction.options[0].arguments, "-o", "predicted"])
 
 
 def _options(recorded_ns: int, options: list[Option]) -> None:

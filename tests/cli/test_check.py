@@ -74,6 +74,14 @@ def test_a_failure_shows_the_value_the_place_and_the_reason(cli, save):
     )
 
 
+def test_each_explains_only_the_runs_that_failed(cli):
+    cli("sweep", "overlap", "--backend", "sim", "--set", "streams=8,1", "-o", "runs")
+    gate = ("check", "runs", "copy_overlap > 50%", "--each", "--allow-simulated")
+    found = cli(*gate, "--json").json
+    (failed,) = (result["process"] for result in found["results"] if result["outcome"] == "fail")
+    assert all(finding["process"] == failed for finding in found["findings"]) and "--each" not in cli(*gate).out
+
+
 def test_each_finds_the_rank_that_the_total_hides(cli, tmp_path):
     for pid, make in enumerate((pipeline, pipeline, serial), 1):
         writers.rocpd(make(pid=pid), tmp_path / "job")

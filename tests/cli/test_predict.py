@@ -20,6 +20,19 @@ def test_the_answer_its_range_and_its_limit(cli, trace):
     assert "Predicted gain: 3.03 ms." in cli("explain", trace).text
 
 
+def test_the_suggested_command_accepts_what_this_one_did(cli, save):
+    scene = in_turn(synchronize)
+    scene.call("hipLaunchKernel", 13_000, 13_001)
+    trace, accepted = save(scene), ("--ignore-warning", "launch_without_record")
+    assert "ignore the warning launch_without_record" in cli("predict", trace).text
+    assert cli(*cli("predict", trace, *accepted).out.partition("Next: hipstream-trace ")[2].split()).status == 0
+
+
+def test_slowdowns_that_multiply_beyond_any_clock_are_refused(cli, save):
+    done = cli("predict", save(launches(count=300, every=100, length=90)), *("--speedup", "work=.001") * 3)
+    assert done.status == 2 and "over a month" in done.err
+
+
 def test_a_stored_window_is_not_cut_a_second_time(cli, trace):
     said = cli("predict", trace, "--without", "host_sync", "--from", "3ms", "-o", "out").out
     assert said.partition("Next: hipstream-trace ")[2].split() == ["report", "out"]

@@ -182,6 +182,12 @@ def test_a_sweep_names_its_ties(cli, values, ties):
     assert f"Shortest wall time: X=1. About as short: {ties}" in said
 
 
+def test_a_sweep_suggests_comparing_its_slowest_with_its_fastest(cli):
+    said = cli("sweep", "overlap", *SIM, "--set", "streams=2,4,1", "--range", "pipeline", "-o", "s").out
+    words = said.partition("Next: hipstream-trace ")[2].split()
+    assert words == ["compare", "s/point-3", "s/point-2", "--range", "pipeline"] and said.count("point-2") == 2
+
+
 def test_sweep_of_a_workload(cli, tmp_path):
     done = cli(
         "sweep",

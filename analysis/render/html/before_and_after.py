@@ -40,7 +40,7 @@ def prediction_page(prediction: Prediction, recorded: Side, directory: Path) -> 
     selection, change = prediction.selection, prediction_text.arguments(prediction.changes.words())
     rest = structs.replace(selection, from_ns=None, to_ns=None, skip=None, process=None)
     base = replace(recorded, repeats=[replace(repeat, selection=selection) for repeat in recorded.repeats])
-    new = Side(f"the same with {change}", [open_trace_set([directory], rest)])
+    new = Side(f"the prediction for {change}", [open_trace_set([directory], rest)])
     comparison = compare(base.repeats, new.repeats, Limits(allow_predicted=True))
     # In a job, the prediction knows more than the replays of its ranks, each taken alone.
     own = {"wall_ns": prediction.predicted_ns, "step_time_p50_ns": prediction.step_time_ns}

@@ -390,3 +390,23 @@ def test_gpus_that_take_turns_are_also_given_together(load):
     assert (
         "together took 6.01 ms, and would take 3.01 ms" in load(scene).predict(without="host_sync")["assumptions"][-1]
     )
+
+
+def test_what_a_call_takes_before_the_span_is_not_its_loss(load):
+    scene = Scene()
+    scene.copy("h2d", 100, 8998, 1, call=(0, 1))
+    scene.call("hipFree", 2, 9000)
+    for start in (9010, 10_010, 11_010):
+        scene.kernel(start, start + 10, call=(start - 5, start - 4))
+        scene.call("hipFree", start - 3, start + 990 - start // 100)
+    scene.kernel(12_010, 12_020, call=(12_005, 12_006))
+    found = finding(load(scene).select(start="8800us"), "implicit_sync")
+    assert "903 µs spent in hipFree" in found["summary"]
+
+
+def test_a_launch_does_not_wait_for_empty_work_that_ties_with_its_own(load):
+    scene = Scene()
+    scene.copy("d2h", 624, 1024, 0, call=(135, 136))
+    scene.copy("d2h", 1324, 1324, 0, call=(1127, 1128))
+    scene.kernel(1324, 1324, 0, call=(1130, 1324))
+    assert predicted(load(scene), graph=True) <= 700_000

@@ -21,7 +21,8 @@ def test_every_other_rank_has_the_finding_and_it_names_the_straggler(load, fault
     found = of_cause(trace, "straggler")
     assert sorted(finding["rank"] for finding in found) == [0, 2, 3]
     assert all("rank 1" in finding["summary"] and remedy in finding["remedy"] for finding in found)
-    assert of_cause(trace.select(process="rank2"), "straggler") == [one for one in found if one["rank"] == 2]
+    own = [one | {"gain_ns": one["gpu_gain_ns"]} for one in found if one["rank"] == 2]
+    assert of_cause(trace.select(process="rank2"), "straggler") == own
 
 
 def test_a_change_that_speeds_the_straggler_up_speeds_the_job_up(load):

@@ -285,7 +285,7 @@ def test_one_launch_in_a_hundred_may_lack_its_record(load, count, refused):
         with pytest.raises(TraceError, match="no GPU record"):
             load(scene).predict(graph=True)
     prediction = load(scene).predict(graph=True, ignore_warnings=["launch_without_record"] * refused)
-    assert "1 call without a GPU record" in " ".join(prediction["assumptions"])
+    assert "calls without a GPU record" in " ".join(prediction["assumptions"])
 
 
 def test_a_copy_without_a_record_matters_only_amid_the_work(cli, save):

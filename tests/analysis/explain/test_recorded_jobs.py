@@ -52,3 +52,36 @@ def test_a_change_that_leaves_the_straggler_late_leaves_the_others_waiting(cli):
 def test_no_rank_waits_longer_than_the_window(cli):
     found = cli("analyze", JOBS / "fsdp-host2", "--from", "250ms", "--to", "300ms", "--json").json
     assert max(total["waited_ns"] for total in found["processes"]) == 50_000_000
+
+
+@pytest.mark.parametrize("job", ["fsdp-host2", "interleaved-compute2"])
+def test_a_findings_gain_is_the_jobs(job):
+    trace = hipstream_trace.load(JOBS / job)
+    findings = [one for one in trace.explain() if one["avoidable"]]
+    gains = {cause: trace.predict(without=cause)["gain_ns"] for cause in {one["cause"] for one in findings}}
+    assert len(gains) > 2 and all(one["gain_ns"] == gains[one["cause"]] for one in findings)
+
+
+def test_a_gain_that_only_one_rank_would_have_is_called_that(cli):
+    said = cli("explain", JOBS / "interleaved-compute2").text
+    assert "Predicted gain: 421 µs. This GPU would gain" in said
+
+
+def test_the_options_have_the_stragglers_own():
+    assert ["--without", "host_late"] in [
+        one["arguments"] for one in hipstream_trace.load(JOBS / "fsdp-host2").predict()["options"]
+    ]
+
+
+@pytest.mark.parametrize("job", sorted(JOBS.iterdir()), ids=lambda job: job.name)
+def test_every_part_of_an_option_pays_for_the_whole_job(job):
+    listed = hipstream_trace.load(job).predict()
+    gains = {frozenset(",".join(one["arguments"]).split(",")): one["gain_ns"] for one in listed["options"]}
+    for fixes, gain in gains.items():
+        assert gain - max([0, *(gains[other] for other in gains if other < fixes)]) > 0.02 * listed["recorded_ns"]
+
+
+@pytest.mark.parametrize("job", ["fsdp-healthy", "fsdp-host2", "interleaved-host2"])
+def test_predict_and_analyze_agree_on_the_median_step(job):
+    trace = hipstream_trace.load(JOBS / job)
+    assert trace.predict(graph=True)["recorded_step_time_ns"] == trace.metrics()["step_time_p50_ns"]

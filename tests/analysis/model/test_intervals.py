@@ -134,3 +134,9 @@ def test_rows_are_joined_if_they_continue_one_of_their_group():
         (1, 5, 6),
         (1, 7, 8),
     ]
+
+
+def test_times_of_32_bits_do_not_overflow():
+    group, time = np.array([0, 2**20]), np.array([5, 2**20], np.int32)
+    assert latest(group, time, group[::-1], time[::-1] + 1).tolist() == [1, 0]
+    assert latest(group, time, np.array([0, 2**19]), time[::-1]).tolist() == [0, -1]
