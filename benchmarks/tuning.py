@@ -1,4 +1,4 @@
-"""What each process setting and thread pool saves: the time of `analyze` without it, over the time with it."""
+"""What each process setting and thread pool saves: the time of a command without it, over the time with it."""
 
 import argparse
 import sys
@@ -22,6 +22,11 @@ NO_SUMMARY_THREAD = (
     "futures.ThreadPoolExecutor.submit = lambda pool, task, *given: "
     "[future := submit(pool, task, *given), getattr(task, '__name__', '') == 'measure' and future.result()][0]"
 )
+# It is changed only once it is imported, since the settings must come before NumPy.
+NO_GRAPH_THREADS = (
+    "import hipstream_trace.cli.main as cli; main = cli.main; cli.main = lambda: [setattr(__import__("
+    "'hipstream_trace.analysis.graph.threads', fromlist=['_']), 'THREADED_FROM', 2**62), main()]"
+)
 REMOVALS = [
     ("pandas is not imported", "kineto", "entry._WithoutPandas.find_spec = lambda *_: None"),
     ("one heap for NumPy and Arrow", "1m_results.json", "entry.platform.libc_ver = lambda: ('', '')"),
@@ -29,6 +34,7 @@ REMOVALS = [
     ("a thread in the summary", "csv-10m", NO_SUMMARY_THREAD),
     ("threads in the JSON reader", "1m_results.json", ONE_THREAD),
     ("threads in the rocpd reader", "1m.db", ONE_THREAD),
+    ("threads in explain", "csv-10m", NO_GRAPH_THREADS),
 ]
 
 
@@ -38,12 +44,13 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 
-    def seconds(code, path):
-        return measure([sys.executable, "-c", START.format(code), "analyze", options.folder / path, "--json"])[0]
+    def ratio(code, path):
+        words = ["explain" if code == NO_GRAPH_THREADS else "analyze", options.folder / path, "--json"]
+        without, with_it = (measure([sys.executable, "-c", START.format(one), *words])[0] for one in (code, "pass"))
+        return without / with_it
 
     rows = [
-        (name, path, f"{median(seconds(code, path) / seconds('pass', path) for _ in range(options.rounds)):.2f}")
-        for name, path, code in REMOVALS
+        (name, path, f"{median(ratio(code, path) for _ in range(options.rounds)):.2f}") for name, path, code in REMOVALS
     ]
     print_table(["Setting", "Input", "Time without it"], rows)
 

@@ -169,8 +169,7 @@ def read_work(view: View) -> Work:
         view = View(view.recording, msgspec.structs.replace(view.selection, device=None), view.waiting)
     start, end = view.column("start_ns"), view.column("end_ns")
     ops = Operations(view, np.flatnonzero((end >= start[view.rows].min()) & (start <= end[view.rows].max())))
-    if (ops.start[1:] < ops.start[:-1]).any():
-        ops = ops[np.argsort(ops.start, kind="stable")]
+    ops = ops.in_order_of_start()
     lane, has_call = groups(ops.device, ops.lane)[0], ops.call != NONE
     earlier = Intervals(lane, ops.start, ops.end).longest_reaching_earlier()
     early = (earlier != NONE) & (ops.queue[earlier] == ops.queue) & (ops.end[earlier] <= ops.end)

@@ -152,6 +152,8 @@ class Intervals:
 
     def without(self, holes: "Intervals") -> "Intervals":
         """These, less the holes. Both must be as `merged` gives them."""
+        if not len(holes):
+            return self
         axis = _Axis([self.group, holes.group], [self.start, self.end, holes.start, holes.end])
         first = np.searchsorted(axis.place(holes.group, holes.end), axis.place(self.group, self.start), side="right")
         stop = np.searchsorted(axis.place(holes.group, holes.start), axis.place(self.group, self.end))

@@ -30,8 +30,11 @@ class Operations:
     @staticmethod
     def on_gpu(view: View, device: int) -> "Operations":
         """Selected or not, and in order of start: what is outside a selection can still hold up what is inside."""
-        everything = Operations(view, np.flatnonzero(view.column("device") == device))
-        return everything[np.argsort(everything.start, kind="stable")]
+        return Operations(view, np.flatnonzero(view.column("device") == device)).in_order_of_start()
+
+    def in_order_of_start(self) -> "Operations":
+        """Only skew can have taken them out of it."""
+        return self[np.argsort(self.start, kind="stable")] if (self.start[1:] < self.start[:-1]).any() else self
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,7 +58,12 @@ class Operations:
         return self._mine(self.view.column(name))
 
     def _mine(self, values: Ints) -> Ints:
-        return values if self.rows is self.view.rows and len(self.rows) == len(values) else values[self.rows]
+        return values if self._is_everything else values[self.rows]
+
+    @cached_property
+    def _is_everything(self) -> bool:
+        """Then the recording's columns serve, and are not copied."""
+        return len(self) == len(self.view.occurrence) and bool((self.rows[1:] > self.rows[:-1]).all())
 
     def _cut(self, time: Ints) -> Ints:
         return time if self._window in (None, (0, FOREVER)) else time.clip(*self._window or ())

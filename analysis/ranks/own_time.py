@@ -25,10 +25,12 @@ def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, I
     """Of one GPU's operations, in order of start. Also gives the own time before each collective, since the last."""
     window, running = _window(everything), Intervals.ungrouped(everything.start, everything.end)
     working = running[everything.category != COMM].merged()
-    kernels = running[(everything.category != COMM) & (everything.engine == CUS)].merged()
     own = window.without(collectives.merged().without(working))
-    compute, idle = kernels.shared_ns(own), own.without(working)
-    parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, "blocking_copy": working.shared_ns(own) - compute}
+    idle, on_link = own.without(working), (everything.category != COMM) & (everything.engine != CUS)
+    compute = busy = _length(own) - _length(idle)
+    if on_link.any():
+        compute = running[(everything.category != COMM) & ~on_link].merged().shared_ns(own)
+    parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, "blocking_copy": busy - compute}
 
     # The host is to blame for a gap until it has launched the work that ends it.
     launched = pick(everything.call_end, np.searchsorted(everything.start, idle.end).clip(max=len(everything) - 1))
