@@ -5,6 +5,7 @@ import pytest
 from hipstream_trace.analysis.model.units import duration
 from tests.support import programs
 from tests.support.browser import ink, view
+from tests.support.jobs import repeats
 from tests.support.scene import Scene
 from tests.support.tools import FIXTURES
 
@@ -55,6 +56,14 @@ def test_the_timelines_share_a_scale_and_a_zoom_and_align_on_a_step(cli, save, p
         assert view(page) == [495_000, 545_000] and ink(page) == pytest.approx([0.9, 0.3], abs=0.005)
         page.locator(".panel").last.press("0")
         assert not any(tick.startswith("-") for tick in page.locator(".axis-row span").all_inner_texts())
+
+
+@pytest.mark.parametrize(("ends", "listed"), [((299, 300, 301), True), ((280, 300, 320), False)])
+def test_a_change_within_the_spread_of_the_repeats_is_left_out(cli, page_of, tmp_path, ends, listed):
+    base, new = repeats(tmp_path / "base", ends), repeats(tmp_path / "new", [end - 10 for end in ends])
+    cli("compare", base, new, "--html", "page.html")
+    with page_of("page.html") as page:
+        assert ("wall time" in [row[0] for row in rows(page, ".better")]) == listed
 
 
 def test_a_cut_list_of_kernels_says_so(cli, save, page_of):

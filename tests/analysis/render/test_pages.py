@@ -82,12 +82,14 @@ def test_a_job_begins_with_its_straggler_and_a_map_of_the_waits(cli, page_of, tm
         assert len(set(styles(page, ".map tbody tr:first-child td", "backgroundColor")[:2])) == 2
 
 
-def test_without_steps_the_map_counts_collectives(cli, page_of, public_traces):
-    cli("report", public_traces / "ranks-amd-ddp", "--steps", "auto", "-o", "steps.html")
-    cli("report", public_traces / "ranks-amd-ddp")
-    for file in ("report.html", "steps.html"):
-        with page_of(file) as page:
-            assert page.locator(".map tbody th").all_inner_texts()[3] == "rank 3 (straggler)"
+def test_without_steps_the_map_counts_collectives(cli, page_of, tmp_path):
+    ranks = cluster.simulate(cluster.data_parallel, cluster.Fault(3, pause=3000))
+    for rank in ranks:
+        rank.scene.ranges.clear()
+    cli("report", cluster.save(ranks, tmp_path / "job"))
+    with page_of("report.html") as page:
+        assert page.get_by_role("heading", name="Time waited, by rank and collective").is_visible()
+        assert page.locator(".map tbody th").all_inner_texts()[3] == "rank 3 (straggler)"
 
 
 def test_a_sweep_marks_its_best_and_the_ties_and_has_eight_styles(cli, page_of):
