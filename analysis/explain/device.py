@@ -17,7 +17,6 @@ from hipstream_trace.analysis.graph.pieces import PARTS, WORK
 from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
-from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.work_kinds import KINDS
@@ -52,7 +51,7 @@ def explain_device(model: Model, device: int, *, trusted: bool) -> tuple[Explain
         },
         limit=Limit(work=list(KINDS)[running.argmax()], ns=int(running.max())),
         contention=slowed,
-        busy_ns=int(Intervals.ungrouped(busy.start, busy.end).merged().lengths(1)[0]),
+        busy_ns=int(busy.as_one_group().merged().lengths(1)[0]),
     )
     return overview, findings
 

@@ -82,10 +82,8 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
 
 def _gains(parts: list[ProcessExplanation]) -> dict[str, int]:
     """By cause, what the whole job gains. That is unknown if any process cannot be replayed."""
-    standings, walls = (
-        [part.standing for part in parts if part.standing],
-        [part.walls for part in parts if part.standing],
-    )
+    standings = [part.standing for part in parts if part.standing]
+    walls = [part.walls for part in parts if part.standing]
     if not walls or not all(walls):
         return {}
 

@@ -125,8 +125,9 @@ def _of_orders(graph: Graph, cause: Cause) -> Instances:
 def _of_turns(graph: Graph) -> Instances:
     work, before, copies = graph.work, graph.work.before, stream_edits.takes_turns(graph.work, graph.work.lane)
     turns = (before != NONE) & (copies | copies[before]) & (work.ops.engine != work.ops.engine[before])
-    chunk = chunks(work) if turns.any() else work.index
-    ops = np.flatnonzero(turns & (chunk != chunk[before]))
+    if len(ops := np.flatnonzero(turns)):
+        chunk = chunks(work)
+        ops = ops[chunk[ops] != chunk[before[ops]]]
     return _of_ops(ops, before[ops], (work.end - work.start)[np.where(copies[ops], ops, before[ops])], proven=True)
 
 
@@ -140,8 +141,7 @@ def _of_crowding(graph: Graph, *, on_link: bool) -> Instances:
     work = graph.work
     ops = np.flatnonzero(graph.crowded & (work.on_link == on_link))
     by_start = np.argsort(work.start, kind="stable")
-    engine = groups(work.ops.device, work.ops.engine)[0]
-    ahead = pick(by_start, nearest(engine[by_start], engine[ops], np.argsort(by_start)[ops] - 1))
+    ahead = pick(by_start, nearest(work.gate[by_start], work.gate[ops], np.argsort(by_start)[ops] - 1))
     certain = on_link | (work.ops.load[ahead] == 1)
     return _of_ops(ops, ahead, work.start[ops] - _ready(graph, ops), proven=certain)
 

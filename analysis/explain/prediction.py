@@ -97,7 +97,7 @@ def _predict_process(
     if not len(view.rows):
         return _ProcessPrediction(view.warnings(), [])
     obstacles = support.obstacles(view)
-    if _standing(obstacles, ignored):
+    if _not_ignored(obstacles, ignored):
         return _ProcessPrediction(view.warnings(), obstacles, recorded_ns=1)
     model = Model(view)
     work = model.graph.work
@@ -159,14 +159,14 @@ def _of_job(parts: list[_ProcessPrediction], index: int) -> Option:
     )
 
 
-def _standing(obstacles: list[str], ignored: frozenset[str]) -> list[str]:
+def _not_ignored(obstacles: list[str], ignored: frozenset[str]) -> list[str]:
     return [code for code in obstacles if code not in ignored or code in _INDISPENSABLE]
 
 
 def _refusal(parts: list[_ProcessPrediction], warnings: list[TraceWarning], ignored: frozenset[str]) -> str | None:
     own = {code for part in parts for code in part.warnings}
     of_job = [warning.code for warning in warnings if warning.code not in own and undermines(warning.code, "wall_ns")]
-    codes = _standing([*of_job, *(code for part in parts for code in part.obstacles)], ignored)
+    codes = _not_ignored([*of_job, *(code for part in parts for code in part.obstacles)], ignored)
     if not (found := next((warning for warning in warnings if warning.code in codes), None)):
         return None
     way_out = "" if found.code in _INDISPENSABLE else f" To predict all the same, ignore the warning {found.code}."

@@ -34,7 +34,7 @@ def find_orders(
     add(orders.graph_orders(work))
     add(event_orders(work, host, streams, blocked_rows))
     add(null_stream_orders(work, streams, ready, blocking & only_copies, blocked_rows))
-    add(orders.data_orders(work, work.gpu, only_copies))
+    add(orders.data_orders(work, work.ops.cell, only_copies))
     add(queues.queue_orders(work, nvidia=nvidia))
     add(queues.inferred_queue_orders(work, ready, crowded, nvidia=nvidia))
     if len(streams.waits.time):

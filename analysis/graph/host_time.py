@@ -78,7 +78,7 @@ def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> H
     calls, never = host.table, int(host.end.max(initial=0))
     stalls = during(calls, matches(calls["domain"], "profiler".__eq__))
     loading = during(calls, matches(calls["name"], api_names.LOADS_CODE.search))
-    first_kernel_next, first_own = _first_uses(work, host)
+    either, (first_kernel_next, first_own) = Intervals.join([stalls, loading]).merged(), _first_uses(work, host)
 
     def split(rows: Ints, start: Ints, end: Ints, starting: Ints | int) -> FixedTime:
         """The profiler's part of each stretch, and the warm-up: what it saw loading, or all beyond `starting`."""
@@ -88,7 +88,7 @@ def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> H
         return FixedTime(rows, stall, np.minimum(np.maximum(loading.cover(stretches), rest - starting), rest))
 
     def touched(start: Ints, end: Ints) -> Mask:
-        return np.asarray(Intervals.join([stalls, loading]).merged().cover(Intervals.ungrouped(start, end)) > 0)
+        return np.asarray(either.cover(Intervals.ungrouped(start, end)) > 0)
 
     rows = np.flatnonzero(waits.for_own_copy & first_own)
     start = host.start[rows]

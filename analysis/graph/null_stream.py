@@ -16,7 +16,7 @@ _NON_BLOCKING = 1
 
 def null_stream_orders(work: Work, streams: Streams, ready: Ints, blocking_copy: Mask, blocked_rows: Ints) -> Orders:
     """`ready` is when each operation's launch, stream and events had let it go."""
-    process, device = work.ops.view.process, work.gpu
+    process, device = work.ops.view.process, work.ops.cell
     known = (work.ops.call != NONE) & (work.ops.stream != NONE)
     if process.profiler == "PyTorch":  # on ROCm it files every DMA copy under stream 0
         known &= ~(work.on_link & (work.ops.stream == 0))

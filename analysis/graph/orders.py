@@ -108,7 +108,7 @@ def data_orders(work: Work, scope: Ints, copies: Mask) -> Orders:
 
 def lane_of_data(work: Work, copies: Mask) -> Ints:
     """The streams, with these copies moved to that of the kernel that they serve."""
-    orders, lane = data_orders(work, work.gpu, copies), work.lane.copy()
+    orders, lane = data_orders(work, work.ops.cell, copies), work.lane.copy()
     uploads = work.on_link[orders.source]
     lane[np.where(uploads, orders.source, orders.target)] = pick(
         work.lane, np.where(uploads, orders.target, orders.source)

@@ -61,7 +61,7 @@ class Replay:
     @property
     def elapsed_ns(self) -> int:
         """The wall time, had all the GPUs been one."""
-        work, together = self.graph.work, Intervals.ungrouped(self.selected.start, self.selected.end)
+        work, together = self.graph.work, self.selected.as_one_group()
         return int(together.hulls(work.ops.occurrence[work.measured]).merged().lengths(1)[0])
 
     def step_times(self) -> StepTimes:

@@ -133,7 +133,7 @@ def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> I
 
 def _gpu_was_drained(work: Work, host: Host, calls: Ints, last: Ints) -> Mask:
     """Whether all that had been launched on the GPU in use had ended when the call returned."""
-    device, reach = work.gpu, work.end.copy()
+    device, reach = work.ops.cell, work.end.copy()
     for number in range(device.max() + 1):
         reach[device == number] = np.maximum.accumulate(work.end[device == number])
     latest_op = work.last_launched(device, pick(device, last), host.start[calls])

@@ -56,11 +56,6 @@ class Work:
     def after(self) -> Ints:
         return following(self.lane)
 
-    @property
-    def gpu(self) -> Ints:
-        """Numbers the GPUs."""
-        return groups(self.ops.device)[0]
-
     @cached_property
     def gate(self) -> Ints:
         """Numbers the engines of all GPUs."""

@@ -15,12 +15,13 @@ from hipstream_trace.analysis.model.columns import (
     labels,
     matches,
     maxima,
+    numbered_together,
     order_by,
     pick,
     take_ints,
     totals,
 )
-from hipstream_trace.analysis.model.intervals import Intervals, latest
+from hipstream_trace.analysis.model.intervals import Intervals, during, latest
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording
 from hipstream_trace.analysis.model.selection import FOREVER
 from hipstream_trace.analysis.prepare.order import SKEW_NS
@@ -93,9 +94,9 @@ class Contradictions:
         on_gpu = Intervals.ungrouped(start, end)[whole]
         if (of_event := of_event & (event != NONE)).any():
             records = np.flatnonzero(matches(calls["name"], api_names.RECORD_EVENT.match))
-            number = groups(np.append(take_ints(calls["event_handle"], records), event))[0]
+            of_records, of_waits = numbered_together(take_ints(calls["event_handle"], records), event)
             recorded = take_ints(calls["start_ns"], records)
-            record = latest(number[: len(records)], recorded, number[len(records) :], start)
+            record = latest(of_records, recorded, of_waits, start)
             stream = np.where(of_event, take_ints(calls["stream"], pick(records, record)), stream)
             start = np.where(of_event, pick(recorded, record), start)
         # Every GPU has a null stream, and rocprofv3 also gives its id to work whose stream it does not know.
@@ -168,8 +169,7 @@ class Contradictions:
         missing_ns = maxima(name, busy[replay], len(names))[name[first]] - busy
         ended = maxima(replay, self.end[rows], len(first))
         following = np.append(self.start, FOREVER)[np.searchsorted(self.start, ended)]
-        waits = np.flatnonzero(matches(self._calls["name"], api_names.SYNCHRONIZE.match))
-        waiting = Intervals.ungrouped(*(take_ints(self._calls[key], waits) for key in ("start_ns", "end_ns"))).merged()
+        waiting = during(self._calls, matches(self._calls["name"], api_names.SYNCHRONIZE.match))
         after = Intervals.ungrouped(ended, np.minimum(following, max(ended.max(), waiting.end.max(initial=0))))
         idle = waiting.cover(after) - Intervals.ungrouped(self.start, self.end).merged().cover(after)
         last = rows[maxima(replay, np.arange(len(rows)), len(first))]

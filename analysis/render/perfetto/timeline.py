@@ -145,14 +145,12 @@ def _links(view: View, rows: Ints) -> tuple[Ints, Ints] | None:
 def _write_path(writer: Writer, path: CriticalPath, parent: int) -> None:
     pieces = path.pieces.merged()
     pieces = pieces[np.argsort(pieces.start, kind="stable")]
-    steps = Slices(
-        "critical_path", Intervals.ungrouped(pieces.start, pieces.end), (pieces.group, [*_CAUSES, *KINDS.values()])
-    )
+    steps = Slices("critical_path", pieces.as_one_group(), (pieces.group, [*_CAUSES, *KINDS.values()]))
     writer.slices(steps, parent, lambda _: ("Critical path", -2))
     waits = waiting_times(path)
     waits = waits[np.argsort(waits.start, kind="stable")]
     writer.slices(
-        Slices("wait", Intervals.ungrouped(waits.start, waits.end), (waits.group, _CAUSES)),
+        Slices("wait", waits.as_one_group(), (waits.group, _CAUSES)),
         parent,
         lambda _: ("Waits", -1),
     )
