@@ -6,7 +6,7 @@ import os
 import platform
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class _WithoutPandas:
@@ -23,11 +23,11 @@ def start() -> None:
     sys.meta_path.insert(0, _WithoutPandas)
     # Not through os.environ, which a recorded program inherits. There is no linear algebra to start threads for.
     os.putenv("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # importing and decoding make many objects, and no cycles
+    gc.set_threshold(1_000_000)  # importing and decoding make many objects, and no cycles
     if platform.libc_ver()[0] == "glibc":
         # One heap for NumPy and Arrow, which reuses freed columns: faulting in new pages is a third of the time.
         os.putenv("ARROW_DEFAULT_MEMORY_POOL", os.environ.get("ARROW_DEFAULT_MEMORY_POOL", "system"))
-        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
+        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, size)
     try:
         from hipstream_trace.cli.main import main
@@ -40,6 +40,7 @@ def start() -> None:
         sys.exit(2)
     finally:
         _flush_or_drop()
+        gc.freeze()  # or Python's exit searches every module for cycles
 
 
 def _reopen_closed_streams() -> None:

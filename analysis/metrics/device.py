@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.metrics.lanes import Lanes
-from hipstream_trace.analysis.model.columns import NONE, Ints, totals
+from hipstream_trace.analysis.model.columns import NONE, sizes, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM, COPY, DIRECTIONS
@@ -28,17 +28,13 @@ def details(work: Operations) -> Callable[[Device], Device]:
     """`work` is one GPU's. The result adds the details to its metrics, which can be measured meanwhile."""
     by_stream = work.view.process.has_streams
     span_ns = int(work.intervals.hulls(work.occurrence).merged().lengths(1)[0])
-    lanes = Lanes(work, work.lane)
-    stretches, level = lanes.levels()
-    pair, kernels = StreamPair if by_stream else QueuePair, kernel_totals(work)
+    kernels = kernel_totals(work)
     return partial(
         msgspec.structs.replace,
         grouped_by="stream" if by_stream else "queue",
-        streams=_streams(work, lanes, stretches[level > 1], span_ns),
-        time_at_streams_ns=_time_at(stretches, level, span_ns) if by_stream else None,
-        pairs=[pair(ids, overlap_ns) for ids, overlap_ns in lanes.pairs()],
+        **_of_lanes(work, span_ns),
         queues=_queues(work, span_ns),
-        time_at_kernels_ns=_time_at(*work.intervals[work.category <= COMM].levels(), span_ns),
+        time_at_kernels_ns=_time_at(work.intervals[work.category <= COMM], span_ns),
         copies=_copies(work),
         top_kernels=sorted(kernels, key=lambda kernel: (-kernel.total_ns, kernel.name))[:TOP_KERNELS],
         distinct_kernels=len(kernels),
@@ -46,10 +42,20 @@ def details(work: Operations) -> Callable[[Device], Device]:
 
 
 def kernel_totals(work: Operations) -> list[KernelTotal]:
-    (codes, names), is_kernel = work.names(), work.category <= COMM
-    counts = np.bincount(codes[is_kernel], minlength=len(names))
-    times = totals(codes[is_kernel], (work.end - work.start)[is_kernel], len(names))
+    kernels = work[work.category <= COMM]
+    codes, names = kernels.names()
+    counts, times = sizes(codes, len(names)), totals(codes, kernels.end - kernels.start, len(names))
     return [KernelTotal(names[code], int(counts[code]), int(times[code])) for code in np.flatnonzero(counts)]
+
+
+def _of_lanes(work: Operations, span_ns: int) -> dict[str, object]:
+    by_stream, lanes = work.view.process.has_streams, Lanes(work, work.lane)
+    pair, together = StreamPair if by_stream else QueuePair, lanes.together()
+    return {
+        "streams": _streams(work, lanes, together.beyond_the_first().merged(), span_ns),
+        "time_at_streams_ns": _time_at(together, span_ns) if by_stream else None,
+        "pairs": [pair(ids, overlap_ns) for ids, overlap_ns in lanes.pairs()],
+    }
 
 
 def _streams(work: Operations, lanes: Lanes, crowded: Intervals, span_ns: int) -> list[StreamUse]:
@@ -80,10 +86,10 @@ def _queues(work: Operations, span_ns: int) -> list[QueueUse]:
     ]
 
 
-def _time_at(stretches: Intervals, level: Ints, span_ns: int) -> list[int]:
+def _time_at(running: Intervals, span_ns: int) -> list[int]:
     """Item i is the time with exactly i running."""
-    times = stretches.regrouped(level).lengths(int(level.max(initial=0)) + 1)
-    return [span_ns - int(times.sum()), *times[1:].tolist()]
+    times = running.time_at_levels()
+    return [span_ns - int(times.sum()), *times.tolist()]
 
 
 def _copies(work: Operations) -> list[CopyTotal]:

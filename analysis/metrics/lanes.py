@@ -7,7 +7,7 @@ import numpy as np
 from hipstream_trace.analysis.metrics.catalog import LAUNCH_METRICS, values
 from hipstream_trace.analysis.metrics.measure import launch_samples
 from hipstream_trace.analysis.metrics.tally import Tally
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups, optional, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, distinct_rows, groups, optional, sizes, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.results import Values
@@ -22,20 +22,18 @@ class Lanes:
         self._work = work
         self._lane, first = groups(ids)
         self.ids = [optional(lane) for lane in ids[first].tolist()]
-        number, first = groups(work.cell, self._lane) if work.cell.any() else (self._lane, first)
-        merged = work.intervals.regrouped(number).merged()
-        self._busy = merged.regrouped(work.cell[first][merged.group])
-        self._owner = self._lane[first][merged.group]
-        self.busy_ns: list[int] = self._busy.regrouped(self._owner).lengths(len(self.ids)).tolist()
-        self.operations: list[int] = np.bincount(self._lane).tolist()
+        self.operations: list[int] = sizes(self._lane, len(first)).tolist()
+        self._busy = work.intervals.regrouped(self._lane).merged()
+        self.busy_ns: list[int] = self._busy.lengths(len(self.ids)).tolist()
 
-    def levels(self) -> tuple[Intervals, Ints]:
-        return self._busy.levels()
+    def together(self) -> Intervals:
+        """As many are open at each moment as lanes are busy."""
+        return self._busy.as_one_group().uncrossed()
 
     def distinct(self, other_ids: Ints) -> list[list[int]]:
         """The values that another id, such as the queue's, takes on each lane."""
         seen: list[list[int]] = [[] for _ in self.ids]
-        first = groups(self._lane, other_ids)[1]
+        first = distinct_rows(self._lane, other_ids)
         first = first[other_ids[first] != NONE]
         for lane, other in zip(self._lane[first].tolist(), other_ids[first].tolist(), strict=True):
             seen[lane].append(other)
@@ -43,7 +41,7 @@ class Lanes:
 
     def shared(self, crowded: Intervals) -> list[float | None]:
         """The share of each lane's busy time that falls in the given, disjoint, intervals."""
-        together = totals(self._owner, crowded.cover(self._busy), len(self.ids))
+        together = totals(self._busy.group, crowded.cover(self._busy.as_one_group()), len(self.ids))
         return [part / busy if busy else None for part, busy in zip(together.tolist(), self.busy_ns, strict=True)]
 
     def launches(self) -> list[Values]:
@@ -52,5 +50,6 @@ class Lanes:
     def pairs(self) -> list[tuple[list[int | None], int]]:
         """Each two of the busiest lanes, and how long both were active."""
         busiest = sorted(np.argsort(-np.array(self.busy_ns), kind="stable")[:PAIRED_STREAMS].tolist())
-        busy = {lane: self._busy[self._owner == lane] for lane in busiest}
+        rows = {lane: slice(*np.searchsorted(self._busy.group, [lane, lane + 1])) for lane in busiest}
+        busy = {lane: Intervals.ungrouped(self._busy.start[own], self._busy.end[own]) for lane, own in rows.items()}
         return [([self.ids[a], self.ids[b]], busy[a].shared_ns(busy[b])) for a, b in combinations(busiest, 2)]

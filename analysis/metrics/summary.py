@@ -60,8 +60,8 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     gpus = [view.process.gpu(device) for device in work.device[first].tolist()]
     with ThreadPoolExecutor(1) as thread:  # NumPy lets the two run side by side
         measured = thread.submit(measure, work, row, len(gpus))
+        parts = thread.submit(lambda: [] if brief else members(view))
         additions = [] if brief else [details(work[work.device == gpu.id]) for gpu in gpus]
-        parts = [] if brief else members(view)
     tally = measured.result()
     devices = [
         Device(process="", device=gpu.id, name=gpu.name, arch=gpu.arch, metrics=metrics, null_reasons=reasons)
@@ -77,7 +77,7 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
         ranges=measure_ranges(work),
         steps=listed_steps(work),
         operators=operator_totals(work),
-        members=parts,
+        members=parts.result(),
         lookalikes=lookalikes(work),
     )
 

@@ -1,7 +1,7 @@
 """Moving between Arrow columns, where unknown is null, and NumPy arrays, where it is NONE."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,11 @@ Mask: TypeAlias = NDArray[np.bool_]
 Shares: TypeAlias = NDArray[np.float64]
 Table: TypeAlias = Any
 Column: TypeAlias = Any
+T = TypeVar("T", bound=np.generic)
 
 NONE = -1
+_FEW_GROUPS = 8
+"""Up to so many, a pass for each is faster than one that scatters the rows among them."""
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -26,16 +29,47 @@ def whole(column: Column) -> Column:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
+def constant(value: int, count: int) -> Ints:
+    """A column that takes no memory, and cannot be written to. The functions here take no time over one."""
+    return np.broadcast_to(np.int64(value), count)
+
+
+def is_constant(values: NDArray[Any]) -> bool:
+    """Whether it was made so. Its values are not looked at."""
+    return len(values) > 0 and values.strides == (0,)
+
+
+def compact(values: Ints) -> Ints:
+    """As a constant, if its values are all one."""
+    alike = len(values) and not is_constant(values) and values[0] == values[-1] and (values == values[0]).all()
+    return constant(values[0], len(values)) if alike else values
+
+
+def extent(values: Numbers) -> tuple[int, int]:
+    """The least and the most. There must be a value."""
+    values = values[:1] if is_constant(values) else values
+    return int(values.min()), int(values.max())
+
+
+def at(values: NDArray[T], rows: Numbers | Mask) -> NDArray[T]:
+    """values[rows], which is a constant if either is."""
+    if rows.dtype == np.bool_:
+        return values[: np.count_nonzero(rows)] if is_constant(values) else values[rows]
+    if is_constant(values) or is_constant(rows):
+        return np.broadcast_to(values[rows[0] if is_constant(rows) else 0], len(rows))
+    return values.take(rows)
+
+
 def ints(column: Column) -> Ints:
     if column.null_count == len(column):
-        return np.broadcast_to(np.int64(NONE), len(column))
+        return constant(NONE, len(column))
     array = whole(column).cast(pa.int64())
     return np.asarray(array.fill_null(NONE) if array.null_count else array, np.int64)
 
 
 def take_ints(column: Column, rows: Ints) -> Ints:
     """A few rows of a long column, without converting the rest."""
-    return ints(column.take(nullable(rows)))
+    return constant(NONE, len(rows)) if column.null_count == len(column) else ints(column.take(nullable(rows)))
 
 
 def nullable(values: Ints) -> Column:
@@ -60,7 +94,7 @@ def labels(column: Column) -> tuple[Ints, list[str]]:
 def per_label(column: Column, meaning: Callable[[str], int]) -> Ints:
     """`meaning` of every row's text, which is asked only once per distinct text."""
     codes, words = labels(column)
-    return np.array([*map(meaning, words), NONE], np.int64)[codes]
+    return at(np.array([*map(meaning, words), NONE], np.int64), codes)
 
 
 def relabelled(column: Column, rename: Callable[[str], str]) -> Column:
@@ -86,7 +120,7 @@ def coded(column: Column, vocabulary: Sequence[str]) -> Ints:
 
 def pick(values: Ints, rows: Ints) -> Ints:
     """values[rows], with NONE where the row is NONE."""
-    if not len(values):
+    if not len(values) or (is_constant(rows) and rows[0] == NONE):
         return np.full(len(rows), NONE)
     picked = values.take(rows)
     picked[np.flatnonzero(rows == NONE)] = NONE
@@ -99,7 +133,9 @@ def lookup(keys: Ints, wanted: Ints) -> Ints:
         return np.full(len(wanted), NONE)
     steps = np.diff(keys)
     if (steps == 1).all():
-        return np.where((wanted >= keys[0]) & (wanted <= keys[-1]) & (wanted != NONE), wanted - keys[0], NONE)
+        rows: Ints = wanted - keys[0]
+        rows[(wanted < keys[0]) | (wanted > keys[-1]) | (wanted == NONE)] = NONE
+        return rows
     order = None if (steps >= 0).all() else np.argsort(keys, kind="stable")
     rows = np.searchsorted(keys if order is None else keys[order], wanted).clip(max=len(keys) - 1)
     rows = rows if order is None else order[rows]
@@ -109,18 +145,32 @@ def lookup(keys: Ints, wanted: Ints) -> Ints:
 def groups(*keys: Ints) -> tuple[Ints, Ints]:
     """Number the distinct combinations of the keys, in sorted order: each row's number, and a row of each number."""
     rows = len(keys[0])
-    number, count = np.zeros(rows, np.int64), 1
-    for key in keys:
-        if rows and (least := int(key.min())) < (most := int(key.max())):
+    number, count = constant(0, rows), 1
+    for key in keys if rows else ():
+        least, most = extent(key)
+        if least < most and count == 1:
+            number, count = _ranks(key, least, most)
+        elif least < most:
             ranks, distinct = _ranks(key, least, most)
-            number, count = (
-                _ranks(number * distinct + ranks, 0, count * distinct - 1) if count > 1 else (ranks, distinct)
-            )
+            ranks += number * distinct
+            number, count = _ranks(ranks, *extent(ranks))
     if count == 1:
         return number, np.zeros(min(rows, 1), np.int64)
+    if count <= _FEW_GROUPS:
+        return number, np.array([(number == one).argmax() for one in range(count)], np.int64)
     first = np.empty(count, np.int64)
-    first[number[::-1]] = np.arange(rows)[::-1]
+    first[number[::-1]] = np.arange(rows - 1, -1, -1)
     return number, first
+
+
+def distinct_rows(*keys: Ints) -> Ints:
+    """The rows that `groups` gives. Only those that differ from the one before need numbering."""
+    differs = np.zeros(len(keys[0]), np.bool_)
+    differs[:1] = True
+    for key in keys:
+        differs[1:] |= not is_constant(key) and key[1:] != key[:-1]
+    rows = np.flatnonzero(differs)
+    return rows[groups(*(at(key, rows) for key in keys))[1]]
 
 
 def numbered_together(these: Ints, those: Ints) -> tuple[Ints, Ints]:
@@ -131,31 +181,45 @@ def numbered_together(these: Ints, those: Ints) -> tuple[Ints, Ints]:
 
 def order_by(number: Ints) -> Ints:
     """A stable sort of group numbers. NumPy sorts 16-bit ones in linear time."""
-    least, most = number.min(initial=0), number.max(initial=0)
+    least, most = extent(number) if len(number) else (0, 0)
     if least == most:
         return np.arange(len(number))
-    return np.argsort(number.astype(np.min_scalar_type(most)) if least == 0 and most < 2**16 else number, kind="stable")
+    if most - least < _FEW_GROUPS:
+        return np.concatenate([np.flatnonzero(number == one) for one in range(least, most + 1)])
+    return np.argsort(number.astype(np.min_scalar_type(most)) if least >= 0 and most < 2**16 else number, kind="stable")
 
 
 def _ranks(key: Ints, least: int, most: int) -> tuple[Ints, int]:
+    """`least` and `most` must occur."""
     if most - least > 4 * len(key):
         distinct, ranks = np.unique(key, return_inverse=True)
         return ranks, len(distinct)
     # Ids are mostly small and dense, and then need no sort.
-    offsets = key - least
+    offsets = np.subtract(key, least, dtype=np.int64)
+    if most - least < _FEW_GROUPS and all((offsets == one).any() for one in range(1, most - least)):
+        return offsets, most - least + 1
     present = np.zeros(most - least + 1, np.bool_)
     present[offsets] = True
+    if present.all():
+        return offsets, len(present)
     rank_of = np.cumsum(present) - 1
-    return rank_of[offsets], int(rank_of[-1]) + 1
+    return rank_of.take(offsets, out=offsets, mode="clip"), int(rank_of[-1]) + 1
 
 
 def totals(group: Ints, values: Ints, count: int) -> Ints:
     """Exact sums per group: np.bincount would add in floats."""
-    if count == 1:
-        return np.array([values.sum()], np.int64)
     sums = np.zeros(count, np.int64)
-    np.add.at(sums, group, values)
+    if count == 1 or is_constant(group):
+        sums[group[:1]] = values.sum()
+    else:
+        np.add.at(sums, group, values)
     return sums
+
+
+def sizes(group: Ints, count: int, chosen: Mask | None = None) -> Ints:
+    """How many rows, or chosen rows, each group has."""
+    group = group if chosen is None else at(group, chosen)
+    return (np.arange(count) == group[0]) * len(group) if is_constant(group) else np.bincount(group, minlength=count)
 
 
 def maxima(group: Ints, values: Ints, count: int, least: int = 0) -> Ints:
@@ -167,7 +231,11 @@ def maxima(group: Ints, values: Ints, count: int, least: int = 0) -> Ints:
 
 
 def minima(group: Ints, values: Ints, count: int, most: int = 2**62) -> Ints:
-    return -maxima(group, -values, count, -most)
+    if count == 1:
+        return np.array([values.min(initial=most)], np.int64)
+    smallest = np.full(count, most, np.int64)
+    np.minimum.at(smallest, group, values)
+    return smallest
 
 
 def split(rows: Ints, group: Ints) -> list[Ints]:
@@ -185,9 +253,9 @@ def places_in(group: Ints) -> Ints:
 
 def expand(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     """Every index of the slices first[i]:stop[i], and the slice that each comes from."""
-    sizes = stop - first
-    owner = np.repeat(np.arange(len(first)), sizes)
-    return np.arange(len(owner)) + (first - (np.cumsum(sizes) - sizes))[owner], owner
+    lengths = stop - first
+    owner = np.repeat(np.arange(len(first)), lengths)
+    return np.arange(len(owner)) + (first - (np.cumsum(lengths) - lengths))[owner], owner
 
 
 def optional(value: int) -> int | None:

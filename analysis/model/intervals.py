@@ -1,6 +1,6 @@
 """Half-open intervals in integer nanoseconds. Each belongs to a group, and groups never meet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
@@ -11,9 +11,12 @@ from hipstream_trace.analysis.model.columns import (
     Ints,
     Mask,
     Table,
-    expand,
+    at,
+    constant,
+    extent,
     groups,
     maxima,
+    minima,
     order_by,
     pick,
     split,
@@ -21,43 +24,82 @@ from hipstream_trace.analysis.model.columns import (
     totals,
 )
 
+_ROWS_AT_ONCE = 1 << 15
+"""So many stay in the processor's cache."""
+
 
 class _Axis:
     """Lays the groups end to end on one line, so that a single sort or search serves them all."""
 
     def __init__(self, group_arrays: list[Ints], time_arrays: list[Ints]) -> None:
-        self.is_time = not any(group.any() for group in group_arrays)
+        numbers = {number for group in group_arrays if len(group) for number in extent(group)} or {0}
+        self.is_time, self._last_group = len(numbers) == 1, max(numbers)
         if self.is_time:
             return
-        groups = max(int(group.max(initial=0)) for group in group_arrays) + 1
         self._origin = min(int(times.min()) for times in time_arrays if len(times))
         self._bits = (max(int(times.max()) for times in time_arrays if len(times)) - self._origin + 1).bit_length()
         self._ranked: Ints | None = None
-        if groups << self._bits >= 2**63:
+        if (self._last_group + 1) << self._bits >= 2**62:  # `_steps` needs one more bit
             self._ranked = np.unique(np.concatenate(time_arrays))
             self._bits = len(self._ranked).bit_length()
 
     def place(self, group: Ints, time: Ints) -> Ints:
         if self.is_time:
             return time
-        offsets = time - self._origin if self._ranked is None else np.searchsorted(self._ranked, time)
         places: Ints = np.left_shift(group, self._bits, dtype=np.int64)  # either may come in fewer bits
-        places += offsets
+        places += time if self._ranked is None else np.searchsorted(self._ranked, time)
+        places -= self._origin if self._ranked is None else 0
         return places
 
-    def sorted_places(self, group: Ints, time: Ints) -> Ints:
+    def sorted_places(self, group: Ints, *times: Ints) -> Iterator[Ints]:
         # Within a group, times are mostly in order already, and then the stable sort takes linear time.
-        places = time if self.is_time else self.place(group, time)[order_by(group)]
-        return np.sort(places, kind="stable") if (places[1:] < places[:-1]).any() else places
+        order = None if self.is_time or _rises(group) else order_by(group)
+        for time in times:
+            places = self.place(group, time) if order is None else self.place(group, time).take(order)
+            if not _rises(places):
+                places = places.copy() if places is time else places
+                places.sort(kind="stable")
+            yield places
 
     def group(self, places: Ints) -> Ints:
-        return np.zeros(len(places), np.int64) if self.is_time else places >> self._bits
+        return constant(self._last_group, len(places)) if self.is_time else places >> self._bits
+
+    def intervals(self, starts: Ints, ends: Ints) -> "Intervals":
+        """It uses the places up."""
+        return Intervals(self.group(starts), self.time(starts), self.time(ends))
 
     def time(self, places: Ints) -> Ints:
+        """It uses the places up."""
         if self.is_time:
             return places
-        offset = places & ((1 << self._bits) - 1)
-        return offset + self._origin if self._ranked is None else self._ranked[offset]
+        places &= (1 << self._bits) - 1
+        if self._ranked is not None:
+            return self._ranked[places]
+        places += self._origin
+        return places
+
+
+def _steps(starts: Ints, ends: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """A stretch at a time: its edges in order, ends first among equals; and how many are open up to each next one."""
+    ended = 0
+    for begun in range(0, len(starts), _ROWS_AT_ONCE):
+        later = begun + _ROWS_AT_ONCE
+        border = starts[later] if later < len(starts) else ends[-1]
+        opening, closing = starts[begun:later], ends[ended : np.searchsorted(ends, border, side="right")]
+        edges = np.concatenate([2 * opening + 1, 2 * closing, [2 * border + 1]])  # the last bit marks a start
+        edges.sort(kind="stable")
+        yield edges >> 1, np.cumsum(2 * (edges[:-1] & 1) - 1) + (begun - ended)
+        ended += len(closing)
+
+
+def _begun(starts: Ints, times: Ints) -> Ints:
+    """How many of the starts are at or before each time. The search keeps to the part that the times span."""
+    low, high = np.searchsorted(starts, [times.min(initial=2**62), times.max(initial=-(2**62))], side="right")
+    return np.asarray(low + np.searchsorted(starts[low:high], times, side="right"))
+
+
+def _rises(values: Ints) -> bool:
+    return not (values[1:] < values[:-1]).any()
 
 
 @dataclass(frozen=True)
@@ -68,7 +110,7 @@ class Intervals:
 
     @staticmethod
     def ungrouped(start: Ints, end: Ints) -> "Intervals":
-        return Intervals(np.zeros(len(start), np.int64), start, end)
+        return Intervals(constant(0, len(start)), start, end)
 
     @staticmethod
     def join(parts: Sequence["Intervals"]) -> "Intervals":
@@ -79,8 +121,10 @@ class Intervals:
         return len(self.start)
 
     def __getitem__(self, rows: Mask | Ints) -> "Intervals":
+        if rows.dtype == np.bool_ and rows.all():
+            return self
         rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        return Intervals(self.group[rows], self.start[rows], self.end[rows])
+        return Intervals(at(self.group, rows), self.start[rows], self.end[rows])
 
     def regrouped(self, group: Ints) -> "Intervals":
         return Intervals(group, self.start, self.end)
@@ -110,40 +154,75 @@ class Intervals:
         axis, starts, ends = self._edges()
         opens = np.ones(len(starts), np.bool_)
         opens[1:] = starts[1:] > ends[:-1] if join_touching else starts[1:] >= ends[:-1]
-        starts, ends = starts[opens], ends[np.roll(opens, -1)]
-        return Intervals(axis.group(starts), axis.time(starts), axis.time(ends))
+        if not opens.all():
+            starts = starts[opens]
+            ends = ends[np.roll(opens, -1)]
+        return axis.intervals(starts, ends)
+
+    def uncrossed(self) -> "Intervals":
+        """As many are open at each moment, and both ends rise. Sweep these to ask several things for one sort."""
+        axis, starts, ends = self._edges()
+        return axis.intervals(starts, ends)
+
+    def beyond_the_first(self) -> "Intervals":
+        """Uncrossed intervals of which one fewer is open at each moment, if any was."""
+        axis, starts, ends = self._edges()
+        overlaps = starts[1:] < ends[:-1]
+        return axis.intervals(starts[1:][overlaps], ends[:-1][overlaps])
 
     def levels(self) -> tuple["Intervals", Ints]:
         """The stretches in which a constant number of intervals, one or more, is open; and that number."""
         axis, starts, ends = self._edges()
-        edges = np.concatenate([starts, ends])
-        order = np.argsort(edges, kind="stable")
-        edges, level = edges[order], np.cumsum(np.where(order < len(starts), 1, -1))
-        kept = np.flatnonzero((level[:-1] > 0) & (edges[1:] > edges[:-1]))
-        return Intervals(axis.group(edges[kept]), axis.time(edges[kept]), axis.time(edges[kept + 1])), level[kept]
+        parts, levels = [], [np.zeros(0, np.int64)]
+        for edges, level in _steps(starts, ends):
+            kept = np.flatnonzero((level > 0) & (edges[1:] > edges[:-1]))
+            parts.append(axis.intervals(edges[kept], edges[kept + 1]))
+            levels.append(level[kept])
+        return Intervals.join(parts), np.concatenate(levels)
+
+    def time_at_levels(self) -> Ints:
+        """Item i is the time, over all groups, for which exactly i + 1 are open."""
+        axis, starts, ends = self._edges()
+        times, peak = np.zeros(len(starts) + 1, np.int64), 0
+        for edges, level in _steps(starts, ends):
+            np.add.at(times, level, np.diff(axis.time(edges)))
+            peak = max(peak, level.max())
+        return times[1 : peak + 1].copy()
 
     def peaks(self, groups: int) -> Ints:
         """The most intervals open at once, per group."""
         axis, starts, ends = self._edges()
-        level = np.arange(1, len(starts) + 1) - np.searchsorted(ends, starts, side="right")
-        return maxima(axis.group(starts), level, groups)
+        most = np.zeros(groups, np.int64)
+        for edges, level in _steps(starts, ends):
+            np.maximum.at(most, axis.group(edges[:-1]), level)
+        return most
 
     def cover(self, others: "Intervals") -> Ints:
         """How much of each of the others these cover. These must be disjoint and in order, as `merged` gives them."""
         if not len(self) or not len(others):
             return np.zeros(len(others), np.int64)
         axis = _Axis([self.group, others.group], [self.start, self.end, others.start, others.end])
-        # By how many have begun: their summed length, and the end of the last.
-        starts, ends = axis.place(self.group, self.start), np.append(-(2**62), axis.place(self.group, self.end))
-        before, own_ends = np.append(0, np.cumsum(self.end - self.start)), np.append(0, self.end)
+        starts, ends = axis.place(self.group, self.start), axis.place(self.group, self.end)
+        idle = self.end - self.start
+        np.subtract(self.end, np.cumsum(idle, out=idle), out=idle)  # by row: all the time before it that none covers
 
-        opens, closes = axis.place(others.group, others.start), axis.place(others.group, others.end)
-        begun = np.searchsorted(starts, opens, side="right")
-        earlier = before[begun] - (ends[begun] > opens) * (own_ends[begun] - others.start)
-        # Searching takes most of the time, and a short interval mostly ends before the next of these begins.
-        further = np.flatnonzero((starts.take(begun, mode="clip") <= closes) | (closes < opens))
-        begun[further] = np.searchsorted(starts, closes[further], side="right")
-        return np.asarray(before[begun] - (ends[begun] > closes) * (own_ends[begun] - others.end) - earlier)
+        def covered_until(places: Ints, last: Ints) -> Ints:
+            inside = starts.take(last)
+            inside = axis.time(np.minimum(np.maximum(inside, places, out=inside), ends.take(last), out=inside))
+            inside -= idle.take(last)
+            return inside
+
+        covered = np.empty(len(others), np.int64)
+        for low in range(0, len(others), _ROWS_AT_ONCE):
+            rows = slice(low, low + _ROWS_AT_ONCE)
+            opens, closes = (axis.place(others.group[rows], time[rows]) for time in (others.start, others.end))
+            last = _begun(starts[1:], opens)
+            earlier = covered_until(opens, last)
+            # Searching takes most of the time, and a short interval mostly ends before the next of these begins.
+            further = np.flatnonzero((starts.take(last + 1, mode="clip") <= closes) | (closes < opens))
+            last[further] = _begun(starts[1:], closes[further])
+            covered[rows] = covered_until(closes, last) - earlier
+        return covered
 
     def shared_ns(self, others: "Intervals") -> int:
         """The time that both cover. Both must be as `merged` gives them."""
@@ -152,15 +231,21 @@ class Intervals:
 
     def without(self, holes: "Intervals") -> "Intervals":
         """These, less the holes. Both must be as `merged` gives them."""
-        if not len(holes):
+        if not len(holes) or not len(self):
             return self
         axis = _Axis([self.group, holes.group], [self.start, self.end, holes.start, holes.end])
         first = np.searchsorted(axis.place(holes.group, holes.end), axis.place(self.group, self.start), side="right")
         stop = np.searchsorted(axis.place(holes.group, holes.start), axis.place(self.group, self.end))
-        hole, owner = expand(first, stop + 1)
-        start = np.where(hole == first[owner], self.start[owner], np.append(0, holes.end)[hole])
-        end = np.where(hole == stop[owner], self.end[owner], np.append(holes.start, 0)[hole])
-        return Intervals(self.group[owner], start, end)[end > start]
+        # Each leaves a piece before each of its holes, and one after the last.
+        pieces = stop + 1 - first
+        opening = np.cumsum(pieces) - pieces
+        hole = np.repeat(first - opening, pieces)
+        hole += np.arange(len(hole))
+        end = holes.start.take(hole, mode="clip")
+        start = holes.end.take(np.subtract(hole, 1, out=hole), mode="clip")
+        start[opening], end[opening + pieces - 1] = self.start, self.end
+        group = constant(self.group[0], len(hole)) if axis.is_time else np.repeat(self.group, pieces)
+        return Intervals(group, start, end)[end > start]
 
     def changes(self) -> tuple[Ints, Ints]:
         """The moments at which the number of open intervals changes, whatever their group; and the new number."""
@@ -190,6 +275,19 @@ class Intervals:
             return np.asarray(passed * (edges - edges[0]) - np.append(0, np.cumsum(times))[passed])
 
         return np.diff(elapsed_since(self.start) - elapsed_since(self.end))
+
+    def reach_of_earlier(self) -> Ints:
+        """For each row, the latest end among the earlier rows of its group, or NONE."""
+        axis, reach = _Axis([self.group], [self.end]), np.full(len(self), NONE)
+        if axis.is_time:
+            np.maximum.accumulate(self.end[:-1], out=reach[1:])
+            return reach
+        order = order_by(self.group)
+        ends = axis.place(self.group, self.end).take(order)
+        group = axis.group(np.maximum.accumulate(ends, out=ends))
+        reach[order[1:]] = axis.time(ends[:-1])
+        reach[order[1:][group[1:] != group[:-1]]] = NONE
+        return reach
 
     def longest_reaching_earlier(self) -> Ints:
         """For each row, the earlier row of its group that ends last, or NONE."""
@@ -222,7 +320,7 @@ class Intervals:
     def lanes(self) -> Ints:
         """A lane for each row, such that no lane of a group holds two at once. Rows must be in order of start."""
         lanes = np.zeros(len(self), np.int64)
-        collides = pick(self.end, self.longest_reaching_earlier()) > self.start
+        collides = self.reach_of_earlier() > self.start
         crowded = np.flatnonzero(np.isin(self.group, self.group[collides]))
         for group_rows in split(crowded, groups(self.group[crowded])[0]):
             running: list[tuple[int, int]] = []
@@ -238,16 +336,15 @@ class Intervals:
 
     def _edges(self) -> tuple[_Axis, Ints, Ints]:
         """Starts and ends, each sorted alone: which end is whose does not matter to a count."""
-        lasting = self.end > self.start
-        kept = self if lasting.all() else self[lasting]
+        kept = self[self.end > self.start]
         axis = _Axis([kept.group], [kept.start, kept.end])
-        return axis, axis.sorted_places(kept.group, kept.start), axis.sorted_places(kept.group, kept.end)
+        starts, ends = axis.sorted_places(kept.group, kept.start, kept.end)
+        return axis, starts, ends
 
     def hulls(self, part: Ints) -> "Intervals":
         """First start to last end, of each part of each group."""
         number, first = groups(self.group, part)
-        latest = int(self.end.max(initial=0))
-        start = latest - maxima(number, latest - self.start, len(first))
+        start = minima(number, self.start, len(first), int(self.end.max(initial=0)))
         return Intervals(self.group[first], start, maxima(number, self.end, len(first)))
 
 

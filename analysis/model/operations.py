@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, labels, take_ints
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, T, at, groups, labels, take_ints
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import COMM, COPY, D2D, DIRECTIONS
 from hipstream_trace.analysis.model.selection import FOREVER
@@ -55,10 +55,10 @@ class Operations:
 
     def column(self, name: str) -> Ints:
         """As recorded."""
-        return self._mine(self.view.column(name))
+        return self._mine(self.view.column(name)) if len(self) else self.rows
 
-    def _mine(self, values: Ints) -> Ints:
-        return values if self._is_everything else values[self.rows]
+    def _mine(self, values: NDArray[T]) -> NDArray[T]:
+        return values if self._is_everything else at(values, self.rows)
 
     @cached_property
     def _is_everything(self) -> bool:
@@ -70,7 +70,7 @@ class Operations:
 
     @cached_property
     def start(self) -> Ints:
-        return self._cut(self.column("start_ns") + self.column("skew_ns"))
+        return self._cut(self._mine(self.view.starts))
 
     @cached_property
     def end(self) -> Ints:
@@ -96,15 +96,15 @@ class Operations:
         return self._mine(codes), names
 
     @cached_property
-    def category(self) -> Ints:
+    def category(self) -> Numbers:
         return self._mine(self.view.categories)
 
     @cached_property
-    def direction(self) -> Ints:
+    def direction(self) -> Numbers:
         return self._mine(self.view.directions)
 
     @cached_property
-    def engine(self) -> Ints:
+    def engine(self) -> Numbers:
         """CUS, or the link that a copy occupies."""
         link = np.where(self.direction == NONE, UNKNOWN_LINK, self.direction)
         return np.where((self.category == COPY) & (self.direction != D2D), link, CUS)
@@ -164,7 +164,7 @@ class Operations:
     @cached_property
     def has_launch(self) -> Mask:
         """The kernels that launch figures count: those with a call that start inside the window."""
-        start, (first, last) = self.column("start_ns") + self.column("skew_ns"), self.view.window
+        start, (first, last) = self._mine(self.view.starts), self.view.window
         return np.asarray((self.category <= COMM) & (self.call != NONE) & (start >= first) & (start < last))
 
     @cached_property

@@ -7,7 +7,17 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from hipstream_trace.analysis.model.columns import TEXT, Column, Table, ints, nullable, whole
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    TEXT,
+    Column,
+    Table,
+    compact,
+    ints,
+    is_constant,
+    nullable,
+    whole,
+)
 
 CATEGORIES = ("compute", "comm", "copy", "memset", "other")
 COMPUTE, COMM, COPY, MEMSET, OTHER = range(len(CATEGORIES))
@@ -152,17 +162,24 @@ def table(schema: pa.Schema, parts: Columns) -> Table:
 def with_columns(rows: Table, **columns: Column) -> Table:
     for name, values in columns.items():
         index = rows.schema.get_field_index(name)
-        rows = rows.set_column(index, name, _typed(values, rows.schema.field(index).type))
+        unknown = isinstance(values, np.ndarray) and is_constant(values) and values[0] == NONE
+        if not unknown or rows[name].null_count < len(rows):  # empty columns share their memory
+            rows = rows.set_column(index, name, _typed(values, rows.schema.field(index).type))
     return rows
 
 
 def take(rows: Table, chosen: Column) -> Table:
-    """The chosen row numbers. Columns that are all null are not copied."""
-    columns = [
-        column.slice(0, len(chosen)) if column.null_count == len(column) >= len(chosen) else column.take(chosen)
-        for column in rows.columns
-    ]
-    return pa.table(columns, schema=rows.schema)
+    """The chosen row numbers."""
+    return pa.table([column_at(column, chosen) for column in rows.columns], schema=rows.schema)
+
+
+def column_at(column: Column, chosen: Column) -> Column:
+    """One that is all null, or all one number, is not copied."""
+    if column.null_count:
+        alike = column.null_count == len(column)
+    else:  # looking costs less than copying only if most rows are chosen
+        alike = 2 * len(chosen) > len(column) and column.type == _INT and is_constant(compact(ints(column)))
+    return column.slice(0, len(chosen)) if alike and len(column) >= len(chosen) else column.take(chosen)
 
 
 def time_order(rows: Table) -> Column | None:

@@ -5,7 +5,17 @@ from hashlib import blake2b
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Table, groups, ints, labels, pick, places_in, take_ints
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Table,
+    constant,
+    groups,
+    ints,
+    labels,
+    places_in,
+    take_ints,
+)
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.loops import loop_iterations
 from hipstream_trace.analysis.model.schema import Recording
@@ -54,7 +64,7 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
         host, name, words = _from_ranges(recording.ranges, selection.steps or DEFAULT_PATTERN)
     nth = places_in(name)
     if not len(host):
-        return Steps(name, words, nth, host, np.broadcast_to(np.int64(NONE), len(operations)), host, device=name)
+        return Steps(name, words, nth, host, constant(NONE, len(operations)), host, device=name)
 
     holder = host.holding(np.zeros(len(operations), np.int64), ints(operations["issued_ns"]))
     rows = np.flatnonzero(holder != NONE)
@@ -65,7 +75,7 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
     start = ints(operations["start_ns"]) + ints(operations["skew_ns"])
     own = Intervals(turn[rows], start[rows], ints(operations["end_ns"])[rows]).hulls(turn[rows])
     own = own.regrouped(groups(device[first])[0])
-    previous_end = pick(own.end, own.longest_reaching_earlier())
+    previous_end = own.reach_of_earlier()
     times = Intervals(
         step[first], np.where(previous_end == NONE, own.start, previous_end), np.maximum(own.end, previous_end)
     )
@@ -89,6 +99,6 @@ def _from_ranges(ranges: Table, pattern: str) -> tuple[Intervals, Ints, list[str
     found = Intervals.ungrouped(take_ints(ranges["start_ns"], rows), take_ints(ranges["end_ns"], rows))
     order = np.lexsort((-found.end, found.start))
     found = found[order]
-    outermost = found.end > pick(found.end, found.longest_reaching_earlier())
+    outermost = found.end > found.reach_of_earlier()
     name, words = labels(ranges["name"])
     return found[outermost], name[rows[order][outermost]], words

@@ -5,7 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Table, coded, ints, labels, matches, pick
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    Numbers,
+    Table,
+    coded,
+    compact,
+    constant,
+    ints,
+    labels,
+    matches,
+    pick,
+)
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COMPUTE, DIRECTIONS, Recording
 from hipstream_trace.analysis.model.selection import Selection
@@ -32,41 +45,46 @@ class View:
         self.steps = find_steps(recording, selection)
         if selection.skip is not None:
             kept &= pick(self.steps.times.group, self.steps.turn) >= selection.skip
-        self.occurrence[~kept] = NONE
+        self.occurrence = self.occurrence if kept.all() else np.where(kept, self.occurrence, NONE)
         self.rows = np.flatnonzero(self.occurrence != NONE)
 
     def column(self, name: str) -> Ints:
         """Of all the recording's operations, selected or not."""
         if name not in self._columns:
-            self._columns[name] = ints(self.recording.operations[name])
+            self._columns[name] = compact(ints(self.recording.operations[name]))
         return self._columns[name]
 
     @cached_property
-    def categories(self) -> Ints:
+    def categories(self) -> Numbers:
         """Of all the recording's operations, with the user's patterns applied."""
         operations = self.recording.operations
-        category = coded(operations["category"], CATEGORIES)
+        category = coded(operations["category"], CATEGORIES).astype(np.int8)
         for pattern in self.selection.comm:
             category[(category == COMPUTE) & matches(operations["name"], re.compile(pattern).search)] = COMM
         return category
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Of all the recording's operations, with skew removed."""
+        start, skew = self.column("start_ns"), self.column("skew_ns")
+        return start + skew if skew.any() else start
 
     @cached_property
     def communicates(self) -> bool:
         return self.process.communicates or bool(self.selection.comm and (self.categories == COMM).any())
 
     @cached_property
-    def directions(self) -> Ints:
-        return coded(self.recording.operations["direction"], DIRECTIONS)
+    def directions(self) -> Numbers:
+        return coded(self.recording.operations["direction"], DIRECTIONS).astype(np.int8)
 
     @cached_property
     def compute(self) -> Intervals:
         """When compute kernels run, grouped by GPU number. A selection chooses what is measured, not what hides it."""
-        start = self.column("start_ns") + self.column("skew_ns")
-        return Intervals(self.column("device"), start, self.column("end_ns"))[self.categories == COMPUTE].merged()
+        return Intervals(self.column("device"), self.starts, self.column("end_ns"))[self.categories == COMPUTE].merged()
 
     def occurrence_at(self, time: Ints) -> Ints:
         """Which occurrence of the chosen range holds each moment, or NONE. Without a range, all are in the first."""
-        first = np.zeros(len(time), np.int64)
+        first = constant(0, len(time))
         return first if self.occurrences is None else self.occurrences.holding(first, time)
 
     def host_rows(self, table: Table) -> Ints:

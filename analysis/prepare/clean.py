@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hipstream_trace.analysis.model.columns import TEXT, Ints, Table, groups, ints, labels, whole
-from hipstream_trace.analysis.model.schema import Process, Recording, take, time_order
+from hipstream_trace.analysis.model.schema import Process, Recording, column_at, take, time_order
 from hipstream_trace.errors import TraceError
 
 LONGEST_NAME = 1_000_000
@@ -16,13 +16,25 @@ _JUST_BOOTED_NS = 10**9
 def clean(recording: Recording) -> None:
     process = recording.process
     process.records_read += len(recording.operations) + len(recording.calls) + len(recording.ranges)
-    recording.operations = _cleaned(recording.operations, process, "operation")
-    recording.calls = _cleaned(recording.calls, process, "host_record")
-    recording.ranges = _cleaned(recording.ranges, process, "host_record")
+    for name, kind in (("operations", "operation"), ("calls", "host_record"), ("ranges", "host_record")):
+        _keep(recording, name, _possible_rows(getattr(recording, name), process, kind))
+        _keep(recording, name, time_order(getattr(recording, name)))
+        if len(repeated := _repeated_rows(getattr(recording, name))):
+            process.warn("duplicate_record", len(repeated))
+            _keep(recording, name, np.delete(np.arange(len(getattr(recording, name))), repeated))
     process.records_stored = len(recording.operations) + len(recording.calls) + len(recording.ranges)
 
 
-def _cleaned(rows: Table, process: Process, kind: str) -> Table:
+def _keep(recording: Recording, name: str, rows: Ints | None) -> None:
+    """Each column is let go once it is copied, so that a table is never held twice."""
+    if rows is not None:
+        columns, layout = getattr(recording, name).columns, getattr(recording, name).schema
+        setattr(recording, name, None)
+        setattr(recording, name, pa.table([column_at(columns.pop(0), rows) for _ in layout], schema=layout))
+
+
+def _possible_rows(rows: Table, process: Process, kind: str) -> Ints | None:
+    """None if all are."""
     names = whole(rows["name"])
     if names.null_count:
         raise TraceError(f"{names.null_count:,} records have no name")
@@ -33,15 +45,8 @@ def _cleaned(rows: Table, process: Process, kind: str) -> Table:
     # A start of 0 is a failed time query, unless someone has shifted the whole trace to begin there.
     shifted = start.min(where=start > 0, initial=_END_OF_TIME) < _JUST_BOOTED_NS
     possible = (end >= start) & (end > 0) & (end < _END_OF_TIME) & (start >= (0 if shifted else 1))
-    if not possible.all():
-        process.warn(f"impossible_{kind}_time", int((~possible).sum()))
-        rows = take(rows, np.flatnonzero(possible))
-    if (order := time_order(rows)) is not None:
-        rows = take(rows, order)
-    if len(repeated := _repeated_rows(rows)):
-        process.warn("duplicate_record", len(repeated))
-        rows = take(rows, np.delete(np.arange(len(rows)), repeated))
-    return rows
+    process.warn(f"impossible_{kind}_time", int((~possible).sum()))
+    return None if possible.all() else np.flatnonzero(possible)
 
 
 def _repeated_rows(rows: Table) -> Ints:

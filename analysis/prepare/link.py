@@ -8,6 +8,7 @@ from hipstream_trace.analysis.model.columns import (
     Ints,
     Table,
     coded,
+    constant,
     groups,
     ints,
     lookup,
@@ -25,25 +26,31 @@ from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, D2D, DIRECTI
 
 def link(recording: Recording) -> None:
     operations, calls, ranges = recording.operations, recording.calls, recording.ranges
-    correlation = ints(operations["correlation"])
-    correlation = np.where(correlation == 0, NONE, correlation)
-    innermost = lookup(ints(calls["correlation"]), correlation)
+    innermost = _with_correlation(calls, operations)
     call = _enclosing_runtime_call(calls, innermost)
 
     issued = ints(operations["start_ns"])
-    for table, rows in ((ranges, lookup(ints(ranges["correlation"]), correlation)), (calls, innermost), (calls, call)):
-        issued = np.where(rows == NONE, issued, pick(ints(table["start_ns"]), rows)) if len(table) else issued
+    for table, rows in ((ranges, _with_correlation(ranges, operations)), (calls, innermost), (calls, call)):
+        issued = np.where(rows == NONE, issued, ints(table["start_ns"]).take(rows)) if len(table) else issued
     operations = with_columns(
         operations,
         call_id=call,
-        call_start_ns=pick(ints(calls["start_ns"]), call),
-        call_end_ns=pick(ints(calls["end_ns"]), call),
+        call_start_ns=take_ints(calls["start_ns"], call),
+        call_end_ns=take_ints(calls["end_ns"], call),
         issued_ns=issued,
     )
     if calls["operator"].null_count < len(calls):
         operations = with_columns(operations, operator=whole(calls["operator"]).take(nullable(call)))
     recording.operations = _with_devices(_classified(operations, calls, call), calls, call)
     recording.calls = _with_stream_ids(calls, call, ints(operations["stream"]))
+
+
+def _with_correlation(host: Table, operations: Table) -> Ints:
+    """The row that has each operation's id. An id of 0 is none."""
+    if not len(host):
+        return constant(NONE, len(operations))
+    correlation = ints(operations["correlation"])
+    return lookup(ints(host["correlation"]), np.where(correlation == 0, NONE, correlation))
 
 
 def _enclosing_runtime_call(calls: Table, rows: Ints) -> Ints:
@@ -65,26 +72,28 @@ def _classified(operations: Table, calls: Table, call: Ints) -> Table:
     """Tell kernels by their names; give blit kernels their call's direction and size."""
     given = coded(operations["category"], CATEGORIES)
     category = np.where(given == NONE, per_label(operations["name"], api_names.category_of_kernel), given)
-    is_copy = category == COPY
-    blit = is_copy & (given == NONE)
+    copies = np.flatnonzero(category == COPY)
+    operations = with_columns(
+        operations, category=text(category, CATEGORIES), blit=(category == COPY) & (given == NONE)
+    )
 
     def of_call(name: str) -> Table:
-        return whole(calls[name]).take(nullable(call))
+        return whole(calls[name]).take(nullable(call[copies]))
 
     asked = coded(of_call("direction"), DIRECTIONS)
     asked = np.where(asked == NONE, per_label(of_call("name"), api_names.direction_in), asked)
-    recorded = coded(operations["direction"], DIRECTIONS)
+    direction, size = coded(operations["direction"], DIRECTIONS).copy(), ints(operations["bytes"])
     # ROCm 7.0 records every rectangular copy as device to device.
-    doubtful = (recorded == D2D) & matches(of_call("name"), api_names.RECTANGULAR_COPY.match)
-    direction = np.where(is_copy & ((recorded == NONE) | doubtful), asked, recorded)
+    doubtful = (direction[copies] == D2D) & matches(of_call("name"), api_names.RECTANGULAR_COPY.match)
+    direction[copies] = np.where((direction[copies] == NONE) | doubtful, asked, direction[copies])
 
     # A call that was split in pieces does not say how large each was.
-    copies_of_call = np.bincount(call[is_copy] + 1, minlength=len(calls) + 1)[call + 1]
-    size = ints(operations["bytes"])
-    size = np.where(is_copy & (size == NONE) & (copies_of_call == 1), ints(of_call("bytes")), size)
-    return with_columns(
-        operations, category=text(category, CATEGORIES), blit=blit, direction=text(direction, DIRECTIONS), bytes=size
-    )
+    of_copy, told = groups(call[copies])[0], ints(of_call("bytes"))
+    learnt = (size[copies] == NONE) & (told != NONE) & (np.bincount(of_copy)[of_copy] == 1)
+    if learnt.any():
+        size = size.copy()
+        size[copies[learnt]] = told[learnt]
+    return with_columns(operations, direction=text(direction, DIRECTIONS), bytes=size)
 
 
 def _with_devices(operations: Table, calls: Table, call: Ints) -> Table:

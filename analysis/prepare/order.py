@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NONE, Ints, coded, groups, ints, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, compact, constant, distinct_rows, groups, ints, matches
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording, with_columns
 
@@ -11,38 +11,44 @@ SKEW_NS = 1_000
 
 def add_stream_order(recording: Recording) -> None:
     operations = recording.operations
-    device, stream, queue = (ints(operations[name]) for name in ("device", "stream", "queue"))
+    device, stream, queue = (compact(ints(operations[name])) for name in ("device", "stream", "queue"))
     if not stream.any() and _several_queues_on_a_gpu(device, queue):
         recording.process.warn("stream_ids_all_zero", len(operations))
-        stream = np.full(len(operations), NONE)
+        stream = constant(NONE, len(operations))
         operations = with_columns(operations, stream=stream)
     else:
         recording.process.warn("stream_ids_missing", operations["stream"].null_count)
     start, end = ints(operations["start_ns"]), ints(operations["end_ns"])
 
     def end_of_earlier(*keys: Ints) -> Ints:
-        return pick(end, Intervals(groups(device, *keys)[0], start, end).longest_reaching_earlier())
+        return Intervals(groups(device, *keys)[0], start, end).reach_of_earlier()
 
-    early = end_of_earlier(stream, queue) - start
-    skewed = (early > 0) & (early <= SKEW_NS) & ((stream != NONE) | (queue != NONE))
-    recording.process.warn("timestamp_skew", int(skewed.sum()))
+    early = end_of_earlier(stream, queue)
+    early -= start
+    skewed = np.flatnonzero((early > 0) & (early <= SKEW_NS) & ((stream != NONE) | (queue != NONE)))
+    recording.process.warn("timestamp_skew", len(skewed))
+    skew = np.zeros(len(operations), np.int64)
+    skew[skewed] = np.minimum(early[skewed], end[skewed] - start[skewed])
+    del early
 
     recording.process.has_streams = bool((stream != NONE).any())
     recording.process.has_queues = bool((queue != NONE).any())
     lane = stream if recording.process.has_streams else queue
-    stream_free = np.where(lane == NONE, NONE, end_of_earlier(lane))
+    stream_free = end_of_earlier(lane)
+    stream_free[lane == NONE] = NONE
     call, call_start = ints(operations["call_id"]), ints(operations["call_start_ns"])
-    launched = np.flatnonzero((coded(operations["category"], CATEGORIES) <= COMM) & (call != NONE))
+    launched = np.flatnonzero(matches(operations["category"], CATEGORIES[: COMM + 1].__contains__) & (call != NONE))
     first_of_call = np.zeros(len(operations), np.bool_)
     first_of_call[launched[groups(call[launched])[1]]] = True
     recording.operations = with_columns(
         operations,
-        skew_ns=np.where(skewed, np.minimum(early, end - start), 0),
+        skew_ns=skew,
         stream_free_ns=stream_free,
         launched_idle=first_of_call & (stream_free <= call_start),
     )
 
 
 def _several_queues_on_a_gpu(device: Ints, queue: Ints) -> bool:
-    device, queue = device[queue != NONE], queue[queue != NONE]
-    return len(groups(device, queue)[1]) > len(groups(device)[1])
+    rows = distinct_rows(device, queue)
+    rows = rows[queue[rows] != NONE]
+    return len(rows) > len(set(device[rows].tolist()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, matches, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, matches, pick
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.operations import CUS, Operations
 from hipstream_trace.analysis.model.schema import COMM
@@ -27,14 +27,16 @@ def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, I
     working = running[everything.category != COMM].merged()
     own = window.without(collectives.merged().without(working))
     idle, on_link = own.without(working), (everything.category != COMM) & (everything.engine != CUS)
+    del working
     compute = busy = _length(own) - _length(idle)
     if on_link.any():
         compute = running[(everything.category != COMM) & ~on_link].merged().shared_ns(own)
     parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, "blocking_copy": busy - compute}
 
     # The host is to blame for a gap until it has launched the work that ends it.
-    launched = pick(everything.call_end, np.searchsorted(everything.start, idle.end).clip(max=len(everything) - 1))
-    hosts = Intervals.ungrouped(idle.start, launched.clip(idle.start, idle.end)).merged()
+    launched = at(everything.call_end, np.searchsorted(everything.start[:-1], idle.end))
+    gaps = idle[late := launched > idle.start]
+    hosts = Intervals.ungrouped(gaps.start, np.minimum(launched[late], gaps.end)).merged()
     parts["unknown"] = _length(idle) - _length(hosts)
     for cause, calls in _slow_calls(everything).items():
         parts[cause] += calls.shared_ns(hosts)

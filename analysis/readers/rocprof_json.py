@@ -223,13 +223,14 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
 
 
 def _kernel_names(ids: Ints, symbols: list[_Symbol]) -> Column:
-    names = [
-        api_names.without_descriptor_suffix(symbol.formatted_kernel_name or symbol.kernel_name) for symbol in symbols
-    ]
     rows = lookup(column(symbols, "kernel_id"), ids)
     if missing := int((rows == NONE).sum()):
         raise TraceError(f"{missing:,} kernel record(s) refer to a kernel that kernel_symbols does not list")
-    return text(rows, names)
+    ran = np.flatnonzero(np.bincount(rows))  # libraries list many thousands that never do
+    names = (symbols[row].formatted_kernel_name or symbols[row].kernel_name for row in ran.tolist())
+    place = np.zeros(len(symbols), np.int64)
+    place[ran] = np.arange(len(ran))
+    return text(place[rows], list(map(api_names.without_descriptor_suffix, names)))
 
 
 def _names(part: Part, strings: _Strings) -> tuple[Column, Column]:

@@ -1,10 +1,9 @@
 """Decoding a large JSON document without holding it: its long arrays are taken out in batches as they pass."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, Future
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -12,9 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
-from hipstream_trace.analysis.model.columns import Ints
+from hipstream_trace.analysis.model.columns import Ints, extent
 from hipstream_trace.analysis.readers.parsing.files import blocks
 from hipstream_trace.analysis.readers.parsing.json_numbers import number_table
 from hipstream_trace.analysis.readers.parsing.json_text import InvalidJsonError, decoded, sound_text
@@ -35,11 +33,11 @@ class RecordArray:
         self._to_columns = to_columns
         self._batches: list[Future[Columns]] = []
 
-    def take(self, records: bytes, offset: int) -> int | None:
-        """The number that stands for this batch in the skeleton; None if these are not whole records of one array."""
+    def take(self, content: bytes, stop: int, offset: int) -> int | None:
+        """The number that stands for content[:stop] in the skeleton; None unless it is whole records of one array."""
         batch = Future[Columns]()
         try:
-            batch.set_result(self._decode(records, offset))
+            batch.set_result(self._decode(memoryview(content)[:stop], offset))
         except (msgspec.DecodeError, InvalidJsonError):
             return None
         self._batches.append(batch)
@@ -57,13 +55,16 @@ class RecordArray:
             raise TraceError("the JSON has a number where a record belongs")
         batches = [self._batches[number].result() for number in numbers]
         batches.append(self._to_columns([item for item in items if not isinstance(item, int)]))
-        return {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
+        return {
+            name: np.concatenate([batch.pop(name) for batch in batches], dtype=np.int64) for name in list(batches[0])
+        }
 
-    def _decode(self, records: bytes, offset: int) -> Columns:
+    def _decode(self, records: memoryview, offset: int) -> Columns:
+        array = b"".join([b"[", records, b"]"])
         try:
-            return self._to_columns(self._records.decode(b"[%b]" % records))
+            return self._to_columns(self._records.decode(array))
         except (msgspec.DecodeError, UnicodeError):  # mending every batch would add a quarter to the time
-            return self._to_columns(decoded(self._records, sound_text(b"[%b]" % records), lambda at: offset + at - 1))
+            return self._to_columns(decoded(self._records, sound_text(array), lambda at: offset + at - 1))
 
 
 class NumberArray(RecordArray):
@@ -73,28 +74,33 @@ class NumberArray(RecordArray):
         super().__init__(record, lambda records: from_paths(partial(column, records)))
         self._from_paths, self._threads = from_paths, threads
 
-    def take(self, records: bytes, offset: int) -> int | None:
-        if b"]" in records:  # the array may end in it, which the caller must know now
-            return super().take(records, offset)
-        self._batches.append(self._threads.submit(self._decode, records, offset))
+    def take(self, content: bytes, stop: int, offset: int) -> int | None:
+        if content.find(b"]", 0, stop) >= 0:  # the array may end in it, which the caller must know now
+            return super().take(content, stop, offset)
+        self._batches.append(self._threads.submit(self._decode, memoryview(content)[:stop], offset))
         if len(self._batches) > _BLOCKS_AHEAD:
             self._batches[-_BLOCKS_AHEAD].result()
         return len(self._batches) - 1
 
-    def _decode(self, records: bytes, offset: int) -> Columns:
+    def _decode(self, records: memoryview, offset: int) -> Columns:
         if found := number_table(records):
             first, column_at = found
             self._records.decode(f"[{first}]")  # what holds for its layout holds for all
-            with suppress(pa.ArrowInvalid):
-                return self._from_paths(column_at)
+            return {name: _narrowed(values) for name, values in self._from_paths(column_at).items()}
         return super()._decode(records, offset)
+
+
+def _narrowed(values: Ints) -> Ints:
+    """The memory of thousands of small batches is too scattered to serve again once they are joined."""
+    least, most = extent(values)
+    return values if most >= 2**31 else values.astype(np.min_scalar_type(min(least, -most - 1)))
 
 
 def decode(path: Path, arrays: Mapping[str, RecordArray], document: type[T]) -> T:
     """What could not be taken out is still in the document, so its decoding has the last word."""
     with closing(blocks(path, BLOCK_BYTES)) as content:
         rest, taken = _skeleton(content, arrays)
-    kept = sound_text(rest.removeprefix(codecs.BOM_UTF8))
+    kept = sound_text(rest)
     found: T = decoded(
         msgspec.json.Decoder(document), kept, lambda at: at + sum(size for place, size in taken if place <= at)
     )
@@ -107,7 +113,7 @@ def _skeleton(content: Iterable[bytes], arrays: Mapping[str, RecordArray]) -> tu
     kept, pending, inside, seen = bytearray(), b"", None, 0
     taken: list[tuple[int, int]] = []
     for block in content:
-        pending, seen = pending + block, seen + len(block)
+        pending, seen = b"".join([pending, block]), seen + len(block)  # unlike +, it lets other threads run
         while inside or (inside := opening.search(pending)):
             if inside.string is pending:
                 kept += pending[: inside.end()]
@@ -115,7 +121,7 @@ def _skeleton(content: Iterable[bytes], arrays: Mapping[str, RecordArray]) -> tu
             border, array = _last_border(pending, inside[2]), arrays[inside[1].decode()]
             if border <= 0 and len(pending) <= 2 * BLOCK_BYTES:
                 break
-            number = array.take(pending[: pending.rindex(b",", 0, border)], seen - len(pending)) if border > 0 else None
+            number = array.take(pending, pending.rindex(b",", 0, border), seen - len(pending)) if border > 0 else None
             if number is None:
                 inside = None
                 continue

@@ -23,7 +23,7 @@ class InvalidJsonError(TraceError):
 
 
 def sound_text(text: bytes | bytearray) -> bytes:
-    return text.decode(errors="replace").encode().translate(_CONTROLS)
+    return text.decode("utf-8-sig", "replace").encode().translate(_CONTROLS)
 
 
 def decoded(decoder: "msgspec.json.Decoder[Any]", text: bytes | bytearray, place: Callable[[int], int]) -> Any:

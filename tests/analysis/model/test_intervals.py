@@ -4,14 +4,23 @@ from collections import Counter, defaultdict
 from itertools import combinations, pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hipstream_trace.analysis.model import intervals as module
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 
 GROUPS = 3
 rows = st.lists(st.tuples(st.integers(0, GROUPS - 1), st.integers(0, 30), st.integers(0, 12)), max_size=14)
 origins = st.sampled_from([0, 2**53 + 1])
+
+
+@pytest.fixture(scope="module", autouse=True, params=[3, module._ROWS_AT_ONCE])
+def rows_at_once(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, "_ROWS_AT_ONCE", request.param)
+        yield
 
 
 def make(rows, origin=0):
@@ -42,6 +51,24 @@ def test_levels_and_peaks(rows, origin):
     assert found == depth(intervals)
     assert intervals.peaks(GROUPS).tolist() == [
         max((n for (g, _), n in found.items() if g == group), default=0) for group in range(GROUPS)
+    ]
+
+
+@given(rows, origins)
+def test_time_at_levels_and_the_sweeps_that_keep_the_count(rows, origin):
+    intervals = make(rows, origin)
+    at_level = Counter(depth(intervals).values())
+    assert intervals.time_at_levels().tolist() == [at_level[n] for n in range(1, max(at_level, default=0) + 1)]
+    assert depth(intervals.uncrossed()) == depth(intervals)
+    assert depth(intervals.beyond_the_first()) == {key: n - 1 for key, n in depth(intervals).items() if n > 1}
+
+
+@given(rows, origins)
+def test_reach_of_earlier(rows, origin):
+    found = items(intervals := make(rows, origin))
+    assert intervals.reach_of_earlier().tolist() == [
+        max((end for other, _, end in found[:row] if other == group), default=-1)
+        for row, (group, _, _) in enumerate(found)
     ]
 
 

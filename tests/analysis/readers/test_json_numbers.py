@@ -9,7 +9,13 @@ from hipstream_trace.analysis.readers.parsing.json_numbers import number_table
 from tests.support.scene import Scene
 
 RECORDS = [
-    {"size": 184, "id": {"a": number, "b": 2**53 + number}, "last": {"c": 7 * number}} for number in range(8, 14)
+    {
+        "first": 2**62 + number,
+        "size": 9 + number % 2,
+        "id": {"a": number, "b": 2**53 + number},
+        "last": {"c": number % 3},
+    }
+    for number in range(8, 14)
 ]
 
 
@@ -17,6 +23,8 @@ RECORDS = [
 def test_records_of_numbers_are_a_table(layout):
     _, column = number_table(json.dumps(RECORDS, **layout)[1:-1].strip().encode())
     assert column("id.b").tolist() == [record["id"]["b"] for record in RECORDS]
+    assert column("first").tolist() == [record["first"] for record in RECORDS]
+    assert column("size").tolist() == [9, 10] * 3
     assert column("absent").tolist() == [-1] * 6
 
 
@@ -30,10 +38,16 @@ def test_a_damaged_table_is_refused_or_read_as_json_reads_it():
             + original[at + chance.randrange(2) :]
         )
         if found := number_table(changed.encode()):
-            expected = [record["last"]["c"] for record in json.loads(f"[{changed}]")]
-            assert found[1]("last.c").tolist() == expected, changed
+            expected = [[one["first"], one["id"]["a"], one["last"]["c"]] for one in json.loads(f"[{changed}]")]
+            assert [*map(list, zip(*map(found[1], ("first", "id.a", "last.c")), strict=True))] == expected, changed
         refused += not found
     assert 1000 < refused < 1500
+
+
+@pytest.mark.parametrize("value", [2**63, 10**19, 10**30])
+@pytest.mark.parametrize("key", ["first", "size"])
+def test_a_number_beyond_64_bits_is_no_table(key, value):
+    assert number_table(json.dumps([*RECORDS, RECORDS[0] | {"first": 1, key: value}])[1:-1].encode()) is None
 
 
 def test_a_long_array_is_taken_out_as_it_passes(save, monkeypatch):

@@ -1,0 +1,34 @@
+"""The column helpers against plain Python, with each key written out and as a constant."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hipstream_trace.analysis.model import columns
+
+numbers = st.sampled_from([range(2, 3), range(-1, 2), range(0, 9, 2), range(-1, 30), [0, 7, 2**40]])
+pairs = st.tuples(numbers, numbers).flatmap(lambda both: st.lists(st.tuples(*map(st.sampled_from, both)), max_size=40))
+
+
+def keys_of(pairs, compacted):
+    return [columns.compact(key) if compacted else key for key in np.array(pairs, np.int64).reshape(-1, 2).T]
+
+
+@given(pairs, st.booleans())
+def test_groups_are_numbered_in_order_and_give_their_first_rows(pairs, compacted):
+    keys, distinct = keys_of(pairs, compacted), sorted(set(pairs))
+    number, first = columns.groups(*keys)
+    assert number.tolist() == list(map(distinct.index, pairs))
+    assert first.tolist() == columns.distinct_rows(*keys).tolist() == list(map(pairs.index, distinct))
+    assert columns.order_by(keys[0]).tolist() == sorted(range(len(pairs)), key=lambda row: pairs[row][0])
+
+
+@given(pairs, st.booleans())
+def test_counts_sums_and_rows(pairs, compacted):
+    key, value = keys_of(pairs, compacted)
+    number, first = columns.groups(key)
+    members = [[value for one, value in pairs if one == wanted] for wanted in key[first]] + [[]]
+    assert columns.totals(number, value, len(members)).tolist() == list(map(sum, members))
+    assert columns.sizes(number, len(members), value > 0).tolist() == [sum(n > 0 for n in own) for own in members]
+    assert columns.at(value, number).tolist() == [pairs[row][1] for row in number]
+    assert columns.at(key, value > 0).tolist() == [one for one, value in pairs if value > 0]
