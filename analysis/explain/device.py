@@ -67,7 +67,7 @@ def _finding(model: Model, device: int, cause: Cause, shares: Shares, large: lis
         graph_gain = span - model.span_ns(Changes(graph=True), device)
     if trusted and cause == Cause.SINGLE_STREAM and has_round_trips(model.graph.work):
         streams_gain = span - model.span_ns(Changes(streams=wording.MORE_STREAMS), device)
-    mostly_pauses = 2 * int(model.graph.host_time.pause.sum()) >= lost
+    mostly_pauses = 2 * int(model.graph.host_time.pause.ns.sum()) >= lost
     hidden = cause in shares.gains and 2 * gain < lost and (mostly_pauses or cause != Cause.HOST_LATE)
     proven = trusted and len(found) and found.proven[found.ns.argmax()]
     situation = wording.Situation(

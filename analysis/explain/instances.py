@@ -71,9 +71,10 @@ def waiting_times(path: Path) -> Intervals:
     blocked = np.isin(reason, HOST_WAITS) & (nodes >= 2 * count + len(host))
     ops, calls = nodes[ordered], nodes[blocked] - 2 * count - len(host)
     paused = nodes[(nodes >= 2 * count) & (nodes < 2 * count + len(host))] - 2 * count
+    pause = graph.host_time.pause.dense(len(host))
     found = Intervals(
         np.concatenate([reason[ordered], reason[blocked], np.full(len(paused), Cause.HOST_LATE)]),
-        np.concatenate([_ready(graph, ops), host.start[calls], (host.start - graph.host_time.pause)[paused]]),
+        np.concatenate([_ready(graph, ops), host.start[calls], (host.start - pause)[paused]]),
         np.concatenate([work.start[ops], host.end[calls], host.start[paused]]),
     )
     found = Intervals(found.group, found.start.clip(*work.ops.view.window), found.end.clip(*work.ops.view.window))
@@ -105,11 +106,11 @@ class _HeldUp:
 
 
 def _of_blocking_calls(graph: Graph, device: int, cause: Cause) -> Instances:
-    calls, time = np.flatnonzero(host_edits.blocked_in(graph, cause)), graph.host_time
+    calls, time = np.flatnonzero(host_edits.blocked_in(graph, [cause])), graph.host_time
     returned, work = graph.host.end[calls], graph.work
     first = max(int(work.ops.start[work.measured & (work.ops.device == device)].min()), work.ops.view.window[0])
     # What a call takes before the span begins is no part of any loss.
-    length = returned - (time.issue[calls] + time.least_inside[calls]).clip(first)
+    length = returned - (time.issue[calls] + time.least_inside.at(calls)).clip(first)
     ops = _HeldUp(graph, device).by(calls, returned)
     return Instances(ops, calls, length.clip(0), graph.waits.proven[calls])[ops != NONE]
 

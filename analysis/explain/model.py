@@ -1,10 +1,11 @@
 """One process's graph, with the replays that were asked of it."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import compress
+from typing import NamedTuple
 
-import numpy as np
 from msgspec import structs
 
 from hipstream_trace.analysis.explain.instances import Instances, find_instances
@@ -14,10 +15,11 @@ from hipstream_trace.analysis.graph.build import Graph, build, rebuilt
 from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.edits import depends_on_sharing, edited
-from hipstream_trace.analysis.graph.path import Path, critical_path
-from hipstream_trace.analysis.graph.replay import Replay, recorded, replay
+from hipstream_trace.analysis.graph.path import Path, critical_path, critical_paths
+from hipstream_trace.analysis.graph.replay import Replay, Timing, recorded, recorded_timing, replay, timing
 from hipstream_trace.analysis.graph.threads import each
-from hipstream_trace.analysis.model.columns import NONE, Ints
+from hipstream_trace.analysis.metrics.tally import StepTimes
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, distinct_rows
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Culprit
 
@@ -26,9 +28,25 @@ def without(causes: Iterable[Cause]) -> Changes:
     return Changes(without=tuple(cause.label for cause in sorted(causes)))
 
 
+class _Case(NamedTuple):
+    changes: Changes
+    pace: Pace = Pace()
+    sharing: Sharing = Sharing()
+
+
 def _in_order(changes: Changes) -> Changes:
     """The order of the causes makes no difference to a replay."""
-    return structs.replace(changes, without=tuple(sorted(changes.without)))
+    return structs.replace(changes, without=tuple(sorted(changes.without))) if changes.any else Changes()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a prediction tells of a replay, beside its wall time."""
+
+    steps: StepTimes
+    elapsed_ns: int
+    path_lengths: Ints
+    """By PARTS, on the GPU that takes longest."""
 
 
 class Model:
@@ -36,16 +54,18 @@ class Model:
 
     def __init__(self, view: View) -> None:
         self.view, self.graph = view, build(view, Sharing())
-        self.recorded = recorded(self.graph)
-        self.devices: list[int] = np.unique(view.column("device")[view.rows]).tolist()
-        self._spans: dict[Changes, dict[int, int]] = {}
-        self._lengths: dict[Changes, Ints] = {}
-        self._latest: tuple[Changes, Replay] = (Changes(), self.recorded)
+        self.recorded = recorded_timing(self.graph)
+        device = at(view.column("device"), view.rows)
+        self.devices: list[int] = device[distinct_rows(device)].tolist()
+        self._spans: dict[_Case, dict[int, int]] = {}
+        self._latest: dict[Changes, Replay] = {}
+        self._outcomes: dict[Changes, Outcome] = {}
+        self._note(_Case(Changes()), self.recorded)
 
     @cached_property
     def paths(self) -> dict[int, Path]:
         """Of the recording, by GPU."""
-        return {device: critical_path(self.recorded, device) for device in self.devices}
+        return critical_paths(recorded(self.graph), self.devices)
 
     @cached_property
     def totals(self) -> dict[int, Ints]:
@@ -63,7 +83,7 @@ class Model:
 
         def occurs(cause: Cause) -> bool:
             if cause == Cause.HOST_LATE:
-                return bool(self.graph.host_time.pause.any(where=self.graph.host.amid_selection))
+                return bool(self.graph.host_time.pause.among(self.graph.host.amid_selection).ns.any())
             return any(len(self.instances(gpu, cause)) for gpu in self.devices)
 
         return list(compress(AVOIDABLE, each(occurs, AVOIDABLE, len(self.graph.work))))
@@ -89,68 +109,75 @@ class Model:
         return structs.replace(changes, without=tuple(dict.fromkeys([*changes.without, Cause.STRAGGLER.label])))
 
     def replay(self, changes: Changes) -> Replay:
-        """Only the latest is kept, since each is as large as the graph."""
-        if not changes.any:
-            return self.recorded
-        if (changes := _in_order(changes)) != self._latest[0]:
-            self._forget_replay()
-            self._latest = changes, self._measured(changes)
-        return self._latest[1]
+        """Each is a good part of the graph's size, so only the latest is kept, and only for another GPU's sake."""
+        if changes in self._latest:
+            return self._latest[changes]
+        self._latest = {}
+        found = replay(edited(self.graph, changes, Pace(), Sharing())) if changes.any else recorded(self.graph)
+        self._note(_Case(_in_order(changes)), found)
+        self._latest = {changes: found} if len(self.devices) > 1 else {}
+        return found
 
     def measure(self, asked: Iterable[Changes]) -> None:
         """Knowing of several that will be asked for, it can replay them side by side."""
-        unknown = [
-            changes for changes in dict.fromkeys(map(_in_order, asked)) if changes.any and changes not in self._spans
-        ]
-        if len(unknown) > 1:
-            self._forget_replay()
+        self._measure(self.graph, (_Case(_in_order(changes)) for changes in asked))
 
-            def measure_one(changes: Changes) -> None:
-                found = self._measured(changes)
-                if changes == unknown[-1]:
-                    self._latest = changes, found
+    def study(self, predicted: list[Changes], compared: Iterable[Changes]) -> None:
+        """Works out the first ones' outcomes and bounds, and measures the others. Paths take the most memory, so one
+        thread finds them all, while the other replays."""
 
-            each(measure_one, unknown, len(self.graph.work))
+        def find_paths() -> None:
+            if self.totals:
+                del self.paths  # a prediction needs only their totals
+            for changes in predicted:
+                self.outcome(changes)
+            self._latest = {}
 
-    def _forget_replay(self) -> None:
-        self._latest = Changes(), self.recorded
+        ordered = list(map(_in_order, predicted))
+        cases = [_Case(changes) for changes in map(_in_order, compared) if changes not in ordered]
+        cases += [_Case(changes, pace) for changes in ordered for pace in PACES]
+        self._measure(self.graph, cases, find_paths)
+        for sharing in SHARINGS if predicted else ():
+            graph = rebuilt(self.graph, sharing)
+            differing = [changes for changes in ordered if graph is not self.graph or depends_on_sharing(changes)]
+            self._measure(graph, [_Case(changes, sharing=sharing) for changes in differing])
+            del graph
 
-    def _measured(self, changes: Changes) -> Replay:
-        found = replay(edited(self.graph, changes, Pace(), Sharing()))
-        self._spans[changes] = {gpu: found.span_ns(gpu) for gpu in self.devices}
-        return found
+    def _measure(self, graph: Graph, cases: Iterable[_Case], *beside: Callable[[], None]) -> None:
+        def measure_one(case: _Case) -> None:
+            self._note(case, timing(edited(graph, *case)))
+
+        tasks = list(beside)
+        tasks += [partial(measure_one, case) for case in dict.fromkeys(cases) if case not in self._spans]
+        each(lambda task: task(), tasks, len(graph.work))
+
+    def _note(self, case: _Case, found: Timing) -> None:
+        self._spans[case] = {gpu: found.span_ns(gpu) for gpu in self.devices}
 
     def slowest_device(self, changes: Changes) -> int:
         return max(self.devices, key=lambda device: self.span_ns(changes, device))
 
-    def path_lengths(self, changes: Changes) -> Ints:
-        """By PARTS, on the GPU that takes longest after the changes."""
-        if changes not in self._lengths:
-            self._lengths[changes] = critical_path(self.replay(changes), self.slowest_device(changes)).lengths()
-        return self._lengths[changes]
+    def outcome(self, changes: Changes) -> Outcome:
+        if changes not in self._outcomes:
+            found = self.replay(changes)
+            lengths = critical_path(found, self.slowest_device(changes)).lengths()
+            self._outcomes[changes] = Outcome(found.step_times(), found.elapsed_ns, lengths)
+        return self._outcomes[changes]
 
     def span_ns(self, changes: Changes, device: int) -> int:
-        known = self._spans.get(_in_order(changes))
-        return known[device] if known else self.replay(changes).span_ns(device)
+        if (case := _Case(_in_order(changes))) not in self._spans:
+            self._measure(self.graph, [case])
+        return self._spans[case][device]
 
     def wall_ns(self, changes: Changes) -> int:
         return max(self.span_ns(changes, device) for device in self.devices)
 
     def bounds(self, changes: Changes) -> tuple[int, int]:
-        """The host's and the link's pace may be off, and so may the way that work shares the GPU. Both add up."""
-        middle = self.wall_ns(changes)
-        self._forget_replay()
-        cases = [(self.graph, pace, Sharing()) for pace in PACES]
-        cases += [
-            (graph, Pace(), sharing)
-            for sharing, graph in self._alternatives
-            if graph is not self.graph or depends_on_sharing(changes)
-        ]
-        walls = each(lambda case: replay(edited(case[0], changes, *case[1:])).wall_ns, cases, len(self.graph.work))
-        paced, shared = walls[: len(PACES)], walls[len(PACES) :]
+        """Of changes that were studied. The host's and the link's pace may be off, and so may the way that work shares
+        the GPU. Both add up."""
+        middle, changes = self.wall_ns(changes), _in_order(changes)
+        paced = [max(self._spans[_Case(changes, pace)].values()) for pace in PACES]
+        cases = [_Case(changes, sharing=sharing) for sharing in SHARINGS]
+        shared = [max(self._spans[case].values()) for case in cases if case in self._spans]
         low, high = (extreme(middle, *paced) + extreme([middle, *shared]) - middle for extreme in (min, max))
         return max(low, 0), high
-
-    @cached_property
-    def _alternatives(self) -> list[tuple[Sharing, Graph]]:
-        return [(sharing, rebuilt(self.graph, sharing)) for sharing in SHARINGS]

@@ -73,18 +73,21 @@ def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: flo
     return chosen
 
 
-def limit_after(model: Model, changes: Changes) -> PredictedLimit:
-    wall, parts = model.wall_ns(changes), model.path_lengths(changes)
-    largest = WORK + int(parts[WORK:].argmax())
-    largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
+def one_more_fix(model: Model, changes: Changes) -> dict[str, Changes]:
+    """By cause: the changes, with that removed too."""
     skipped = (Cause.SHARED_QUEUE,) * bool(changes.queues) + (Cause.SINGLE_STREAM,) * bool(changes.streams)
-    further = {
+    return {
         cause.label: msgspec.structs.replace(changes, without=(*changes.without, cause.label))
         for cause in model.removable
         if not changes.removes(cause) and cause not in skipped
     }
-    model.measure(further.values())
-    gains = {cause: wall - model.wall_ns(more) for cause, more in further.items()}
+
+
+def limit_after(model: Model, changes: Changes) -> PredictedLimit:
+    wall, parts = model.wall_ns(changes), model.outcome(changes).path_lengths
+    largest = WORK + int(parts[WORK:].argmax())
+    largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
+    gains = {cause: wall - model.wall_ns(more) for cause, more in one_more_fix(model, changes).items()}
     cause = max(
         (cause for cause in gains if gains[cause] > SMALLEST_FINDING * wall), key=gains.__getitem__, default=None
     )

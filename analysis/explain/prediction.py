@@ -9,14 +9,13 @@ import numpy as np
 from hipstream_trace.analysis.explain import support
 from hipstream_trace.analysis.explain.job_time import Standing, delays
 from hipstream_trace.analysis.explain.model import Model
-from hipstream_trace.analysis.explain.options import limit_after, paying, worth_making
+from hipstream_trace.analysis.explain.options import limit_after, one_more_fix, paying, worth_making
 from hipstream_trace.analysis.explain.premises import blind_spots, premises
 from hipstream_trace.analysis.explain.results import Option, Prediction
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.edits import matching
-from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.metrics.tally import StepTimes
 from hipstream_trace.analysis.model.schema import COMM
@@ -100,6 +99,9 @@ def _predict_process(
     if _not_ignored(obstacles, ignored):
         return _ProcessPrediction(view.warnings(), obstacles, recorded_ns=1)
     model = Model(view)
+    asked = worth_making(model, given) if asked is None else asked
+    in_job = list(map(model.as_part_of_job, asked))
+    model.study(in_job, [more for changes in in_job for more in one_more_fix(model, changes).values()])
     work = model.graph.work
     codes, names = work.ops.names()
     time = np.bincount(codes, (work.end - work.start) * (work.selected & (work.ops.category <= COMM)))
@@ -108,7 +110,7 @@ def _predict_process(
         obstacles=obstacles,
         recorded_ns=model.recorded.wall_ns,
         steps=model.recorded.step_times(),
-        options=[_option(model, changes) for changes in (worth_making(model, given) if asked is None else asked)],
+        options=[_option(model, changes) for changes in asked],
         matched=frozenset(speedup.pattern for speedup in given.speedups if matching(work, speedup.pattern).any()),
         kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
         chunks=int(chunks(work).max()) + 1 if given.streams else 0,
@@ -119,8 +121,6 @@ def _predict_process(
 
 def _option(model: Model, asked: Changes) -> tuple[Option, StepTimes]:
     changes = model.as_part_of_job(asked)
-    steps = model.replay(changes).step_times()
-    both(lambda: model.totals, lambda: model.path_lengths(changes), len(model.graph.work))  # the model keeps them
     assumptions = premises(model, asked)
     limit, (low, high) = limit_after(model, changes), model.bounds(changes)
     option = Option(
@@ -134,7 +134,7 @@ def _option(model: Model, asked: Changes) -> tuple[Option, StepTimes]:
         limit=limit,
         assumptions=assumptions,
     )
-    return option, steps
+    return option, model.outcome(changes).steps
 
 
 def _median_step(of_processes: list[StepTimes]) -> int | None:

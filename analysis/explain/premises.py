@@ -56,7 +56,7 @@ def premises(model: Model, changes: Changes) -> list[str]:
     if any(support.missing_records(model.view).values()):
         said.append("The work of the calls without a GPU record takes no time.")
     if model.recorded.elapsed_ns > (1 + SMALLEST_FINDING) * model.recorded.wall_ns:
-        before, after = (duration(replay.elapsed_ns) for replay in (model.recorded, model.replay(changes)))
+        before, after = map(duration, (model.recorded.elapsed_ns, model.outcome(changes).elapsed_ns))
         said.append(f"The wall time is that of one GPU. All the GPUs together took {before}, and would take {after}.")
     return said + _host_bound(model, changes)
 
@@ -74,7 +74,7 @@ def blind_spots(model: Model) -> list[str]:
 
 
 def _host_bound(model: Model, changes: Changes) -> list[str]:
-    before, after = model.totals[model.slowest_device(changes)], model.path_lengths(changes)
+    before, after = model.totals[model.slowest_device(changes)], model.outcome(changes).path_lengths
     shares = [
         parts[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() / max(parts.sum(), 1) for parts in (before, after)
     ]

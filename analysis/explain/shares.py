@@ -9,7 +9,6 @@ from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.graph.path import Path, critical_path
 from hipstream_trace.analysis.graph.pieces import WORK
 from hipstream_trace.analysis.graph.replay import Replay
-from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.model.columns import Ints, totals
 from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
 
@@ -42,10 +41,8 @@ def divide(model: Model, device: int) -> Shares:
     last = [max(gain(causes) - gain(rest), 0) for rest in others] or alone
     # A cause's share lies between what it gains when it goes first, and when it goes last.
     weights = np.array(alone, np.float64) + np.array(last, np.float64) + 1e-9
-    recorded, remaining = both(
-        lambda: model.totals[device], lambda: _remaining(model.replay(without(best)), device), len(model.graph.work)
-    )
-    parts = _capped(remaining, recorded)
+    remaining = _remaining(model.replay(without(best)), device)  # first, since the recording's path is kept
+    parts = _capped(remaining, model.totals[device])
     if causes:
         parts[causes] += np.diff(np.rint(np.cumsum(weights) / weights.sum() * gain(best)).astype(np.int64), prepend=0)
     return Shares(parts, dict(zip(causes, alone, strict=True)))

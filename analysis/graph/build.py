@@ -15,7 +15,7 @@ from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.graph.usual import typical
-from hipstream_trace.analysis.graph.waits import Waits, awaited, find_waits
+from hipstream_trace.analysis.graph.waits import Waits, find_waits, further_awaited
 from hipstream_trace.analysis.graph.work import Work, read_work
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, matches, minima, pick
 from hipstream_trace.analysis.model.view import View
@@ -142,8 +142,9 @@ def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sha
 
 
 def _released(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ints:
-    released = np.full(len(host), NEVER)
-    for op, call in awaited(work, host, waits, waiting, work.lane):
+    released, early = np.append(work.end, NEVER)[waits.op], np.flatnonzero(waits.returns_early)
+    released[early] = work.start[waits.op[early]]
+    for op, call in further_awaited(work, host, waits, waiting, work.lane):
         np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
     return released
 

@@ -30,8 +30,8 @@ _ACCOMPANIED = 1.5
 
 @dataclass(frozen=True)
 class Pools:
-    """By operation."""
-
+    sizes: Ints
+    """By pool, its operations. The other columns are by operation."""
     pool: Numbers
     demand: Numbers
     """In WHOLEs of the pool."""
@@ -69,6 +69,7 @@ def measure_pools(work: Work, fills: Ints, sharing: Sharing) -> Pools:
     shared, speed = np.flatnonzero(running > 1), np.full(len(running), WHOLE)
     speed[shared] = shared_rate(moments.load(demand * ~way)[shared], moments.load(demand * way)[shared], duplex)
     return Pools(
+        sizes=np.bincount(pool),
         pool=pool.astype(np.int32),
         demand=demand.astype(np.int32),
         way=way.astype(np.int8),
@@ -159,8 +160,8 @@ def measure_room(work: Work, fills: Ints) -> Room:
 
 @dataclass(frozen=True)
 class Gates:
-    """By operation."""
-
+    sizes: Ints
+    """By gate, its operations. The other columns are by operation."""
     gate: Numbers
     """NONE for one that slipped in beside the others."""
     turn: Numbers
@@ -182,7 +183,7 @@ def measure_gates(work: Work, room: Room, ready: Ints) -> tuple[Gates, Ints]:
     turn = np.zeros(len(work), np.int32)
     yields, hold, linger = (np.zeros(len(work), np.int64) for _ in range(3))
     arrival = work.start.copy()
-    for number in np.flatnonzero(np.bincount(gate + 1)[1:]):
+    for number in np.flatnonzero(sizes := np.bincount(gate + 1, minlength=2)[1:]):
         rows = np.flatnonzero(gate == number)
         rows = rows[np.argsort(work.start[rows], kind="stable")]
         start, end, waited = work.start[rows], work.end[rows], (ready < until)[rows]
@@ -197,4 +198,4 @@ def measure_gates(work: Work, room: Room, ready: Ints) -> tuple[Gates, Ints]:
         turn[rows], yields[rows] = np.arange(len(rows)), np.maximum.accumulate(arrival[rows]) - arrival[rows]
         hold[rows], linger[rows] = np.where(free >= end, NONE, free - start), (free - end).clip(0)
     holds_from = np.int16(FULL) * room.took_the_last
-    return Gates(gate.astype(np.int32), turn, yields, hold, linger, holds_from), arrival
+    return Gates(sizes, gate.astype(np.int32), turn, yields, hold, linger, holds_from), arrival

@@ -8,10 +8,10 @@ import numpy as np
 from hipstream_trace.analysis.graph import host_edits, stream_edits, transfers
 from hipstream_trace.analysis.graph.assumptions import Pace, Sharing
 from hipstream_trace.analysis.graph.build import Graph
-from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.columns import Ints, Mask, Shares
+from hipstream_trace.analysis.model.columns import Ints, Mask, Shares, among, at, blockwise
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE
 from hipstream_trace.errors import UsageError
 
@@ -30,10 +30,9 @@ def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Grap
     if changes.removes(Cause.SMALL_TRANSFERS):
         graph = transfers.batched(graph, changes)
     if changes.removes(Cause.BLOCKING_COPY):
-        graph = stream_edits.copies_moved_to_their_kernels(graph)
-        graph = host_edits.without_waits(transfers.pinned(graph, changes), Cause.BLOCKING_COPY)
-    for cause in (Cause.HOST_SYNC, Cause.IMPLICIT_SYNC):
-        graph = host_edits.without_waits(graph, cause) if changes.removes(cause) else graph
+        graph = transfers.pinned(stream_edits.copies_moved_to_their_kernels(graph), changes)
+    if causes := [cause for cause in HOST_WAITS if changes.removes(cause)]:
+        graph = host_edits.without_waits(graph, causes)
     if changes.removes(Cause.HOST_LATE):
         graph = host_edits.without_pauses(graph)
     if changes.streams:
@@ -43,7 +42,7 @@ def edited(graph: Graph, changes: Changes, pace: Pace, sharing: Sharing) -> Grap
     if changes.streams or changes.queues:
         graph = stream_edits.with_queues(graph, changes.queues)
     if causes := [cause for cause in _ORDERS if changes.removes(cause)]:
-        removed = np.isin(graph.orders.cause, causes) & graph.work.selected[graph.orders.target]
+        removed = among(graph.orders.cause, causes) & at(graph.work.selected, graph.orders.target)
         graph = replace(graph, orders=graph.orders[~removed])
     if changes.graph:
         graph = host_edits.as_graph_launches(graph, pace)
@@ -92,24 +91,25 @@ def _times(values: Ints, factor: float | Shares) -> Ints:
 
 
 def _scaled(graph: Graph, chosen: Mask, factor: float | Shares) -> Graph:
-    effort, hold = graph.pools.effort, graph.gates.hold
+    def scaled(ns: Ints, chosen: Mask, factor: Shares) -> Ints:
+        return np.where(chosen & (ns > 0), _times(ns, factor), ns)
+
+    factors = np.broadcast_to(factor, len(chosen))
     return replace(
         graph,
-        pools=replace(graph.pools, effort=np.where(chosen, _times(effort, factor), effort)),
-        gates=replace(graph.gates, hold=np.where(chosen & (hold > 0), _times(hold, factor), hold)),
+        pools=replace(graph.pools, effort=blockwise(scaled, graph.pools.effort, chosen, factors)),
+        gates=replace(graph.gates, hold=blockwise(scaled, graph.gates.hold, chosen, factors)),
     )
 
 
 def _paced(graph: Graph, pace: Pace) -> Graph:
-    work, time = graph.work, graph.host_time
-    before, inside = time.before - time.least_before - time.pause, (time.inside - time.least_inside).clip(0)
-    graph = replace(
-        graph,
-        gap=_times(graph.gap, pace.gaps),
-        host_time=replace(
-            time,
-            before=time.before + _times(before, pace.host - 1),
-            inside=time.inside + _times(inside, pace.host - 1),
-        ),
-    )
-    return _scaled(_scaled(graph, work.on_link & work.selected, pace.link), ~work.on_link & work.selected, pace.kernels)
+    work, time, more = graph.work, graph.host_time, pace.host - 1
+    before = blockwise(lambda ns: ns + _times(ns, more), time.before)
+    calls = np.union1d(time.least_before.call, time.pause.call)
+    free = time.before[calls] - time.least_before.at(calls) - time.pause.at(calls)
+    before[calls] = time.before[calls] + _times(free, more)
+    inside, least = blockwise(lambda ns: ns + _times(ns.clip(0), more), time.inside), time.least_inside
+    inside[least.call] = time.inside[least.call] + _times((time.inside[least.call] - least.ns).clip(0), more)
+    gap = blockwise(lambda ns: _times(ns, pace.gaps), graph.gap)
+    graph = replace(graph, gap=gap, host_time=replace(time, before=before, inside=inside))
+    return _scaled(graph, work.selected, np.where(work.on_link, pace.link, pace.kernels))

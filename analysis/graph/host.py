@@ -90,6 +90,11 @@ class Host:
         return last[:-1]
 
     @cached_property
+    def last_of_its_call(self) -> Mask:
+        """By operation."""
+        return np.asarray(pick(self.last_op, self.of_op) == self.work.index)
+
+    @cached_property
     def before(self) -> Numbers:
         """The call before it on its thread."""
         return previous(self.thread).astype(np.int32)

@@ -1,5 +1,6 @@
 """Changes to what the host does: waiting, pausing and launching."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.sparse import Sparse
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, among, is_constant, order_by
 from hipstream_trace.analysis.model.schema import H2D
 
 GRAPH_GAP_NS = 500
@@ -25,21 +27,23 @@ def before_more_work(graph: Graph) -> Mask:
     work = graph.work
     more = work.selected & ~(work.only_copies & (work.ops.engine != H2D))
     last = work.launched[len(more) - 1 - more[::-1].argmax()] if more.any() else 0
-    return np.asarray(graph.host.start < last)
+    before = np.zeros(len(graph.host), np.bool_)
+    before[: np.searchsorted(graph.host.start, last)] = True
+    return before
 
 
-def blocked_in(graph: Graph, cause: Cause) -> Mask:
-    """The calls that removing the cause frees."""
-    blocks = (graph.waiting | graph.waits.allocates) & (graph.waits.cause == cause)
+def blocked_in(graph: Graph, causes: Sequence[Cause]) -> Mask:
+    """The calls that removing the causes frees."""
+    blocks = (graph.waiting | graph.waits.allocates) & among(graph.waits.cause, causes)
     return np.asarray(blocks & (launches_selected(graph) | (graph.host.amid_selection & before_more_work(graph))))
 
 
-def without_waits(graph: Graph, cause: Cause) -> Graph:
-    freed, time, usual = blocked_in(graph, cause), graph.host_time, graph.usual
-    calls, inside = np.flatnonzero(freed), time.inside.copy()
-    inside[calls] = time.least_inside[calls] + usual.call_ns * graph.host.launches[calls]
-    its_work = np.append(freed, False)[graph.host.of_op]
-    copies = its_work & graph.from_issue
+def without_waits(graph: Graph, causes: Sequence[Cause]) -> Graph:
+    freed, time, usual = blocked_in(graph, causes), graph.host_time, graph.usual
+    inside = _down_to(time.inside, freed, time.least_inside)
+    inside[np.flatnonzero(freed & graph.host.launches)] += usual.call_ns
+    copies = graph.from_issue.copy()
+    copies[graph.from_issue] = freed[graph.host.of_op[graph.from_issue]]
     graph = replace(graph, waiting=graph.waiting & ~freed, host_time=replace(time, inside=inside))
     if not copies.any():
         return graph
@@ -53,57 +57,64 @@ def without_waits(graph: Graph, cause: Cause) -> Graph:
 
 def without_pauses(graph: Graph) -> Graph:
     time = graph.host_time
-    removed = time.pause * graph.host.amid_selection
-    return replace(graph, host_time=replace(time, before=time.before - removed, pause=time.pause - removed))
+    removed, before = time.pause.among(graph.host.amid_selection), time.before.copy()
+    before[removed.call] -= removed.ns
+    return replace(graph, host_time=replace(time, before=before, pause=time.pause.among(~graph.host.amid_selection)))
 
 
 def hurried(graph: Graph, ns: int) -> Graph:
     """With that much less time between the calls: out of the pauses first, and then out of the rest."""
     time, amid = graph.host_time, graph.host.amid_selection
-    pause = time.pause * amid
-    rest = ((time.before - time.least_before).clip(0) - time.pause).clip(0) * amid
+    pause = time.pause.ns * amid[time.pause.call]
+    rest = ((time.before - time.least_before.dense(len(amid))).clip(0) - time.pause.dense(len(amid))).clip(0) * amid
     of_pauses = np.asarray(pause * min(ns / max(pause.sum(), 1), 1), np.int64)
-    of_rest = np.asarray(rest * min(max(ns - pause.sum(), 0) / max(rest.sum(), 1), 1), np.int64)
-    return replace(
-        graph, host_time=replace(time, before=time.before - of_pauses - of_rest, pause=time.pause - of_pauses)
-    )
+    before = time.before - np.asarray(rest * min(max(ns - pause.sum(), 0) / max(rest.sum(), 1), 1), np.int64)
+    before[time.pause.call] -= of_pauses
+    shorter = Sparse(time.pause.call, time.pause.ns - of_pauses)
+    return replace(graph, host_time=replace(time, before=before, pause=shorter))
 
 
 def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
     """With no time left before the first of these calls but their pauses, and none inside the second."""
     time = graph.host_time
-    time = replace(
-        time,
-        before=np.where(before, (time.least_before + time.pause).clip(1), time.before),  # so that they keep their order
-        inside=np.where(inside, time.least_inside, time.inside),
-    )
+    between = _down_to(time.before, before, time.least_before, time.pause)
+    np.maximum(between, 1, out=between, where=before)  # so that they keep their order
+    time = replace(time, before=between, inside=_down_to(time.inside, inside, time.least_inside))
     return replace(graph, host_time=time, waiting=graph.waiting & ~inside)
 
 
-def graph_runs(graph: Graph) -> tuple[Ints, Mask]:
-    """By call: the first of its run of launches between two host waits, and whether it can be in a graph at all."""
+def _down_to(times: Ints, chosen: Mask, *parts: Sparse) -> Ints:
+    """The times, of which the chosen calls keep only these parts."""
+    times = times * ~chosen
+    for part in (part.among(chosen) for part in parts):
+        times[part.call] += part.ns
+    return times
+
+
+def _launch_runs(graph: Graph) -> tuple[Mask, Ints, Ints]:
+    """The runs of launches between two host waits: the calls that continue one; all their calls, run by run; and
+    where among those each begins."""
     host = graph.host
-    member = (
-        (launches_selected(graph) | graph.host.amid_selection) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
-    )
-    by_thread, head = order_by(host.thread), np.zeros(len(host), np.int64)
-    joins = (member & (host.before != NONE) & (host.follows == host.before))[by_thread] & np.roll(member[by_thread], 1)
-    opens = np.flatnonzero(~joins)
-    head[by_thread] = np.repeat(by_thread[opens], np.diff(opens, append=len(host)))
-    return head, member
+    member = (launches_selected(graph) | host.amid_selection) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
+    follows = member & (host.before != NONE) & (host.follows == host.before) & member[host.before]
+    in_a_run = follows.copy()
+    in_a_run[host.before[follows]] = True
+    calls = np.flatnonzero(in_a_run)
+    calls = calls if is_constant(host.thread) else calls[order_by(host.thread[calls])]
+    return follows, calls, np.flatnonzero(~follows[calls])
 
 
 def as_graph_launches(graph: Graph, pace: Pace) -> Graph:
-    host, time, (head, member) = graph.host, graph.host_time, graph_runs(graph)
-    follows = member & (head != np.arange(len(host)))
-    call = host.of_op[host.of_op != NONE]
-    nodes, is_head = np.bincount(head[call], minlength=len(host)), np.bincount(head[follows], minlength=len(host)) > 0
-    eager = totals(head, time.inside + time.before * follows, len(host))
-    launch = np.minimum(graph.usual.call_ns + nodes * pace.graph_node_ns + time.least_inside, eager)
-    graph = replace(graph, host_time=replace(time, inside=np.where(is_head, launch, time.inside)))
+    host, time, (follows, calls, first) = graph.host, graph.host_time, _launch_runs(graph)
+    heads = calls[first]
+    nodes = np.add.reduceat(np.bincount(host.of_op + 1, minlength=len(host) + 1)[1:][calls], first)
+    eager = np.add.reduceat(time.inside[calls] + time.before[calls], first) - time.before[heads]
+    launch = graph.usual.call_ns + nodes * pace.graph_node_ns + time.least_inside.dense(len(host))[heads]
+    graph = without_calls(graph, before=follows, inside=follows)
+    graph.host_time.inside[heads] = np.minimum(launch, eager)
     in_graph = np.append(follows, False)[host.of_op]
     return replace(
-        without_calls(graph, before=follows, inside=follows),
+        graph,
         gap=np.where(in_graph & ~graph.work.on_link, graph.gap.clip(max=GRAPH_GAP_NS), graph.gap),
         latency=np.where(in_graph, graph.usual.latency_ns, graph.latency),
     )

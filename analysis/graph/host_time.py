@@ -7,6 +7,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
+from hipstream_trace.analysis.graph.sparse import Sparse
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, first_starts
 from hipstream_trace.analysis.graph.work import Work
@@ -52,25 +53,24 @@ class HostTime:
     """Its start, or for a blocking copy the end of what it had to start up first."""
     before: Ints
     """From the return of the call that it follows."""
-    pause: Ints
+    pause: Sparse
     """The part of `before` that is a long pause."""
     inside: Ints
     """From its start, or the end of what it waited for, to its return."""
     fixed: FixedTime
 
     @property
-    def least_before(self) -> Ints:
+    def least_before(self) -> Sparse:
         return self._least(0)
 
     @property
-    def least_inside(self) -> Ints:
+    def least_inside(self) -> Sparse:
         return self._least(len(self.issue))
 
-    def _least(self, first: int) -> Ints:
-        least, fixed = np.zeros(len(self.issue), np.int64), self.fixed
-        rows = slice(*np.searchsorted(fixed.place, [first, first + len(least)]))
-        least[fixed.place[rows] - first] = (fixed.stall + fixed.warm_up)[rows]
-        return least
+    def _least(self, first: int) -> Sparse:
+        fixed = self.fixed
+        rows = slice(*np.searchsorted(fixed.place, [first, first + len(self.issue)]))
+        return Sparse(fixed.place[rows] - first, (fixed.stall + fixed.warm_up)[rows])
 
 
 def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> HostTime:
@@ -132,16 +132,15 @@ def in_pytorch(work: Work) -> bool:
     return work.ops.view.process.profiler == "PyTorch" or any("at::native::" in name for name in work.ops.names()[1])
 
 
-def _pauses(free: Ints, *, in_pytorch: bool) -> Ints:
+def _pauses(free: Ints, *, in_pytorch: bool) -> Sparse:
     """A time counts gradually as a pause: not at all up to ten usual ones, and wholly from twenty on."""
     middle = typical(free, 0)
     usual = min(middle, _LONGEST_USUAL_NS)
     if not in_pytorch:  # without a framework's overhead, a long time before every launch is the program's own work
         usual = max(usual - max(middle - _LONGEST_USUAL_NS, 0) // 2, 0)
     threshold = max(_PAUSE_IN_USUAL_TIMES * usual, _LONGEST_USUAL_NS)
-    pause, long = np.zeros(len(free), np.int64), np.flatnonzero(free > threshold)
-    pause[long] = (free[long] - usual) * (free[long] / threshold - 1).clip(max=1)
-    return pause
+    long = np.flatnonzero(free > threshold)
+    return Sparse(long, np.asarray((free[long] - usual) * (free[long] / threshold - 1).clip(max=1), np.int64))
 
 
 def _first_uses(work: Work, host: Host) -> tuple[Mask, Mask]:

@@ -1,7 +1,8 @@
 """The critical path of one GPU: back from its last operation, along whatever held each moment up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,11 @@ from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.compiled import run
 from hipstream_trace.analysis.graph.pieces import PARTS, WORK, Pieces, pieces_before
 from hipstream_trace.analysis.graph.replay import Replay
+from hipstream_trace.analysis.graph.threads import each
 from hipstream_trace.analysis.graph.work import previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, maxima, pick, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, blocks, extent, maxima, pick, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.work_kinds import KINDS
-
-NODES_AT_ONCE = 1 << 16
-"""The pieces of a whole path would take more memory than its graph."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,10 @@ class Path:
     device: int
     nodes: Numbers
     """In time order."""
-    before: Numbers
-    """For each, the node that held it up."""
     reason: Numbers
     """For each, the cause of the edge that held it up; DEVICE_FULL for any wait at a gate."""
+    before: Numbers
+    """For every node of the graph, the one that held it up."""
     spans: Intervals
     first: Ints
     """By span: its first place among the nodes."""
@@ -45,18 +44,24 @@ class Path:
 
     def totals(self) -> Ints:
         """By PARTS. Time that the GPU's work hides counts as the first kind of work that hides it."""
-        found, hidden_by = np.zeros(len(PARTS), np.int64), np.zeros(len(KINDS), np.int64)
         work = self.replay.graph.work
         *kinds, last = np.flatnonzero(np.bincount(work.work_kind[work.ops.device == self.device])).tolist()
         busy = {kind: self._busy(kind) for kind in (*kinds, last)}
-        for some in self._pieces():
+
+        def of_block(rows: slice) -> tuple[Ints, Ints]:
+            some, hidden_by = self._pieces_of(rows), np.zeros(len(KINDS), np.int64)
             hideable = some.times[some.hideable].joined_in_a_row()
             stretches = hideable.as_one_group()
             hidden, whole = busy[last].near(stretches).cover(stretches), stretches.joined_in_a_row()
-            found += some.times.lengths(len(PARTS)) - totals(hideable.group, hidden, len(PARTS))
-            hidden_by[last] += hidden.sum()
+            hidden_by[last] = hidden.sum()
             for kind in kinds:
-                hidden_by[kind] += busy[kind].near(whole).cover(whole).sum()
+                hidden_by[kind] = busy[kind].near(whole).cover(whole).sum()
+            return some.times.lengths(len(PARTS)) - totals(hideable.group, hidden, len(PARTS)), hidden_by
+
+        parts = each(of_block, blocks(len(self.nodes)), len(work))
+        found, hidden_by = np.zeros(len(PARTS), np.int64), np.zeros(len(KINDS), np.int64)
+        for exposed, hidden in parts:
+            found, hidden_by = found + exposed, hidden_by + hidden
         found[WORK:] += np.diff(np.maximum.accumulate(hidden_by), prepend=0)
         return found
 
@@ -83,17 +88,18 @@ class Path:
         return Intervals.join(parts)
 
     def _pieces(self) -> Iterator[Pieces]:
-        reached = NEVER
-        for low in range(0, len(self.nodes), NODES_AT_ONCE):
-            rows = slice(low, low + NODES_AT_ONCE)
-            nodes = self.nodes[rows].astype(np.int64)
-            first_span, last_span = np.searchsorted(self.first, [low, low + len(nodes) - 1], side="right") - 1
-            opens, spans = self.first[first_span : last_span + 1] - low, slice(first_span, last_span + 1)
-            span_end = np.repeat(self.spans.end[spans], np.diff(opens.clip(0), append=len(nodes)))
-            end = np.minimum(self.replay.time[nodes], span_end)
-            start = np.append(reached, end[:-1])
-            start[opens[opens >= 0]], reached = self.spans.start[spans][opens >= 0], end[-1]
-            yield pieces_before(self.replay, nodes, self.before[rows], self.reason[rows], start, end)
+        """Those of a whole path would take more memory than its graph."""
+        return map(self._pieces_of, blocks(len(self.nodes)))
+
+    def _pieces_of(self, rows: slice) -> Pieces:
+        nodes, time = self.nodes[rows].astype(np.int64), self.replay.time
+        first_span, last_span = np.searchsorted(self.first, [rows.start, rows.stop - 1], side="right") - 1
+        opens, spans = self.first[first_span : last_span + 1] - rows.start, slice(first_span, last_span + 1)
+        span_end = np.repeat(self.spans.end[spans], np.diff(opens.clip(0), append=len(nodes)))
+        end = np.minimum(time[nodes], span_end)
+        start = np.append(min(time[self.nodes[rows.start - 1]], span_end[0]), end[:-1])
+        start[opens[opens >= 0]] = self.spans.start[spans][opens >= 0]
+        return pieces_before(self.replay, nodes, self.before[nodes], self.reason[rows], start, end)
 
     def _busy(self, kind: int) -> Intervals:
         """When the GPU runs this kind of work, or one before it in KINDS."""
@@ -101,28 +107,55 @@ class Path:
         return running[(work.ops.device == self.device) & (work.work_kind <= kind)].merged()
 
 
-def critical_path(replay: Replay, device: int) -> Path:
-    work, time, spans = replay.graph.work, replay.time, replay.spans[replay.spans.group == device]
-    mine = replay.selected.group == device
-    ops, ends = np.flatnonzero(work.measured)[mine], replay.selected.end[mine]
-    span = np.searchsorted(spans.end, ends)
-    at_end = ends == np.append(spans.end, NEVER)[span]
-    last = len(work) + maxima(span[at_end], ops[at_end], len(spans))
-    del ops, ends, span
+def critical_paths(replay: Replay, devices: Iterable[int]) -> dict[int, Path]:
+    before, reason = _reasons(replay)
+    return {device: _path(replay, device, before, reason) for device in devices}
 
+
+def critical_path(replay: Replay, device: int) -> Path:
+    return _path(replay, device, *_reasons(replay))
+
+
+def _path(replay: Replay, device: int, before: Numbers, reason: Numbers) -> Path:
+    time, spans = replay.time, replay.spans[replay.spans.group == device]
+    last = _last_nodes(replay, device, spans)
     # Each stretch of the span has a path of its own, which stops at its start.
-    (before, reason), stops = _reasons(replay), np.zeros(len(time), np.bool_)
-    stops[: len(work)], stops[last] = replay.start <= spans.start.min(initial=-NEVER), True
+    stops = np.zeros(len(time), np.bool_)
+    stops[: len(replay.start)], stops[last] = replay.start <= spans.start.min(initial=-NEVER), True
     nodes, first = np.empty(len(time), np.int32), np.zeros(len(spans) + 1, np.int64)
     borders = np.append(spans.start, -NEVER)
     run(_walk, len(time), (before, time, stops, last, borders, nodes, first))
     nodes, first = nodes[first[0] :], first - first[0]
+    _sort(nodes, time, first[1:] - 1, borders[1:])
+    return Path(replay, device, nodes, reason[nodes], before, spans, first[:-1])
 
-    # A lag may be negative, and a time window may have cut a stretch's last operation short.
-    key = time[nodes]
-    key[first[1:] - 1] = np.minimum(key[first[1:] - 1], borders[1:])
-    nodes = nodes[np.argsort(key, kind="stable")] if (key[1:] < key[:-1]).any() else nodes
-    return Path(replay, device, nodes, before[nodes], reason[nodes], spans, first[:-1])
+
+def _last_nodes(replay: Replay, device: int, spans: Intervals) -> Ints:
+    """The end of the operation that ends each span."""
+    work, selected = replay.graph.work, replay.selected
+    mine = selected.group == device
+    ops, ends = np.flatnonzero(work.measured)[mine], selected.end[mine]
+    span = np.searchsorted(spans.end, ends)
+    at_end = ends == np.append(spans.end, NEVER)[span]
+    return len(work) + maxima(span[at_end], ops[at_end], len(spans))
+
+
+def _sort(nodes: Numbers, time: Ints, last_places: Ints, next_starts: Ints) -> None:
+    """By time and in place, since a lag may be negative. Few nodes move, and not far, so most blocks sort alone."""
+
+    def keys(low: int, high: int) -> Ints:
+        """A time window may have cut a stretch's last operation short."""
+        key, spans = time[nodes[low:high]], slice(*np.searchsorted(last_places, [low, high]))
+        np.minimum.at(key, last_places[spans] - low, next_starts[spans])
+        return key
+
+    if not (parts := list(blocks(len(nodes)))):
+        return
+    least, most = np.transpose([extent(keys(rows.start, rows.stop)) for rows in parts])
+    apart = np.maximum.accumulate(most)[:-1] <= np.minimum.accumulate(least[::-1])[::-1][1:]
+    for low, high in pairwise([0, *(rows.start for rows in compress(parts[1:], apart)), len(nodes)]):
+        if ((key := keys(low, high))[1:] < key[:-1]).any():
+            nodes[low:high] = nodes[low:high][np.argsort(key, kind="stable")]
 
 
 def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
@@ -137,16 +170,15 @@ def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
     np.copyto(reason[back:root], graph.waits.cause, where=graph.waiting | graph.waits.allocates)
 
     def blame(part: edges.Edges, binding: Ints) -> None:
-        before[part.target[binding]], reason[part.target[binding]] = part.source[binding], part.cause[binding]
+        target = part.target[binding]
+        before[target], reason[target] = part.source[binding], part.cause[binding]
 
     for part in edges.to_calls(graph):
         blame(part, np.flatnonzero(time[part.source] + part.lag == time[part.target]))
     latest = np.full(count, NEVER)
     for part in edges.to_work(graph):
         np.maximum.at(latest, part.target, met := time[part.source] + part.lag)
-        binding = np.flatnonzero(met == latest[part.target])
-        blame(part, binding)
-        blame(part, binding[part.cause[binding] >= Cause.SINGLE_STREAM])  # a needed order leaves the others no blame
+        blame(part, np.flatnonzero(met == latest[part.target]))
     reason[:count][reason[:count] == Cause.SINGLE_STREAM] = Cause.DISPATCH
 
     order = np.lexsort((graph.gates.turn, time[:count]))

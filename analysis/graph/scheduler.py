@@ -22,23 +22,40 @@ _BITS = 32
 
 
 class Network(NamedTuple):
-    """edges.py describes the nodes, and the edges that are left unsaid."""
+    """The host goes through its *moments*, of which call c starts at 2c and returns at 2c + 1. It reads its usual
+    edges off the calls, so only a moment with an unusual one needs a node, a *joint*. The last joint is the root.
 
+    The operations and then the joints are the *waiters*. A source is an operation's start, its end, or a joint."""
+
+    # By edge. First comes a spare for each joint, by which it waits for the GPU; and last the orders, which lack a lag.
     source: Any
     """The loop overwrites it with the edge before from the same source, which takes no sort."""
-    target: Any
+    waiter: Any
     lag: Any
     last_edge: Any
-    """By node, the last edge that leaves it."""
+    """By source."""
+    # By waiter.
     pending: Any
-    """By node, the edges that have not been met."""
+    """The edges that have not been met."""
+    ready: Any
+    # By joint.
+    joint: Any
+    moment: Any
+    """How far the host has got from it."""
     time: Any
-    # These three are by call.
+    """By node, as edges.py numbers them. It may end with the operations'."""
+    # By call.
     in_a_row: Any
     before: Any
     inside: Any
+    waiting: Any
+    awaited: Any
+    returns_early: Any
+    last_op: Any
     # The rest is by operation.
-    arrival: Any
+    from_issue: Any
+    latency: Any
+    gap: Any
     delay: Any
     pool: Any
     demand: Any
@@ -59,26 +76,28 @@ def shared_rate(forth: Ints, back: Ints, duplex: int) -> Ints:
     return np.asarray((WHOLE * WHOLE // load.clip(WHOLE)).clip(1))
 
 
-def schedule(network: Network, duplex: int) -> tuple[Ints, Ints]:
-    """The time of each node, and when each operation arrived at its gate."""
+def schedule(network: Network, duplex: int, pool_sizes: Ints, gate_sizes: Ints) -> None:
+    """Fills in `time`, and in `ready` when each operation arrived at its gate."""
     # The heaps: the events, what runs in each pool, and what waits at each gate. An operation adds at most four
     # events: it arrives, it opens its gate, and its start and its end each move its pool's next end.
-    room = np.bincount(network.pool), np.bincount(network.gate + 1)
-    first = np.cumsum(np.concatenate([[0, 4 * len(network.pool)], *room]))
+    first = np.cumsum(np.concatenate([[0, 4 * len(network.pool)], pool_sizes, gate_sizes]))
+    nodes = 2 * (len(network.pool) + len(network.inside)) + 1
     heaps = first, np.zeros(len(first), np.int64), np.empty(first[-1], np.int64), np.empty(first[-1], np.int64)
-    if len(network.time) >= SLOW_FROM and not can_compile():
+    if nodes >= SLOW_FROM and not can_compile():
         hint = "Without numba this takes minutes. For that, run pip install '.[fast]' in the project's folder. "
         done = next(_slow_replays)
         getLogger(__name__).warning("%sReplay %d, of about ten for each answer.", "" if done else hint, done + 1)
-    run(_schedule, len(network.time), (*network, *heaps), duplex, *map(len, room))
-    return network.time, network.arrival
+    run(_schedule, nodes, (*network, *heaps), duplex, len(pool_sizes), len(gate_sizes))
 
 
 def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> None:
     """The heaps lie in flat arrays, because numba's `heapq` takes four times as long."""
-    edge_before, target, lag, last_edge, pending, time, in_a_row, before, inside = network[:9]
-    arrival, delay, pool_of, demand, way, effort, gate_of, turn, yields, hold, linger, fills, holds_from = network[9:22]
-    first, size, keys, values = network[22:]
+    edge_before, waiter_of, lag, last_edge, pending, ready, joint, moment, time = network[:9]
+    in_a_row, before, inside, is_waiting, awaited, returns_early, last_op = network[9:16]
+    from_issue, latency, gap, delay = network[16:20]
+    pool_of, demand, way, effort, gate_of, turn, yields, hold, linger, fills, holds_from = network[20:31]
+    first, size, keys, values = network[31:]
+    count, calls = len(effort), len(inside)
 
     def push(heap: int, key: int, order: int, item: int) -> None:
         value, base, place = (order << _BITS) + item, first[heap], size[heap]
@@ -104,41 +123,64 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
         keys[place], values[place] = key, value
         return top & ((1 << _BITS) - 1)
 
-    count, calls = len(effort), len(inside)
-    issues, returns = 2 * count, 2 * count + calls
-    for call in range(calls):
-        pending[issues + call], pending[returns + call] = 1 if in_a_row[call] else 0, 1
-    for edge in range(len(target)):
+    def meet(waiter: int, then: int, now: int, reached: int) -> int:
+        """The joints that were reached form a stack, through `pending`, for which they have no more use."""
+        ready[waiter] = max(ready[waiter], then)
+        pending[waiter] -= 1
+        if pending[waiter] == 0 and waiter < count:
+            ready[waiter] = max(ready[waiter] + delay[waiter], now)
+            push(_EVENTS, ready[waiter], _ARRIVE, waiter)
+        elif pending[waiter] == 0:
+            pending[waiter], reached = reached, waiter
+        return reached
+
+    def run_host(own: int, then: int, now: int, reached: int) -> int:
+        """From a joint on, up to the next one, or to a wait for work that has not ended."""
+        at, stop = moment[own], joint[own + 1]
+        while at != stop:
+            call = at >> 1
+            if len(time) > 2 * count:
+                time[2 * count + (at & 1) * calls + call] = then
+            if at & 1:
+                if last_op[call] >= 0 and not from_issue[last_op[call]]:
+                    meet(last_op[call], then + latency[last_op[call]], now, reached)
+                if call + 1 == calls or not in_a_row[call + 1]:
+                    return reached
+                then += before[call + 1]
+            else:
+                then += max(inside[call], 0)
+                if is_waiting[call] and awaited[call] >= 0:
+                    node = awaited[call] + (0 if returns_early[call] else count)
+                    if time[node] == NEVER:
+                        moment[own], ready[count + own], pending[count + own] = at + 1, then, 1
+                        lag[own], edge_before[own], last_edge[node] = inside[call], last_edge[node], own
+                        return reached
+                    then = max(then, time[node] + inside[call])
+            at += 1
+        return meet(count + own + 1, then, now, reached)
+
+    for edge in range(len(joint), len(waiter_of)):
         source = edge_before[edge]
         edge_before[edge], last_edge[source] = last_edge[source], edge
-        pending[target[edge]] += 1
-    running, waiting = 1, 2 + pools
+        pending[waiter_of[edge]] += 1
+    running, waiting = 1, 1 + pools
     shut, holding, filled = [False] * gates, [-1] * gates, [0] * pools
     progress, since, due, speed, load = [0] * pools, [0] * pools, [0] * pools, [0] * pools, [0] * (2 * pools)
-    # The nodes that were reached form a stack, through `pending`, for which they have no more use.
-    reached, now = len(time) - 1, time[len(time) - 1]
-    pending[reached] = -1
+    root, reached = len(last_edge) - 1, -1
+    node, now = root, ready[root - count]
     while True:
-        while reached >= 0:
-            node, reached = reached, pending[reached]
-            edge, after, then, call = last_edge[node], -1, 0, node - returns + 1
-            if issues <= node < returns:
-                after, then = node + calls, time[node] + max(inside[node - issues], 0)
-            elif 0 < call < calls and in_a_row[call]:
-                after, then = issues + call, time[node] + before[call]
-            while after >= 0 or edge >= 0:
-                if after < 0:
-                    after, then, edge = target[edge], time[node] + lag[edge], edge_before[edge]
-                if then > time[after]:
-                    time[after] = then
-                pending[after] -= 1
-                if pending[after] == 0:
-                    if after < count:
-                        arrival[after] = max(time[after] + delay[after], now)
-                        push(_EVENTS, arrival[after], _ARRIVE, after)
-                    else:
-                        pending[after], reached = reached, after
-                after = -1
+        then = now
+        while node >= 0:
+            edge, last_edge[node] = last_edge[node], -1
+            while edge >= 0:
+                waiter = waiter_of[edge]
+                reached = meet(waiter, then + (lag[edge] if edge < len(lag) else gap[waiter]), now, reached)
+                edge = edge_before[edge]
+            if 2 * count <= node < root:
+                reached = run_host(node - 2 * count, then, now, reached)
+            node = -1
+            if reached >= 0:
+                node, then, reached = count + reached, ready[reached], pending[reached]
         if size[_EVENTS] == 0:
             return
         now, kind = keys[0], values[0] >> _BITS
@@ -183,7 +225,6 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                 else:
                     holding[gate] = op
         time[node] = since[pool] = now
-        pending[node], reached = -1, node
 
         active = size[running + pool]
         speed[pool], due[pool] = WHOLE if active else 0, NEVER

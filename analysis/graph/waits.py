@@ -11,8 +11,7 @@ from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, following, nearest
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, minima, pick, take_ints
-from hipstream_trace.analysis.model.intervals import latest
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, minima, narrow, pick, take_ints
 from hipstream_trace.analysis.model.schema import H2D
 
 
@@ -112,23 +111,32 @@ def respects(work: Work, host: Host, op: Ints, call: Ints) -> Mask:
     return np.asarray(allowed)
 
 
-def awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Pairs of an operation and an active call that waits for it, once the work is on these streams."""
-    calls = np.flatnonzero(active & (waits.op != NONE))
+def further_awaited(work: Work, host: Host, waits: Waits, active: Mask, lane: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Pairs of an operation and an active call that waits for it beside its `op`, once the work is on these streams."""
+    after = work.after if lane is work.lane else following(lane)
     draining = np.flatnonzero(active & waits.whole_gpu)
     launched_by_then = np.searchsorted(work.launched, host.start[draining])
-    covering = [np.repeat(np.append(draining, NONE), np.diff(launched_by_then, prepend=0, append=len(work)))]
+    border = np.repeat(narrow(launched_by_then), np.diff(launched_by_then, prepend=0))
+    ops = np.flatnonzero((after[: len(border)] == NONE) | (after[: len(border)] >= border))
+    pairs = [(ops, draining[np.searchsorted(launched_by_then, ops, side="right")])]
     if lane is not work.lane:  # a wait for a stream now waits for all that were made of it
-        by_stream = calls[waits.cause[calls] == Cause.HOST_SYNC][::-1]
-        covering.append(
-            pick(by_stream, latest(work.lane[waits.op[by_stream]], -waits.op[by_stream], work.lane, -work.index))
-        )
-    yield waits.op[calls].astype(np.int64), calls
-    after = following(lane) if covering[1:] else work.after
-    for call in covering:
-        ops = np.flatnonzero((call != NONE) & (pick(call, after) != call))
-        ops = ops[respects(work, host, ops, call[ops])]
-        yield ops, call[ops]
+        calls = np.flatnonzero(active & (waits.op != NONE) & (waits.cause == Cause.HOST_SYNC))
+        pairs.append(_parted_from_their_wait(work, waits.op[calls], calls, after))
+    for ops, calls in pairs:
+        allowed = respects(work, host, ops, calls)
+        yield ops[allowed], calls[allowed]
+
+
+def _parted_from_their_wait(work: Work, awaited: Numbers, calls: Ints, after: Numbers) -> tuple[Ints, Ints]:
+    """The operations that the first wait for their stream no longer covers, now that `after` follows them."""
+    first_wait = np.full(len(work), NONE)
+    first_wait[awaited[::-1]] = calls[::-1]
+    ops = np.flatnonzero(after != work.after)
+    asked = np.append(ops, after[ops])
+    waited_for = nearest(np.where(first_wait == NONE, NONE, work.lane), pick(work.lane, asked), asked, forward=True)
+    own, of_next = np.split(pick(first_wait, waited_for), 2)
+    parted = (own != NONE) & (own != of_next)
+    return ops[parted], own[parted]
 
 
 def _gpu_was_drained(work: Work, host: Host, calls: Ints, last: Ints) -> Mask:

@@ -93,6 +93,15 @@ class Work:
         return np.append(np.minimum.accumulate(self.start[::-1])[::-1], -NEVER)
 
     @cached_property
+    def first_start(self) -> int:
+        return int(self.start.min())
+
+    @cached_property
+    def reported_early(self) -> Ints:
+        """The operations whose recorded start is before `start`."""
+        return np.flatnonzero(self.start != self.ops.start)
+
+    @cached_property
     def longest_lead(self) -> int:
         """How long before its launch an operation seems to start at most, where the clocks disagree."""
         return int((self.launched - self.start).max())

@@ -12,6 +12,7 @@ from hipstream_trace.analysis.model.columns import (
     Mask,
     Table,
     at,
+    blocks,
     constant,
     extent,
     groups,
@@ -23,9 +24,6 @@ from hipstream_trace.analysis.model.columns import (
     take_ints,
     totals,
 )
-
-_ROWS_AT_ONCE = 1 << 15
-"""So many stay in the processor's cache."""
 
 
 class _Axis:
@@ -82,8 +80,8 @@ class _Axis:
 def _steps(starts: Ints, ends: Ints) -> Iterator[tuple[Ints, Ints]]:
     """A stretch at a time: its edges in order, ends first among equals; and how many are open up to each next one."""
     ended = 0
-    for begun in range(0, len(starts), _ROWS_AT_ONCE):
-        later = begun + _ROWS_AT_ONCE
+    for rows in blocks(len(starts)):
+        begun, later = rows.start, rows.stop
         border = starts[later] if later < len(starts) else ends[-1]
         opening, closing = starts[begun:later], ends[ended : np.searchsorted(ends, border, side="right")]
         edges = np.concatenate([2 * opening + 1, 2 * closing, [2 * border + 1]])  # the last bit marks a start
@@ -213,8 +211,7 @@ class Intervals:
             return inside
 
         covered = np.empty(len(others), np.int64)
-        for low in range(0, len(others), _ROWS_AT_ONCE):
-            rows = slice(low, low + _ROWS_AT_ONCE)
+        for rows in blocks(len(others)):
             opens, closes = (axis.place(others.group[rows], time[rows]) for time in (others.start, others.end))
             last = _begun(starts[1:], opens)
             earlier = covered_until(opens, last)

@@ -7,13 +7,13 @@ import pytest
 import hipstream_trace
 from hipstream_trace.analysis.explain import model
 from hipstream_trace.analysis.graph import compiled, scheduler, threads
-from hipstream_trace.analysis.graph import path as critical
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Sharing
 from hipstream_trace.analysis.graph.build import build
 from hipstream_trace.analysis.graph.causes import AVOIDABLE
 from hipstream_trace.analysis.graph.changes import parse_changes
 from hipstream_trace.analysis.graph.edits import edited
 from hipstream_trace.analysis.graph.replay import replay
+from hipstream_trace.analysis.model import columns
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.search import open_trace_set
@@ -114,7 +114,7 @@ def test_what_a_large_graph_does_for_speed_changes_no_result(cli, save, monkeypa
     commands = [("explain",), ("explain", "--range", "*"), ("predict", *tolerated)]
     expected = [cli(command, path, "--json", *more).json for command, *more in commands]
     assert expected[0]["findings"] and expected[2]["options"]
-    monkeypatch.setattr(critical, "NODES_AT_ONCE", 5 + seed)
+    monkeypatch.setattr(columns, "ROWS_AT_ONCE", 5 + seed)
     monkeypatch.setattr(threads, "THREADED_FROM", 0)
     assert [cli(command, path, "--json", *more).json for command, *more in commands] == expected
 
@@ -122,7 +122,7 @@ def test_what_a_large_graph_does_for_speed_changes_no_result(cli, save, monkeypa
 def test_of_equal_waits_the_first_is_the_evidence_wherever_the_path_is_cut(save, monkeypatch):
     trace = hipstream_trace.load(save(launches(count=9, every=9, length=1)))
     expected = trace.explain()
-    monkeypatch.setattr(critical, "NODES_AT_ONCE", 1)
+    monkeypatch.setattr(columns, "ROWS_AT_ONCE", 1)
     assert expected and trace.explain() == expected
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hipstream_trace.analysis.model import intervals as module
+from hipstream_trace.analysis.model import columns
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 
 GROUPS = 3
@@ -16,10 +16,10 @@ rows = st.lists(st.tuples(st.integers(0, GROUPS - 1), st.integers(0, 30), st.int
 origins = st.sampled_from([0, 2**53 + 1])
 
 
-@pytest.fixture(scope="module", autouse=True, params=[3, module._ROWS_AT_ONCE])
+@pytest.fixture(scope="module", autouse=True, params=[3, columns.ROWS_AT_ONCE])
 def rows_at_once(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(module, "_ROWS_AT_ONCE", request.param)
+        patch.setattr(columns, "ROWS_AT_ONCE", request.param)
         yield
 
 
