@@ -115,7 +115,8 @@ def _evidence(model: Model, cause: Cause, found: Instances) -> list[Evidence]:
     op, after, call, ops = found.op[worst], found.work_before(graph.work, worst), found.call[worst], graph.work.ops
     rows = [("waited", recording.operations, ops.rows[op])]
     rows += [("after", recording.operations, ops.rows[after])] if after not in (NONE, op) else []
-    rows += [("launch", recording.calls, ops.call[op])] if ops.call[op] != NONE else []
+    launch = model.view.column("call_id")[ops.rows[op]]
+    rows += [("launch", recording.calls, launch)] if launch != NONE else []
     rows += [("blocked_in", recording.calls, graph.host.row[call])] if call != NONE else []
     if cause == Cause.EVENT_WAIT:
         for calls in (graph.streams.records, graph.streams.waits):

@@ -6,18 +6,27 @@ import numpy as np
 
 from hipstream_trace.analysis.graph import capacity
 from hipstream_trace.analysis.graph.assumptions import Sharing
-from hipstream_trace.analysis.graph.capacity import Gates, Pools, Room
+from hipstream_trace.analysis.graph.capacity import Gates, Pools
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER
 from hipstream_trace.analysis.graph.dependencies import find_orders
 from hipstream_trace.analysis.graph.host import Host, read_host
 from hipstream_trace.analysis.graph.host_time import HostTime, measure_host_time
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
-from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.graph.usual import typical
-from hipstream_trace.analysis.graph.waits import Waits, find_waits, further_awaited
+from hipstream_trace.analysis.graph.waits import Waits, find_waits
 from hipstream_trace.analysis.graph.work import Work, read_work
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, matches, minima, pick
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    give_memory_back,
+    groups,
+    matches,
+    minima,
+    narrow,
+    pick,
+)
 from hipstream_trace.analysis.model.view import View
 
 _LEAST_GAP_NS = 1_000
@@ -64,28 +73,28 @@ class Graph:
 
 
 def build(view: View, sharing: Sharing) -> Graph:
+    give_memory_back()
     work = read_work(view)
-    host, streams = both(lambda: read_host(work), lambda: Streams(work), len(work))
-    waits, room = both(
-        lambda: find_waits(work, host, streams),
-        lambda: capacity.measure_room(work, capacity.measure_fills(work, sharing)),
-        len(work),
-    )
-    return _fitted(host, streams, waits, room, sharing)
+    host, streams = read_host(work), Streams(work)
+    waits = find_waits(work, host, streams)
+    graph = _fitted(host, streams, waits, capacity.measure_fills(work, sharing), sharing)
+    work.ops.forget("stream", "queue", "workgroups", "load", "call")
+    give_memory_back()
+    return graph
 
 
 def rebuilt(graph: Graph, sharing: Sharing) -> Graph:
     """What `build` gives with another sharing. The two graphs share all that it does not touch."""
     work, fills = graph.host.work, capacity.measure_fills(graph.host.work, sharing)
     if not np.array_equal(fills, graph.pools.fills):
-        return _fitted(graph.host, graph.streams, graph.waits, capacity.measure_room(work, fills), sharing)
+        return _fitted(graph.host, graph.streams, graph.waits, fills, sharing)
     if graph.pools.duplex_seen or not capacity.has_two_way_link(work):
         return graph
     return replace(graph, pools=capacity.measure_pools(graph.work, graph.pools.fills, sharing))
 
 
-def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sharing) -> Graph:
-    work, fills = host.work, room.fills
+def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sharing) -> Graph:
+    work, room = host.work, capacity.measure_room(host.work, fills)
     nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
     everything, crowded = find_orders(work, host, streams, waits, room, nvidia=nvidia)
@@ -97,11 +106,7 @@ def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sha
         met = everything.all_met(work.start, work.end)
 
     waiting = waits.whole_gpu | (waits.op != NONE)
-    host_time, pools = both(
-        lambda: measure_host_time(work, host, waits, _released(work, host, waits, waiting)),
-        lambda: capacity.measure_pools(work, fills, sharing),
-        len(work),
-    )
+    host_time, pools = measure_host_time(work, host, waits, waiting), capacity.measure_pools(work, fills, sharing)
 
     has_call = host.of_op != NONE
     base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))
@@ -141,14 +146,6 @@ def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sha
     )
 
 
-def _released(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ints:
-    released, early = np.append(work.end, NEVER)[waits.op], np.flatnonzero(waits.returns_early)
-    released[early] = work.start[waits.op[early]]
-    for op, call in further_awaited(work, host, waits, waiting, work.lane):
-        np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
-    return released
-
-
 def _usual(work: Work, host: Host, returned: Ints, met: Ints, *, plain: Mask) -> Usual:
     calls = np.flatnonzero(host.launching(plain))
     latency = typical((work.start - returned)[plain & (met < returned)].clip(0, HANDOVER_NS), 0)
@@ -156,10 +153,9 @@ def _usual(work: Work, host: Host, returned: Ints, met: Ints, *, plain: Mask) ->
     # Handing over between engines or streams takes longer, about as long as a launch.
     direct = (before != NONE) & (work.ops.engine[before] == work.ops.engine)
     gaps = (work.start - met).clip(max=HANDOVER_NS)
+    direct_ns, other_ns = typical(gaps[queued & direct], _LEAST_GAP_NS), typical(gaps[queued & ~direct], latency)
     return Usual(
         call_ns=min(typical(host.end[calls] - host.start[calls], HANDOVER_NS), HANDOVER_NS),
         latency_ns=latency,
-        gap_ns=np.where(
-            direct, typical(gaps[queued & direct], _LEAST_GAP_NS), typical(gaps[queued & ~direct], latency)
-        ),
+        gap_ns=narrow(np.where(direct, direct_ns, other_ns)),
     )

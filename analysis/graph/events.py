@@ -139,7 +139,7 @@ def _needed(work: Work, orders: Orders) -> Mask:
     # A short kernel straight after an upload converts it, and is a part of it.
     converts = (before != NONE) & (work.ops.engine[before] == H2D) & ~work.on_link[orders.source]
     converts &= (work.end - work.start)[orders.source] <= HANDOVER_NS
-    source, target = work.lane[orders.source], work.lane[orders.target]
+    source, target = (work.lane[ops].astype(np.int64) for ops in (orders.source, orders.target))
     between_kernels = ~work.on_link[orders.source] & ~work.on_link[orders.target]
     mutual = np.isin(target * lanes + source, (source * lanes + target)[between_kernels])
     if (forks := between_kernels & mutual).any():

@@ -4,23 +4,32 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
 from hipstream_trace.analysis.graph.work import Work, following, previous
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import (
     NONE,
+    Column,
     Ints,
     Mask,
     Numbers,
+    T,
     Table,
+    at,
+    blockwise,
+    compact,
     groups,
     ints,
     lookup,
     matches,
     maxima,
+    narrow,
     pick,
     take_ints,
+    whole,
 )
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 
@@ -48,8 +57,9 @@ class Host:
         return matches(self._names, pattern.match)
 
     @cached_property
-    def _names(self) -> Table:
-        return self.table["name"].take(self.row)
+    def _names(self) -> Column:
+        names = whole(self.table["name"]).take(self.row)
+        return names.cast(pa.dictionary(pa.int8(), pa.string())) if len(names.dictionary) < 128 else names
 
     def threads_of(self, rows: Ints) -> Ints:
         """Of any calls in the table. NONE for a thread that neither launches nor waits."""
@@ -57,20 +67,26 @@ class Host:
         known, asked = (take_ints(self.table["thread"], some) + 2 for some in (self.row[first], rows))
         return pick(self.thread[first], lookup(known, asked))
 
-    def next_op(self) -> Ints:
-        """The first operation that was launched from its start on, or the number of operations."""
-        calls_by_then = np.searchsorted(self.start, self.work.launched, side="right")  # the shorter search
-        return np.repeat(np.arange(len(self.work) + 1), np.diff(calls_by_then, prepend=0, append=len(self)))
+    def of_next_op(self, values: NDArray[T]) -> NDArray[T]:
+        """The value of the first operation that was launched from its start on. One more value stands for none."""
+        return np.repeat(values, self._calls_before)
+
+    @cached_property
+    def _calls_before(self) -> Numbers:
+        """By operation: the calls since the launch before."""
+        return narrow(
+            np.diff(np.searchsorted(self.start, self.work.launched, side="right"), prepend=0, append=len(self))
+        )
 
     @cached_property
     def amid_selection(self) -> Mask:
         """Whether it lies between two launches of selected work."""
         selected = np.append(self.work.selected, False)
-        return np.asarray(np.roll(selected, 1) & selected)[self.next_op()]
+        return self.of_next_op(np.roll(selected, 1) & selected)
 
     @cached_property
     def op_thread(self) -> Ints:
-        return pick(self.thread, self.of_op)
+        return narrow(compact(pick(self.thread, self.of_op)))
 
     @cached_property
     def launches(self) -> Mask:
@@ -97,7 +113,7 @@ class Host:
     @cached_property
     def before(self) -> Numbers:
         """The call before it on its thread."""
-        return previous(self.thread).astype(np.int32)
+        return narrow(previous(self.thread))
 
     @cached_property
     def follows(self) -> Numbers:
@@ -116,18 +132,20 @@ class Host:
     @cached_property
     def in_a_row(self) -> Mask:
         """Whether it follows the call just before it here, and that is on its own thread."""
-        previous_here = np.arange(-1, len(self) - 1)
+        previous_here = np.arange(-1, len(self) - 1, dtype=np.int32)
         return np.asarray((self.follows == previous_here) & (self.before == previous_here) & (previous_here != NONE))
 
     @cached_property
-    def cause(self) -> Ints:
+    def cause(self) -> Numbers:
         """What each call is blamed as, if it blocks."""
-        cause = np.select(
-            [self.named(api_names.SYNCHRONIZE) | self.named(api_names.QUERY), self.named(api_names.COPY_CALL)],
-            [Cause.HOST_SYNC, Cause.BLOCKING_COPY],
-            Cause.IMPLICIT_SYNC,
-        )
-        return np.asarray(cause, np.int8)
+        cause = np.full(len(self), Cause.IMPLICIT_SYNC, np.int8)
+        cause[self.named(api_names.COPY_CALL)] = Cause.BLOCKING_COPY
+        cause[self.named(api_names.SYNCHRONIZE) | self.named(api_names.QUERY)] = Cause.HOST_SYNC
+        return cause
+
+
+def is_slow(start: Ints, end: Ints) -> Mask:
+    return np.asarray(end - start > SLOW_CALL_NS)
 
 
 def read_host(work: Work) -> Host:
@@ -137,31 +155,33 @@ def read_host(work: Work) -> Host:
     launching[call[call != NONE]] = True
     may_wait = (api_names.SYNCHRONIZE, api_names.QUERY, api_names.COPY_CALL, api_names.SYNCHRONIZES_IMPLICITLY)
     wanted = matches(calls["name"], lambda name: any(pattern.match(name) for pattern in may_wait))
-    wanted = (wanted | (end - start > SLOW_CALL_NS)) & matches(calls["domain"], lambda domain: domain == "runtime")
+    wanted |= blockwise(is_slow, start, end)
+    wanted &= matches(calls["domain"], lambda domain: domain == "runtime")
     wanted &= (start >= start.min(where=launching, initial=-NEVER)) & (start <= start.max(where=launching, initial=0))
     rows = np.flatnonzero(wanted | launching)
-    if not (np.diff(start[rows]) > 0).all():
-        rows = rows[np.lexsort((-end[rows], start[rows]))]
-    thread, start, end = groups(take_ints(calls["thread"], rows))[0], start[rows], end[rows]
+    if ((ordered := start[rows])[1:] <= ordered[:-1]).any():
+        rows = rows[np.lexsort((-end[rows], ordered))]  # equal starts change places, so these stay as they are
+    thread, start, end = groups(compact(take_ints(calls["thread"], rows)))[0], ordered, end[rows]
 
     # A call inside another, such as CUDA's driver inside its runtime, is a part of it.
-    holder = np.arange(len(rows))
+    holder = np.arange(len(rows), dtype=np.int32)
     outermost = np.ones(len(rows), np.bool_)
     if (start[1:] < end[:-1]).any():
-        outermost = pick(end, Intervals(thread, start, end).longest_reaching_earlier()) <= start
+        outermost = Intervals(thread, start, end).reach_of_earlier() <= start
         outer, inner = np.flatnonzero(outermost), np.flatnonzero(~outermost)
         holder[inner] = outer[latest(thread[outer], start[outer], thread[inner], start[inner])]
-        end = maxima(holder, end, len(rows))
-    place = np.full(len(calls) + 1, NONE)
+        end = maxima(holder.astype(np.intp), end, len(rows))
+    place = np.full(len(calls) + 1, NONE, np.int32)
     place[rows] = holder
-    return _with_polling_joined(_only(Host(work, calls, rows, thread, start, end, place[call]), outermost), work)
+    host = Host(work, calls, narrow(rows), narrow(thread), start, end, narrow(place[call]))
+    return _with_polling_joined(_only(host, outermost), work)
 
 
 def _only(host: Host, kept: Mask) -> Host:
     if kept.all():
         return host
-    of_op = pick(np.cumsum(kept) - 1, host.of_op)
-    return Host(host.work, host.table, host.row[kept], host.thread[kept], host.start[kept], host.end[kept], of_op)
+    of_op, thread = narrow(pick(np.cumsum(kept) - 1, host.of_op)), at(host.thread, kept)
+    return Host(host.work, host.table, host.row[kept], thread, host.start[kept], host.end[kept], of_op)
 
 
 def _with_polling_joined(host: Host, work: Work) -> Host:

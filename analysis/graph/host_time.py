@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
 from hipstream_trace.analysis.graph.sparse import Sparse
 from hipstream_trace.analysis.graph.usual import typical
-from hipstream_trace.analysis.graph.waits import Waits, first_starts
+from hipstream_trace.analysis.graph.waits import Waits, first_starts, further_awaited
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, labels, matches, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, blockwise, groups, labels, matches, totals
 from hipstream_trace.analysis.model.intervals import Intervals, during
 
 _STARTING_NS = 1_000_000
@@ -73,8 +73,7 @@ class HostTime:
         return Sparse(fixed.place[rows] - first, (fixed.stall + fixed.warm_up)[rows])
 
 
-def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> HostTime:
-    """`released` is when all that each call waited for was done."""
+def measure_host_time(work: Work, host: Host, waits: Waits, waiting: Mask) -> HostTime:
     calls, never = host.table, int(host.end.max(initial=0))
     stalls = during(calls, matches(calls["domain"], "profiler".__eq__))
     loading = during(calls, matches(calls["name"], api_names.LOADS_CODE.search))
@@ -98,27 +97,35 @@ def measure_host_time(work: Work, host: Host, waits: Waits, released: Ints) -> H
     if (preparing.stall + preparing.warm_up).any():
         issue = host.start + totals(rows, preparing.stall + preparing.warm_up, len(host))
 
-    returned = np.where(host.follows == NONE, host.start, host.end[host.follows])
-    rows = np.flatnonzero(touched(returned, host.start))
+    returned = blockwise(lambda call, own: np.where(call == NONE, own, host.end[call]), host.follows, host.start)
+    rows = np.flatnonzero(blockwise(touched, returned, host.start))
     between, free = split(rows, returned[rows], host.start[rows], never), host.start - returned
     free[rows] -= between.stall + between.warm_up
+    pause, before = _pauses(free, in_pytorch=in_pytorch(work)), np.subtract(issue, returned, out=returned)
+    del free
 
-    begun = np.maximum(issue, released)
+    begun = _released(work, host, waits, waiting)
+    np.maximum(issue, begun, out=begun)
     starts_up, blocks = host.named(api_names.STARTS_UP), waits.for_own_copy | (host.cause == Cause.HOST_SYNC)
-    rows = np.flatnonzero(starts_up | (~blocks & (first_own | first_kernel_next)) | touched(begun, host.end))
+    slowed = blockwise(touched, begun, host.end)
+    rows = np.flatnonzero(starts_up | (~blocks & (first_own | first_kernel_next)) | slowed)
     starting = np.select(
         [chosen[rows] for chosen in (starts_up, blocks, first_own, first_kernel_next)],
         [0, never, SLOW_CALL_NS, _STARTING_NS],
         never,
     )
     inside = split(len(host) + rows, begun[rows], host.end[rows], starting)
-    return HostTime(
-        issue=issue,
-        before=issue - returned,
-        pause=_pauses(free, in_pytorch=in_pytorch(work)),
-        inside=host.end - begun,
-        fixed=_added_up([preparing, between, inside]),
-    )
+    fixed = _added_up([preparing, between, inside])
+    return HostTime(issue, before, pause, np.subtract(host.end, begun, out=begun), fixed)
+
+
+def _released(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ints:
+    """When all that each call waited for was done."""
+    released, early = blockwise(np.append(work.end, NEVER).take, waits.op), np.flatnonzero(waits.returns_early)
+    released[early] = work.start[waits.op[early]]
+    for op, call in further_awaited(work, host, waits, waiting, work.lane):
+        np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
+    return released
 
 
 def _added_up(parts: list[FixedTime]) -> FixedTime:
@@ -149,4 +156,4 @@ def _first_uses(work: Work, host: Host) -> tuple[Mask, Mask]:
     is_first = np.isin(work.ops.rows, groups(names)[1], kind="table")
     kernels = np.flatnonzero(~work.on_link)
     next_is_first = np.repeat(np.append(is_first[kernels], False), np.diff(kernels, prepend=-1, append=len(work)))
-    return next_is_first[host.next_op()], host.launching(is_first)
+    return host.of_next_op(next_is_first), host.launching(is_first)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER, Cause
 from hipstream_trace.analysis.graph.work import Work, nearest, previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, maxima, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, maxima, narrow, pick
 from hipstream_trace.analysis.model.schema import D2H, H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
 
@@ -28,9 +28,8 @@ class Orders:
         source: Ints, target: Ints, cause: Numbers | int, proven: Mask | bool = True, from_start: bool = False
     ) -> "Orders":
         count = len(source)
-        return Orders(
-            source, target, np.full(count, cause, np.int8), np.full(count, proven), np.full(count, from_start)
-        )
+        flags = np.full(count, proven), np.full(count, from_start)
+        return Orders(narrow(source), narrow(target), np.full(count, cause, np.int8), *flags)
 
     @staticmethod
     def join(parts: Sequence["Orders"]) -> "Orders":
@@ -45,8 +44,7 @@ class Orders:
     def __getitem__(self, chosen: Mask) -> "Orders":
         if chosen.all():
             return self
-        rows = np.flatnonzero(chosen)
-        return Orders(*(getattr(self, name)[rows] for name in Orders.__dataclass_fields__))
+        return Orders(*(getattr(self, name)[chosen] for name in Orders.__dataclass_fields__))
 
     @property
     def complete(self) -> Mask:

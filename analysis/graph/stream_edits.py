@@ -19,13 +19,14 @@ from hipstream_trace.analysis.model.schema import D2H, H2D
 def copies_moved_to_their_kernels(graph: Graph) -> Graph:
     """A synchronous copy uses the null stream. Its async form takes the stream of the kernel that it serves."""
     work = graph.work
-    null = (work.ops.stream == work.ops.view.process.null_stream) | (work.ops.lane == NONE)
-    moved = graph.from_issue & work.selected & work.only_copies & null
-    moved &= np.append(before_more_work(graph), False)[graph.host.of_op] | (work.ops.engine == H2D)
+    moved = graph.from_issue & work.selected & work.only_copies & work.on_null_stream
+    copies = np.flatnonzero(moved)
+    moved[copies] = before_more_work(graph)[graph.host.of_op[copies]] | (work.ops.engine[copies] == H2D)
     if not moved.any():
         return graph
     orders = graph.orders
-    through_null = (orders.cause == Cause.BLOCKING_COPY) & (moved[orders.source] | moved[orders.target])
+    rows = np.flatnonzero(through_null := orders.cause == Cause.BLOCKING_COPY)
+    through_null[rows] = moved[orders.source[rows]] | moved[orders.target[rows]]
     return _on_lanes(replace(graph, orders=orders[~through_null]), lane_of_data(work, moved))
 
 

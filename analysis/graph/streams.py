@@ -9,8 +9,10 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
+    compact,
     ints,
     matches,
+    narrow,
     numbered_together,
     pick,
     take_ints,
@@ -32,12 +34,15 @@ class Streams:
     def __init__(self, work: Work) -> None:
         self._work, process = work, work.ops.view.process
         self._devices = int(work.ops.device.max()) + 1
-        self.of_work = self._key(work.ops.stream, work.ops.device)
         self._known = process.has_streams
         calls = work.ops.view.recording.calls
         self._handles = np.sort(ints(calls["stream_handle"].unique()))
         self._first_free_id = int(ints(calls["stream"].unique()).max(initial=work.ops.stream.max())) + 2
         self.records, self.waits = self._calls(api_names.RECORD_EVENT), self._calls(api_names.WAIT_EVENT)
+
+    @property
+    def of_work(self) -> Ints:
+        return self._key(self._work.ops.stream, self._work.ops.device)
 
     def of_calls(self, stream: Ints, time: Ints) -> Ints:
         null, device = np.flatnonzero(stream == 0), np.zeros(len(stream), np.int64)
@@ -55,7 +60,7 @@ class Streams:
         handle = take_ints(calls["stream_handle"], rows)
         idle = (stream == NONE) & (handle != NONE)
         stream = np.where(idle, self._first_free_id + np.searchsorted(self._handles, handle), stream)
-        return EventCalls(rows, time, self.of_calls(stream, time), event)
+        return EventCalls(narrow(rows), time, compact(self.of_calls(stream, time)), event)
 
     def record_of(self, event: Ints, time: Ints) -> Ints:
         """The latest record of each event. NONE where the trace does not name it, or its stream."""

@@ -7,11 +7,22 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, Cause
 from hipstream_trace.analysis.graph.events import recorded_work
-from hipstream_trace.analysis.graph.host import SLOW_CALL_NS, Host
+from hipstream_trace.analysis.graph.host import Host, is_slow
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, following, nearest
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, minima, narrow, pick, take_ints
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    Numbers,
+    blockwise,
+    is_constant,
+    minima,
+    narrow,
+    pick,
+    take_ints,
+)
 from hipstream_trace.analysis.model.schema import H2D
 
 
@@ -34,7 +45,9 @@ class Waits:
 def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
     cause, is_synchronize = host.cause.copy(), host.named(api_names.SYNCHRONIZE)
     whole_gpu, op = host.named(api_names.WAITS_FOR_GPU), np.full(len(host), NONE, np.int32)
-    last = nearest(host.op_thread, host.thread, host.next_op() - 1)
+    last = host.of_next_op(narrow(np.arange(-1, len(work))))
+    if not is_constant(host.thread) or (host.of_op == NONE).any():  # each thread's own last launch
+        last = nearest(host.op_thread, host.thread, last)
     calls = np.flatnonzero(whole_gpu)
     whole_gpu[calls] = _gpu_was_drained(work, host, calls, last[calls])
 
@@ -46,7 +59,7 @@ def find_waits(work: Work, host: Host, streams: Streams) -> Waits:
     explained[calls] = (awaited_end > start) & (told | (awaited_end > end - HANDOVER_NS))
     del last, named, start, end, awaited_end
 
-    slow = host.end - host.start > SLOW_CALL_NS
+    slow = blockwise(is_slow, host.start, host.end)
     calls, ended = _seen_waiting(work, host, np.flatnonzero((slow | (cause == Cause.HOST_SYNC)) & ~explained))
     op[calls] = ended
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
 from hipstream_trace.analysis.graph.comm import CommWaits, comm_waits
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, groups, order_by, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, at, groups, narrow, order_by, pick
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, D2H, H2D
@@ -17,6 +17,7 @@ from hipstream_trace.analysis.model.work_kinds import kinds_of
 
 _FEW = 10
 """One in so many."""
+_WHENEVER_IT_STARTS = {"before", "after", "gate", "kind", "on_link", "only_copies", "selected"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Work:
     end: Ints
     measured: Mask
     """The selected work on the selected GPU. Changes apply to all GPUs, since one host feeds them."""
+    on_null_stream: Mask
+    """Or on no known one."""
 
     def __len__(self) -> int:
         return len(self.start)
@@ -40,7 +43,7 @@ class Work:
     def starting_at(self, start: Ints) -> "Work":
         """It keeps what was worked out about the streams and engines."""
         moved = replace(self, start=start)
-        vars(moved).update({name: vars(self)[name] for name in vars(self).keys() & {"before", "after", "gate", "kind"}})
+        vars(moved).update({name: vars(self)[name] for name in vars(self).keys() & _WHENEVER_IT_STARTS})
         return moved
 
     @property
@@ -50,16 +53,16 @@ class Work:
     @cached_property
     def before(self) -> Ints:
         """The operation before each on its stream, or NONE."""
-        return previous(self.lane)
+        return narrow(previous(self.lane))
 
     @cached_property
     def after(self) -> Ints:
-        return following(self.lane)
+        return narrow(following(self.lane))
 
     @cached_property
     def gate(self) -> Ints:
         """Numbers the engines of all GPUs."""
-        return groups(self.ops.device, self.ops.engine)[0]
+        return narrow(groups(self.ops.device, self.ops.engine)[0])
 
     @cached_property
     def selected(self) -> Mask:
@@ -81,7 +84,8 @@ class Work:
     def kind(self) -> Ints:
         """Numbers the operations that should take alike: by name, shape and size."""
         ops = self.ops
-        return groups(ops.device, ops.names()[0], ops.workgroups, ops.column("workgroup_size"), ops.column("bytes"))[0]
+        shape = ops.workgroups, ops.column("workgroup_size"), ops.column("bytes")
+        return narrow(groups(ops.device, ops.names()[0], *shape)[0])
 
     @cached_property
     def work_kind(self) -> Numbers:
@@ -181,6 +185,9 @@ def read_work(view: View) -> Work:
     start = np.where(early, np.maximum(ops.start, ops.end[earlier]), ops.start)
     # Work without a call takes its place behind what ran before it on its stream.
     launched = np.where(has_call, ops.call_start, 0) if has_call.any() else ops.start
-    launched = np.maximum(launched, pick(launched, Intervals(lane, launched, launched).longest_reaching_earlier()))
+    launched = np.maximum(launched, Intervals(lane, launched, launched).reach_of_earlier())
     order = np.argsort(launched, kind="stable")
-    return Work(ops[order], lane[order], launched[order], start[order], ops.end[order], measured[ops.rows[order]])
+    in_order, measured = ops[order], measured[ops.rows[order]]
+    start = start[order] if (start != ops.start).any() else in_order.start
+    on_null_stream = (in_order.stream == view.process.null_stream) | (in_order.lane == NONE)
+    return Work(in_order, narrow(at(lane, order)), launched[order], start, ops.end[order], measured, on_null_stream)

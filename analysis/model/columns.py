@@ -1,7 +1,7 @@
 """Moving between Arrow columns, where unknown is null, and NumPy arrays, where it is NONE."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -74,9 +74,17 @@ def blockwise(function: Callable[..., NDArray[T]], *columns: NDArray[Any]) -> ND
     return result
 
 
-def narrow(rows: Numbers) -> Numbers:
-    """Row numbers that are kept for long, in half the memory."""
-    return constant(rows[0], len(rows)) if is_constant(rows) else rows.astype(np.int32, copy=False)
+def narrow(rows: Numbers) -> Ints:
+    """Row numbers that are kept for long, in half the memory. Widen them before multiplying them."""
+    return constant(rows[0], len(rows)) if is_constant(rows) else cast(Ints, rows.astype(np.int32, copy=False))
+
+
+def nulls(count: int, kind: pa.DataType) -> Column:
+    """Unlike `pa.nulls`, it writes nothing, so that a long one takes no memory."""
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(nulls(count, kind.index_type), pa.array([], kind.value_type), safe=False)
+    zeros = pa.py_buffer(np.zeros(count, np.int64))
+    return pa.Array.from_buffers(kind, count, [zeros, zeros], null_count=count)
 
 
 def ints(column: Column) -> Ints:
@@ -130,7 +138,7 @@ def matches(column: Column, test: Callable[[str], object]) -> Mask:
     if not verdicts.any() or (verdicts[:-1].all() and not array.null_count):
         return np.full(len(array), verdicts[0])
     codes = np.asarray(array.indices.fill_null(NONE))
-    return codes == int(verdicts.argmax()) if verdicts.sum() == 1 else verdicts.take(codes)
+    return codes == int(verdicts.argmax()) if verdicts.sum() == 1 else blockwise(verdicts.take, codes)
 
 
 def among(codes: Numbers, wanted: Sequence[int]) -> Mask:
@@ -287,3 +295,8 @@ def expand(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
 
 def optional(value: int) -> int | None:
     return None if value == NONE else int(value)
+
+
+def give_memory_back() -> None:
+    """The heap keeps what was freed, in pieces too small for longer columns."""
+    pa.default_memory_pool().release_unused()

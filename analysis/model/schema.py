@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from hipstream_trace.analysis.model.columns import (
     ints,
     is_constant,
     nullable,
+    nulls,
     whole,
 )
 
@@ -143,13 +145,11 @@ def table(schema: pa.Schema, parts: Columns) -> Table:
     always_given = "start_ns" if "start_ns" in schema.names else schema.names[0]
     parts = [part for part in parts if len(part[always_given])]
     sizes = [len(part[always_given]) for part in parts]
-    nulls: dict[pa.DataType, Column] = {}
+    empty = cache(partial(nulls, sum(sizes)))
 
     def column(name: str, kind: pa.DataType) -> Column:
         if not any(name in part for part in parts):
-            if kind not in nulls:
-                nulls[kind] = pa.nulls(sum(sizes), kind)
-            return nulls[kind]
+            return empty(kind)
         pieces = [
             _typed(part[name], kind) if name in part else pa.nulls(size, kind)
             for part, size in zip(parts, sizes, strict=True)
