@@ -1,6 +1,10 @@
 """The column helpers against plain Python, with each key written out and as a constant."""
 
+from unittest.mock import patch
+
 import numpy as np
+import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,3 +36,19 @@ def test_counts_sums_and_rows(pairs, compacted):
     assert columns.sizes(number, len(members), value > 0).tolist() == [sum(n > 0 for n in own) for own in members]
     assert columns.at(value, number).tolist() == [pairs[row][1] for row in number]
     assert columns.at(key, value > 0).tolist() == [one for one, value in pairs if value > 0]
+
+
+@given(pairs, st.integers(1, 9))
+def test_work_in_blocks_gives_what_it_gives_at_once(pairs, rows):
+    first, second = keys_of(pairs, compacted=False)
+    with patch.object(columns, "ROWS_AT_ONCE", rows):
+        assert columns.blockwise(np.less, first, second).tolist() == [a < b for a, b in pairs]
+    assert columns.among(first, [-1, 2]).tolist() == [a in (-1, 2) for a, _ in pairs]
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000])
+@pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.bool_(), columns.TEXT])
+def test_a_column_that_no_reader_filled_is_all_unknown(count, kind):
+    column = columns.nulls(count, kind)
+    column.validate(full=True)
+    assert column.type == kind and column.to_pylist() == [None] * count
