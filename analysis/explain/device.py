@@ -115,7 +115,7 @@ def _evidence(model: Model, cause: Cause, found: Instances) -> list[Evidence]:
     op, after, call, ops = found.op[worst], found.work_before(graph.work, worst), found.call[worst], graph.work.ops
     rows = [("waited", recording.operations, ops.rows[op])]
     rows += [("after", recording.operations, ops.rows[after])] if after not in (NONE, op) else []
-    launch = model.view.column("call_id")[ops.rows[op]]
+    launch = model.view.column("call_id")[ops.rows[op]]  # `ops.call` would make a freed column again
     rows += [("launch", recording.calls, launch)] if launch != NONE else []
     rows += [("blocked_in", recording.calls, graph.host.row[call])] if call != NONE else []
     if cause == Cause.EVENT_WAIT:

@@ -105,8 +105,7 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
         everything, room = everything[everything.respected(work)], capacity.measure_room(work, fills)
         met = everything.all_met(work.start, work.end)
 
-    waiting = waits.whole_gpu | (waits.op != NONE)
-    host_time, pools = measure_host_time(work, host, waits, waiting), capacity.measure_pools(work, fills, sharing)
+    host_time, pools = measure_host_time(work, host, waits), capacity.measure_pools(work, fills, sharing)
 
     has_call = host.of_op != NONE
     base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))
@@ -135,7 +134,7 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
         crowded=crowded,
         lane=work.lane,
         orders=everything,
-        waiting=waiting,
+        waiting=waits.waiting,
         host_time=host_time,
         from_issue=from_issue,
         latency=np.where(has_call, latency + jitter * by_launch, launched),

@@ -66,12 +66,12 @@ def _judged(work: Work, orders: Orders) -> Orders:
 
 def _marked(work: Work, streams: Streams) -> tuple[Ints, Ints]:
     """By record: its stream's last operation; and the last to end of those that the stream has since waited for."""
-    records, waits = streams.records, streams.waits
-    own = work.last_launched(streams.of_work, records.stream, records.time)
+    records, waits, of_work = streams.records, streams.waits, streams.of_work
+    own = work.last_launched(of_work, records.stream, records.time)
     wait = latest(waits.stream + 1, waits.time, records.stream + 1, records.time)
     wait = np.where((records.stream != NONE) & (pick(waits.time, wait) > pick(work.launched, own)), wait, NONE)
     record, earlier_wait = streams.record_of(waits.event, waits.time), previous(waits.stream)
-    since = pick(work.launched, work.last_launched(streams.of_work, waits.stream, waits.time))
+    since = pick(work.launched, work.last_launched(of_work, waits.stream, waits.time))
     earlier_wait = np.where(pick(waits.time, earlier_wait) > since, earlier_wait, NONE)
 
     def later(these: Ints, those: Ints) -> Ints:

@@ -73,7 +73,7 @@ class HostTime:
         return Sparse(fixed.place[rows] - first, (fixed.stall + fixed.warm_up)[rows])
 
 
-def measure_host_time(work: Work, host: Host, waits: Waits, waiting: Mask) -> HostTime:
+def measure_host_time(work: Work, host: Host, waits: Waits) -> HostTime:
     calls, never = host.table, int(host.end.max(initial=0))
     stalls = during(calls, matches(calls["domain"], "profiler".__eq__))
     loading = during(calls, matches(calls["name"], api_names.LOADS_CODE.search))
@@ -104,7 +104,7 @@ def measure_host_time(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ho
     pause, before = _pauses(free, in_pytorch=in_pytorch(work)), np.subtract(issue, returned, out=returned)
     del free
 
-    begun = _released(work, host, waits, waiting)
+    begun = _released(work, host, waits)
     np.maximum(issue, begun, out=begun)
     starts_up, blocks = host.named(api_names.STARTS_UP), waits.for_own_copy | (host.cause == Cause.HOST_SYNC)
     slowed = blockwise(touched, begun, host.end)
@@ -119,11 +119,11 @@ def measure_host_time(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ho
     return HostTime(issue, before, pause, np.subtract(host.end, begun, out=begun), fixed)
 
 
-def _released(work: Work, host: Host, waits: Waits, waiting: Mask) -> Ints:
+def _released(work: Work, host: Host, waits: Waits) -> Ints:
     """When all that each call waited for was done."""
     released, early = blockwise(np.append(work.end, NEVER).take, waits.op), np.flatnonzero(waits.returns_early)
     released[early] = work.start[waits.op[early]]
-    for op, call in further_awaited(work, host, waits, waiting, work.lane):
+    for op, call in further_awaited(work, host, waits, waits.waiting, work.lane):
         np.maximum.at(released, call, np.where(waits.returns_early[call], work.start[op], work.end[op]))
     return released
 

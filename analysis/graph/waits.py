@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class Waits:
     """Or frees: such a call is slow even where it waits for nothing."""
     cause: Ints
     proven: Mask
+
+    @cached_property
+    def waiting(self) -> Mask:
+        return np.asarray(self.whole_gpu | (self.op != NONE))
 
 
 def find_waits(work: Work, host: Host, streams: Streams) -> Waits:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hipstream_trace.analysis.model.columns import TEXT, Column, whole
+from hipstream_trace.analysis.model.columns import TEXT, Column, give_memory_back, whole
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers.parsing.files import HEAD_BYTES
 from hipstream_trace.errors import TraceError
@@ -123,7 +123,7 @@ def _quickly(
     columns = {}
     for name in types:
         columns[name], rows = whole(rows[name]), rows.drop_columns(name)
-        pa.default_memory_pool().release_unused()
+        give_memory_back()
     if any(columns[name].null_count for name in required):
         return None
     words = (columns[name].dictionary for name, kind in types.items() if kind == TEXT)
