@@ -8,7 +8,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
 from hipstream_trace.analysis.graph.compiled import can_compile, run
-from hipstream_trace.analysis.model.columns import Ints
+from hipstream_trace.analysis.model.columns import NONE, Ints
 
 WHOLE = 1024
 """All of a pool, and full speed."""
@@ -19,6 +19,8 @@ _END, _ARRIVE, _OPEN = range(3)  # the order of simultaneous events
 _EVENTS = 0
 _BITS = 32
 """A heap's entry has a key, and then an order among equal keys with an item in this many bits below it."""
+_PLACE = (1 << _BITS) - 1
+"""Masks an index. Knowing that it is not negative, numba leaves out the code that would count from the end."""
 
 
 class Network(NamedTuple):
@@ -87,20 +89,26 @@ def schedule(network: Network, duplex: int, pool_sizes: Ints, gate_sizes: Ints) 
         hint = "Without numba this takes minutes. For that, run pip install '.[fast]' in the project's folder. "
         done = next(_slow_replays)
         getLogger(__name__).warning("%sReplay %d, of about ten for each answer.", "" if done else hint, done + 1)
-    run(_schedule, nodes, (*network, *heaps), duplex, len(pool_sizes), len(gate_sizes))
+    of_pools = *np.zeros((5, len(pool_sizes)), np.int64), np.zeros(2 * len(pool_sizes), np.int64)
+    of_gates = np.zeros(len(gate_sizes), np.bool_), np.full(len(gate_sizes), NONE)
+    run(_schedule, nodes, (*network, *heaps, *of_pools, *of_gates), duplex)
 
 
-def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> None:
-    """The heaps lie in flat arrays, because numba's `heapq` takes four times as long."""
+def _schedule(network: tuple[Any, ...], duplex: int) -> None:
+    """The heaps lie in flat arrays, because numba's `heapq` takes four times as long. Its lists are slow too."""
     edge_before, waiter_of, lag, last_edge, pending, ready, joint, moment, time = network[:9]
     in_a_row, before, inside, is_waiting, awaited, returns_early, last_op = network[9:16]
     from_issue, latency, gap, delay = network[16:20]
     pool_of, demand, way, effort, gate_of, turn, yields, hold, linger, fills, holds_from = network[20:31]
-    first, size, keys, values = network[31:]
-    count, calls = len(effort), len(inside)
+    first, size, keys, values = network[31:35]
+    filled, progress, since, due, speed, load, shut, holding = network[35:]
+    count, calls = len(effort) & _PLACE, len(inside) & _PLACE
+
+    def base_of(heap: int) -> Any:
+        return 0 if heap == _EVENTS else first[heap] & _PLACE
 
     def push(heap: int, key: int, order: int, item: int) -> None:
-        value, base, place = (order << _BITS) + item, first[heap], size[heap]
+        value, base, place = (order << _BITS) + item, base_of(heap), size[heap] & _PLACE
         size[heap] = place + 1
         while place > 0:
             up = base + (place - 1) // 2
@@ -110,9 +118,11 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
         keys[base + place], values[base + place] = key, value
 
     def pop(heap: int) -> Any:
-        base, left = first[heap], size[heap] - 1
+        base, left = base_of(heap), (size[heap] - 1) & _PLACE
         top, key, value, place, stop = values[base], keys[base + left], values[base + left], base, base + left
         size[heap] = left
+        if left == 0:
+            return top & _PLACE
         while 2 * place - base + 1 < stop:
             down = 2 * place - base + 1
             if down + 1 < stop and (keys[down + 1], values[down + 1]) < (keys[down], values[down]):
@@ -121,7 +131,7 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                 break
             keys[place], values[place], place = keys[down], values[down], down
         keys[place], values[place] = key, value
-        return top & ((1 << _BITS) - 1)
+        return top & _PLACE
 
     def meet(waiter: int, then: int, now: int, reached: int) -> int:
         """The joints that were reached form a stack, through `pending`, for which they have no more use."""
@@ -136,36 +146,37 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
 
     def run_host(own: int, then: int, now: int, reached: int) -> int:
         """From a joint on, up to the next one, or to a wait for work that has not ended."""
-        at, stop = moment[own], joint[own + 1]
+        at, stop = moment[own] & _PLACE, joint[own + 1]
         while at != stop:
             call = at >> 1
-            if len(time) > 2 * count:
-                time[2 * count + (at & 1) * calls + call] = then
-            if at & 1:
-                if last_op[call] >= 0 and not from_issue[last_op[call]]:
-                    meet(last_op[call], then + latency[last_op[call]], now, reached)
-                if call + 1 == calls or not in_a_row[call + 1]:
-                    return reached
-                then += before[call + 1]
-            else:
-                then += max(inside[call], 0)
-                if is_waiting[call] and awaited[call] >= 0:
-                    node = awaited[call] + (0 if returns_early[call] else count)
+            if not at & 1:  # the call's start; then comes its return
+                if len(time) > 2 * count:
+                    time[2 * count + call] = then
+                then, at, op = then + max(inside[call], 0), at + 1, awaited[call]
+                if is_waiting[call] and op >= 0:
+                    node = op + (0 if returns_early[call] else count)
                     if time[node] == NEVER:
-                        moment[own], ready[count + own], pending[count + own] = at + 1, then, 1
+                        moment[own], ready[count + own], pending[count + own] = at, then, 1
                         lag[own], edge_before[own], last_edge[node] = inside[call], last_edge[node], own
                         return reached
                     then = max(then, time[node] + inside[call])
-            at += 1
+                if at == stop:
+                    break
+            if len(time) > 2 * count:
+                time[2 * count + calls + call] = then
+            op = last_op[call]
+            if op >= 0 and not from_issue[op]:
+                meet(op, then + latency[op], now, reached)
+            if call + 1 == calls or not in_a_row[call + 1]:
+                return reached
+            then, at = then + before[call + 1], 2 * call + 2
         return meet(count + own + 1, then, now, reached)
 
     for edge in range(len(joint), len(waiter_of)):
         source = edge_before[edge]
         edge_before[edge], last_edge[source] = last_edge[source], edge
         pending[waiter_of[edge]] += 1
-    running, waiting = 1, 1 + pools
-    shut, holding, filled = [False] * gates, [-1] * gates, [0] * pools
-    progress, since, due, speed, load = [0] * pools, [0] * pools, [0] * pools, [0] * pools, [0] * (2 * pools)
+    running, waiting = 1, 1 + len(speed)
     root, reached = len(last_edge) - 1, -1
     node, now = root, ready[root - count]
     while True:
@@ -173,7 +184,7 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
         while node >= 0:
             edge, last_edge[node] = last_edge[node], -1
             while edge >= 0:
-                waiter = waiter_of[edge]
+                waiter = waiter_of[edge] & _PLACE
                 reached = meet(waiter, then + (lag[edge] if edge < len(lag) else gap[waiter]), now, reached)
                 edge = edge_before[edge]
             if 2 * count <= node < root:
@@ -205,7 +216,7 @@ def _schedule(network: tuple[Any, ...], duplex: int, pools: int, gates: int) -> 
                     push(_EVENTS, now, _OPEN, gate)
                 continue
 
-        pool, gate = pool_of[op], gate_of[op]
+        pool, gate = pool_of[op] & _PLACE, gate_of[op]
         progress[pool] += (now - since[pool]) * speed[pool]
         if kind == _END:
             node, load[2 * pool + way[op]] = count + op, load[2 * pool + way[op]] - demand[op]
