@@ -15,8 +15,7 @@ _MOST_SLOWED = 3
 def contention(ops: Operations) -> Contention | None:
     """None unless some kernel, with one launch shape, ran both ways."""
     everything = Intervals.ungrouped(ops.start, ops.end)
-    stretches, level = everything.levels()
-    shared, length = stretches[level > 1].cover(everything), ops.end - ops.start
+    shared, length = everything.beyond_the_first().merged().cover(everything), ops.end - ops.start
     code, names = ops.names()
     kind, first = groups(code, ops.workgroups, ops.column("workgroup_size"))
     compute, chosen = (ops.category == COMPUTE) & (length > 0), ops.occurrence != NONE
@@ -31,8 +30,7 @@ def contention(ops: Operations) -> Contention | None:
     if not len(both):
         return None
     extra = ((beside - alone) * beside_count)[both]
-    stretches, level = everything[chosen].levels()
-    overlapped = int(((stretches.end - stretches.start) * (level - 1)).sum())
+    overlapped = int(everything[chosen].beyond_the_first().lengths(1)[0])
     return Contention(
         slowdown=float((beside * beside_count)[both].sum() / (alone * beside_count)[both].sum()),
         extra_ns=int(extra.sum()),

@@ -14,7 +14,7 @@ from hipstream_trace.analysis.graph.changes import Changes
 from hipstream_trace.analysis.graph.chunks import has_round_trips
 from hipstream_trace.analysis.graph.host_time import in_pytorch
 from hipstream_trace.analysis.graph.pieces import PARTS, WORK
-from hipstream_trace.analysis.graph.threads import both
+from hipstream_trace.analysis.graph.threads import each
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Table
 from hipstream_trace.analysis.model.operations import Operations
@@ -33,10 +33,9 @@ def explain_device(model: Model, device: int, *, trusted: bool) -> tuple[Explain
     large: list[Cause] = [
         cause for cause in Cause if cause != Cause.DISPATCH and shares.parts[cause] > SMALLEST_FINDING * span
     ]
-    slowed, findings = both(
-        lambda: contention(Operations.on_gpu(model.view, device)),
-        lambda: [_finding(model, device, cause, shares, large, trusted=trusted) for cause in large],
-        len(model.graph.work),
+    slowed = contention(Operations.on_gpu(model.view, device))
+    findings = each(
+        lambda cause: _finding(model, device, cause, shares, large, trusted=trusted), large, len(model.graph.work)
     )
     overview = ExplainedDevice(
         process="",

@@ -1,6 +1,6 @@
 """Explaining each process, and putting the processes together with a verdict."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -51,7 +51,7 @@ def explain_process(view: View) -> ProcessExplanation:
 
 
 def explain(trace_set: TraceSet) -> Explanation:
-    trace_set, job = with_job(trace_set.of_measured_phases())
+    trace_set, job = with_job(replace(trace_set.of_measured_phases(), only_graphs=True))
     return assemble(trace_set, trace_set.map(explain_process, whole=True), job)
 
 

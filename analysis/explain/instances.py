@@ -11,7 +11,7 @@ from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.graph.chunks import chunks
 from hipstream_trace.analysis.graph.path import Path
 from hipstream_trace.analysis.graph.work import Work, nearest
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, pick, search
 from hipstream_trace.analysis.model.intervals import Intervals
 
 
@@ -100,7 +100,7 @@ class _HeldUp:
         self._ops, self._launched = np.append(ops, NONE), work.launched[ops]
 
     def by(self, calls: Ints, time: Ints) -> Ints:
-        ops = self._ops[np.searchsorted(self._launched, time)]
+        ops = self._ops[search(self._launched, time)]
         ops[ops == NONE] = self._last_op[calls[ops == NONE]]
         return np.asarray(ops)
 
@@ -154,11 +154,14 @@ def _of_pieces(path: Path, cause: Cause) -> Instances:
     total, longest, call = np.zeros(count, np.int64), np.zeros(count, np.int64), np.full(count, NONE)
     for node, ns in path.exposed(cause):
         on_host = np.flatnonzero(node >= 2 * count)
-        op, own_call = node % count, np.full(len(node), NONE)
-        inside, calls = np.divmod(node[on_host] - 2 * count, max(len(host), 1))
+        op, own_call, calls = node - count * (node >= count), np.full(len(node), NONE), node[on_host] - 2 * count
+        inside = calls >= len(host)
+        calls -= len(host) * inside
         op[on_host] = held_up.by(calls, host.start[calls])
         own_call[on_host] = np.where(inside, calls, NONE)  # time before a call was not spent in it
-        op, own_call, ns, so_far = op[op != NONE], own_call[op != NONE], ns[op != NONE], longest[op[op != NONE]]
+        if not (held := op != NONE).all():
+            op, own_call, ns = op[held], own_call[held], ns[held]
+        so_far = longest[op]
         np.add.at(total, op, ns)
         np.maximum.at(longest, op, ns)
         records = np.flatnonzero((ns == longest[op]) & (ns > so_far))[::-1]  # the first of equals stays

@@ -19,7 +19,7 @@ from hipstream_trace.analysis.graph.path import Path, critical_path, critical_pa
 from hipstream_trace.analysis.graph.replay import Replay, Timing, recorded, recorded_timing, replay, timing
 from hipstream_trace.analysis.graph.threads import each
 from hipstream_trace.analysis.metrics.tally import StepTimes
-from hipstream_trace.analysis.model.columns import NONE, Ints, at, distinct_rows
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, distinct_rows, give_memory_back
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Culprit
 
@@ -65,6 +65,7 @@ class Model:
     @cached_property
     def paths(self) -> dict[int, Path]:
         """Of the recording, by GPU."""
+        give_memory_back()
         return critical_paths(recorded(self.graph), self.devices)
 
     @cached_property
@@ -129,6 +130,7 @@ class Model:
         def find_paths() -> None:
             if self.totals:
                 del self.paths  # a prediction needs only their totals
+            give_memory_back()
             for changes in predicted:
                 self.outcome(changes)
             self._latest = {}

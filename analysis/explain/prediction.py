@@ -1,6 +1,6 @@
 """How long a program would take after a change."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import msgspec
@@ -51,7 +51,7 @@ class _ProcessPrediction:
 
 def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = frozenset()) -> Prediction:
     """Without a change, it lists those worth making."""
-    trace_set, job = with_job(trace_set.of_measured_phases())
+    trace_set, job = with_job(replace(trace_set.of_measured_phases(), only_graphs=True))
     parts = trace_set.map(partial(_predict_process, changes, [changes] if changes.any else None, ignored), whole=True)
     working = [part for _, part in parts if part.recorded_ns]
     counts = [(process, part.warnings) for process, part in parts]

@@ -9,7 +9,7 @@ from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.graph.path import Path, critical_path
 from hipstream_trace.analysis.graph.pieces import WORK
 from hipstream_trace.analysis.graph.replay import Replay
-from hipstream_trace.analysis.model.columns import Ints, totals
+from hipstream_trace.analysis.model.columns import Ints, give_memory_back, totals
 from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
 
 _NEGLIGIBLE = 0.005
@@ -41,6 +41,7 @@ def divide(model: Model, device: int) -> Shares:
     last = [max(gain(causes) - gain(rest), 0) for rest in others] or alone
     # A cause's share lies between what it gains when it goes first, and when it goes last.
     weights = np.array(alone, np.float64) + np.array(last, np.float64) + 1e-9
+    give_memory_back()
     remaining = _remaining(model.replay(without(best)), device)  # first, since the recording's path is kept
     parts = _capped(remaining, model.totals[device])
     if causes:

@@ -6,13 +6,14 @@ import numpy as np
 
 from hipstream_trace.analysis.graph import capacity
 from hipstream_trace.analysis.graph.assumptions import Sharing
-from hipstream_trace.analysis.graph.capacity import Gates, Pools
+from hipstream_trace.analysis.graph.capacity import Gates, Pools, Room
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER
 from hipstream_trace.analysis.graph.dependencies import find_orders
 from hipstream_trace.analysis.graph.host import Host, read_host
 from hipstream_trace.analysis.graph.host_time import HostTime, measure_host_time
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
+from hipstream_trace.analysis.graph.threads import both
 from hipstream_trace.analysis.graph.usual import typical
 from hipstream_trace.analysis.graph.waits import Waits, find_waits
 from hipstream_trace.analysis.graph.work import Work, read_work
@@ -20,7 +21,6 @@ from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
     Mask,
-    give_memory_back,
     groups,
     matches,
     minima,
@@ -73,13 +73,12 @@ class Graph:
 
 
 def build(view: View, sharing: Sharing) -> Graph:
-    give_memory_back()
     work = read_work(view)
-    host, streams = read_host(work), Streams(work)
-    waits = find_waits(work, host, streams)
-    graph = _fitted(host, streams, waits, capacity.measure_fills(work, sharing), sharing)
+    room, of_calls = both(
+        lambda: capacity.measure_room(work, capacity.measure_fills(work, sharing)), lambda: _of_calls(work), len(work)
+    )
+    graph = _fitted(*of_calls, room, sharing)
     work.ops.forget("stream", "queue", "workgroups", "load", "call")
-    give_memory_back()
     return graph
 
 
@@ -87,14 +86,19 @@ def rebuilt(graph: Graph, sharing: Sharing) -> Graph:
     """What `build` gives with another sharing. The two graphs share all that it does not touch."""
     work, fills = graph.host.work, capacity.measure_fills(graph.host.work, sharing)
     if not np.array_equal(fills, graph.pools.fills):
-        return _fitted(graph.host, graph.streams, graph.waits, fills, sharing)
+        return _fitted(graph.host, graph.streams, graph.waits, capacity.measure_room(work, fills), sharing)
     if graph.pools.duplex_seen or not capacity.has_two_way_link(work):
         return graph
     return replace(graph, pools=capacity.measure_pools(graph.work, graph.pools.fills, sharing))
 
 
-def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sharing) -> Graph:
-    work, room = host.work, capacity.measure_room(host.work, fills)
+def _of_calls(work: Work) -> tuple[Host, Streams, Waits]:
+    host, streams = read_host(work), Streams(work)
+    return host, streams, find_waits(work, host, streams)
+
+
+def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sharing) -> Graph:
+    work, fills = host.work, room.fills
     nvidia = bool(matches(host.table["name"], lambda name: name.startswith("cu")).any())
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
     everything, crowded = find_orders(work, host, streams, waits, room, nvidia=nvidia)
@@ -105,7 +109,9 @@ def _fitted(host: Host, streams: Streams, waits: Waits, fills: Ints, sharing: Sh
         everything, room = everything[everything.respected(work)], capacity.measure_room(work, fills)
         met = everything.all_met(work.start, work.end)
 
-    host_time, pools = measure_host_time(work, host, waits), capacity.measure_pools(work, fills, sharing)
+    host_time, pools = both(
+        lambda: measure_host_time(work, host, waits), lambda: capacity.measure_pools(work, fills, sharing), len(work)
+    )
 
     has_call = host.of_op != NONE
     base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))

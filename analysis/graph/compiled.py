@@ -27,5 +27,6 @@ def run(loop: Callable[..., None], nodes: int, arrays: Sequence[NDArray[Any]], *
 def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
     from numba import njit
 
-    fast: Callable[..., None] = njit(cache=True, nogil=True)(loop)
+    # The loops allocate nothing. With numba's runtime, they would count references to their arrays as they go.
+    fast: Callable[..., None] = njit(cache=True, nogil=True, _nrt=False)(loop)
     return fast

@@ -7,7 +7,7 @@ from hipstream_trace.analysis.graph.host import Host
 from hipstream_trace.analysis.graph.orders import Orders
 from hipstream_trace.analysis.graph.streams import Streams
 from hipstream_trace.analysis.graph.work import Work, previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, pick, take_ints, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, pick, search, take_ints, totals
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.schema import H2D
 from hipstream_trace.analysis.prepare.order import SKEW_NS
@@ -22,8 +22,8 @@ def recorded_work(work: Work, host: Host, streams: Streams, calls: Ints) -> Ints
         return calls
     event, time = take_ints(host.table["event_handle"], host.row[calls]), host.start[calls]
     marked = work.last_launched(streams.of_work, streams.records.stream, streams.records.time)
-    last_record = pick(streams.records.time, np.searchsorted(streams.records.time, time) - 1)
-    guessed = np.searchsorted(work.launched, last_record) - 1
+    last_record = pick(streams.records.time, search(streams.records.time, time) - 1)
+    guessed = search(work.launched, last_record) - 1
     return np.where(event == NONE, guessed, pick(marked, streams.record_of(event, time)))
 
 
@@ -43,7 +43,7 @@ def distant_event_orders(work: Work, streams: Streams, blocked_rows: Ints, waite
     """For work that is still late for no reason. Its wait need not be the call before its launch: PyTorch waits in one
     thread and launches in another, and FSDP waits on several streams long before it uses them."""
     times = streams.waits.time[_unnamed(streams, blocked_rows)]
-    time = pick(times, np.searchsorted(times, work.launched[waiter]) - 1)
+    time = pick(times, search(times, work.launched[waiter]) - 1)
     since_its_last = time > pick(work.launched, work.before[waiter])
     if not since_its_last.any():
         return Orders.join([])
@@ -93,8 +93,8 @@ def _inferred(work: Work, host: Host, streams: Streams, chosen: Ints) -> list[Or
         return []
     time, row = streams.waits.time[chosen], streams.waits.row[chosen]
     thread = host.threads_of(row)
-    recorded = pick(streams.records.time, np.searchsorted(streams.records.time, time) - 1)
-    last = np.searchsorted(work.launched, np.where(recorded == NONE, time, recorded)) - 1
+    recorded = pick(streams.records.time, search(streams.records.time, time) - 1)
+    last = search(work.launched, np.where(recorded == NONE, time, recorded)) - 1
     waiter = work.first_launched(host.op_thread, thread, time)
     changes = np.append(True, work.lane[1:] != work.lane[:-1])
     run, run_starts = np.cumsum(changes) - 1, np.append(np.flatnonzero(changes), NONE)
@@ -108,7 +108,7 @@ def _inferred(work: Work, host: Host, streams: Streams, chosen: Ints) -> list[Or
     source, second = other_stream(last, waiter), next_stream(waiter)
     direct, fed = _orders(work, source, waiter), _orders(work, other_stream(last, second), second)
     # A prefetcher launches the next upload between the wait and the kernel that it is for.
-    no_wait_between = np.searchsorted(time, work.launched[second]) == np.searchsorted(time, work.launched[waiter])
+    no_wait_between = search(time, work.launched[second]) == search(time, work.launched[waiter])
     prefetches = no_wait_between & (work.ops.engine[waiter] == H2D) & (work.ops.engine[fed.source] == H2D)
     parts = [direct[~prefetches], fed[prefetches], _orders(work, _just_ended(work, streams, waiter, time), waiter)]
 
@@ -123,7 +123,7 @@ def _just_ended(work: Work, streams: Streams, waiter: Ints, time: Ints) -> Ints:
     """The last work to end before each waiter, if an event marked it: it was its stream's last at some record."""
     nowhere, records = np.zeros(len(work), np.int64), streams.records.time
     ended = work.last_ended(nowhere, nowhere[waiter], work.start[waiter] + SKEW_NS)
-    marked_at = np.append(records, -NEVER)[np.searchsorted(records, work.launched[ended])]
+    marked_at = np.append(records, -NEVER)[search(records, work.launched[ended])]
     successor = work.after[ended]
     marked = (marked_at <= time) & ((successor == NONE) | (work.launched[successor] > marked_at))
     return np.where(marked & (work.end[ended] > work.launched[waiter]), ended, NONE)

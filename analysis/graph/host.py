@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.causes import HANDOVER_NS, NEVER, Cause
@@ -27,7 +27,10 @@ from hipstream_trace.analysis.model.columns import (
     matches,
     maxima,
     narrow,
+    order_by,
+    packed,
     pick,
+    search,
     take_ints,
     whole,
 )
@@ -58,8 +61,7 @@ class Host:
 
     @cached_property
     def _names(self) -> Column:
-        names = whole(self.table["name"]).take(self.row)
-        return names.cast(pa.dictionary(pa.int8(), pa.string())) if len(names.dictionary) < 128 else names
+        return packed(whole(self.table["name"]).take(self.row))
 
     def threads_of(self, rows: Ints) -> Ints:
         """Of any calls in the table. NONE for a thread that neither launches nor waits."""
@@ -74,9 +76,7 @@ class Host:
     @cached_property
     def _calls_before(self) -> Numbers:
         """By operation: the calls since the launch before."""
-        return narrow(
-            np.diff(np.searchsorted(self.start, self.work.launched, side="right"), prepend=0, append=len(self))
-        )
+        return narrow(np.diff(search(self.start, self.work.launched, "right"), prepend=0, append=len(self)))
 
     @cached_property
     def amid_selection(self) -> Mask:
@@ -134,6 +134,22 @@ class Host:
         """Whether it follows the call just before it here, and that is on its own thread."""
         previous_here = np.arange(-1, len(self) - 1, dtype=np.int32)
         return np.asarray((self.follows == previous_here) & (self.before == previous_here) & (previous_here != NONE))
+
+    @cached_property
+    def by_thread(self) -> Numbers | slice:
+        """Puts the calls of each thread together."""
+        return narrow(order_by(self.thread)) if self.thread.any() else slice(None)
+
+    @cached_property
+    def continues_its_thread(self) -> Mask:
+        """Whether it follows a call of its own thread."""
+        return np.asarray((self.before != NONE) & (self.follows == self.before))
+
+    @cached_property
+    def op_count(self) -> NDArray[np.unsignedinteger[Any]]:
+        """How many operations each call launched."""
+        counts = np.bincount(self.of_op + 1, minlength=len(self) + 1)[1:]
+        return counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
     @cached_property
     def cause(self) -> Numbers:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.build import Graph
 from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.sparse import Sparse
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, among, is_constant, order_by
+from hipstream_trace.analysis.model.columns import Ints, Mask, among
 from hipstream_trace.analysis.model.schema import H2D
 
 GRAPH_GAP_NS = 500
@@ -78,7 +80,7 @@ def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
     """With no time left before the first of these calls but their pauses, and none inside the second."""
     time = graph.host_time
     between = _down_to(time.before, before, time.least_before, time.pause)
-    np.maximum(between, 1, out=between, where=before)  # so that they keep their order
+    between += before & (between == 0)  # so that they keep their order
     time = replace(time, before=between, inside=_down_to(time.inside, inside, time.least_inside))
     return replace(graph, host_time=time, waiting=graph.waiting & ~inside)
 
@@ -91,28 +93,36 @@ def _down_to(times: Ints, chosen: Mask, *parts: Sparse) -> Ints:
     return times
 
 
-def _launch_runs(graph: Graph) -> tuple[Mask, Ints, Ints]:
-    """The runs of launches between two host waits: the calls that continue one; all their calls, run by run; and
-    where among those each begins."""
-    host = graph.host
-    member = (launches_selected(graph) | host.amid_selection) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
-    follows = member & (host.before != NONE) & (host.follows == host.before) & member[host.before]
-    in_a_run = follows.copy()
-    in_a_run[host.before[follows]] = True
-    calls = np.flatnonzero(in_a_run)
-    calls = calls if is_constant(host.thread) else calls[order_by(host.thread[calls])]
-    return follows, calls, np.flatnonzero(~follows[calls])
+class _LaunchRuns:
+    """The runs of launches between two host waits."""
+
+    def __init__(self, graph: Graph) -> None:
+        host = graph.host
+        member = (launches_selected(graph) | host.amid_selection) & ~graph.waiting & ~host.named(api_names.GRAPH_LAUNCH)
+        self._order, member = host.by_thread, member[host.by_thread]
+        continues = member & np.roll(member, 1) & host.continues_its_thread[self._order]
+        self._first, self._last = np.flatnonzero(np.diff(continues, append=False)).reshape(-1, 2).T
+        self.heads = self._first if isinstance(self._order, slice) else self._order[self._first]
+        self.follows = np.empty(len(host), np.bool_)
+        """The calls of a run but its head."""
+        self.follows[self._order] = continues
+
+    def totals(self, values: NDArray[np.integer[Any]]) -> Ints:
+        """By run, of a value by call."""
+        values = values[self._order]
+        but_last = np.add.reduceat(values, np.column_stack([self._first, self._last]).ravel(), dtype=np.int64)[::2]
+        return np.asarray(but_last + values[self._last])
 
 
 def as_graph_launches(graph: Graph, pace: Pace) -> Graph:
-    host, time, (follows, calls, first) = graph.host, graph.host_time, _launch_runs(graph)
-    heads = calls[first]
-    nodes = np.add.reduceat(np.bincount(host.of_op + 1, minlength=len(host) + 1)[1:][calls], first)
-    eager = np.add.reduceat(time.inside[calls] + time.before[calls], first) - time.before[heads]
-    launch = graph.usual.call_ns + nodes * pace.graph_node_ns + time.least_inside.dense(len(host))[heads]
+    host, time, runs = graph.host, graph.host_time, _LaunchRuns(graph)
+    heads, follows = runs.heads, runs.follows
+    eager = runs.totals(time.inside) + runs.totals(time.before) - time.before[heads]
+    launch = graph.usual.call_ns + runs.totals(host.op_count) * pace.graph_node_ns
+    launch += time.least_inside.dense(len(host))[heads]
     graph = without_calls(graph, before=follows, inside=follows)
     graph.host_time.inside[heads] = np.minimum(launch, eager)
-    in_graph = np.append(follows, False)[host.of_op]
+    in_graph = np.append(follows, False).take(host.of_op)
     return replace(
         graph,
         gap=np.where(in_graph & ~graph.work.on_link, graph.gap.clip(max=GRAPH_GAP_NS), graph.gap),

@@ -14,7 +14,7 @@ from hipstream_trace.analysis.graph.pieces import PARTS, WORK, Pieces, pieces_be
 from hipstream_trace.analysis.graph.replay import Replay
 from hipstream_trace.analysis.graph.threads import each
 from hipstream_trace.analysis.graph.work import previous
-from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, blocks, extent, maxima, pick, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, blocks, extent, maxima, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.work_kinds import KINDS
 
@@ -28,7 +28,7 @@ class Path:
     reason: Numbers
     """For each, the cause of the edge that held it up; DEVICE_FULL for any wait at a gate."""
     before: Numbers
-    """For every node of the graph, the one that held it up."""
+    """For each operation's start, the node that held it up."""
     spans: Intervals
     first: Ints
     """By span: its first place among the nodes."""
@@ -99,7 +99,7 @@ class Path:
         end = np.minimum(time[nodes], span_end)
         start = np.append(min(time[self.nodes[rows.start - 1]], span_end[0]), end[:-1])
         start[opens[opens >= 0]] = self.spans.start[spans][opens >= 0]
-        return pieces_before(self.replay, nodes, self.before[nodes], self.reason[rows], start, end)
+        return pieces_before(self.replay, nodes, self.before, self.reason[rows], start, end)
 
     def _busy(self, kind: int) -> Intervals:
         """When the GPU runs this kind of work, or one before it in KINDS."""
@@ -127,7 +127,7 @@ def _path(replay: Replay, device: int, before: Numbers, reason: Numbers) -> Path
     run(_walk, len(time), (before, time, stops, last, borders, nodes, first))
     nodes, first = nodes[first[0] :], first - first[0]
     _sort(nodes, time, first[1:] - 1, borders[1:])
-    return Path(replay, device, nodes, reason[nodes], before, spans, first[:-1])
+    return Path(replay, device, nodes, reason[nodes], before[: len(replay.start)].copy(), spans, first[:-1])
 
 
 def _last_nodes(replay: Replay, device: int, spans: Intervals) -> Ints:
@@ -181,13 +181,21 @@ def _reasons(replay: Replay) -> tuple[Numbers, Numbers]:
         blame(part, np.flatnonzero(met == latest[part.target]))
     reason[:count][reason[:count] == Cause.SINGLE_STREAM] = Cause.DISPATCH
 
-    order = np.lexsort((graph.gates.turn, time[:count]))
-    ahead = np.full(count, NONE)
-    ahead[order] = pick(order, previous(graph.gates.gate[order]))
-    queued = np.flatnonzero((time[:count] > replay.arrival) & (ahead != NONE))
-    before[queued] = ahead[queued] + count * (time[count + ahead[queued]] <= time[queued])
-    reason[queued] = Cause.DEVICE_FULL
+    queued, ahead = _queued(replay)
+    before[queued], reason[queued] = ahead + count * (time[count + ahead] <= time[queued]), Cause.DEVICE_FULL
     return before, reason
+
+
+def _queued(replay: Replay) -> tuple[Ints, Ints]:
+    """The operations that waited at their gate, and the one that went through it before each."""
+    gates, start = replay.graph.gates, replay.time[: len(replay.arrival)]
+    waited = start > replay.arrival
+    if not waited.any():
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    order = np.lexsort((gates.turn, start))
+    ahead = previous(gates.gate[order])
+    places = np.flatnonzero(waited[order] & (ahead != NONE))
+    return order[places], order[ahead[places]]
 
 
 def _walk(arrays: tuple[Any, ...]) -> None:

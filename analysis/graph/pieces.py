@@ -31,10 +31,10 @@ def pieces_before(replay: Replay, nodes: Ints, before: Numbers, reason: Numbers,
     ops = np.flatnonzero(nodes < 2 * count)
     ends, starts = ops[nodes[ops] >= count], ops[nodes[ops] < count]
     part[ends], part[at_gate] = WORK + graph.work.work_kind[nodes[ends] - count], Cause.DISPATCH
-    hideable = (nodes >= 2 * count) | (before >= 2 * count) | at_gate
+    op, hideable = nodes[starts], (nodes >= 2 * count) | at_gate
+    hideable[starts] |= before[op] >= 2 * count
 
-    op = nodes[starts]
-    delay = np.where(at_gate[starts], (time[op] - time[before[starts]] - HANDOVER_NS).clip(0), graph.delay[op])
+    delay = np.where(at_gate[starts], (time[op] - time[before[op]] - HANDOVER_NS).clip(0), graph.delay[op])
     delayed, delay = starts[delay > 0], delay[delay > 0]
     held, fixed = graph.host_time.fixed.among(nodes - 2 * count)
     rows, last_ns = np.append(delayed, held), np.append(delay, fixed.stall)

@@ -11,7 +11,7 @@ from hipstream_trace.analysis.graph.causes import Cause
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
 from hipstream_trace.analysis.graph.host_edits import before_more_work
 from hipstream_trace.analysis.graph.orders import Orders, chain, data_orders, lane_of_data
-from hipstream_trace.analysis.graph.work import Work, nearest, previous
+from hipstream_trace.analysis.graph.work import Work, nearest
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups
 from hipstream_trace.analysis.model.schema import D2H, H2D
 
@@ -72,8 +72,9 @@ def _on_lanes(graph: Graph, lane: Ints) -> Graph:
     kept = orders[(orders.cause != Cause.SINGLE_STREAM) | ~touched[orders.target]]
     added = chain(np.where(touched, lane, NONE), Cause.SINGLE_STREAM)
     # Whatever kept the GPU's first operation from starting, it keeps the new streams too.
-    work = graph.work
-    heads = np.flatnonzero(touched & (previous(lane) == NONE))
+    work, is_head = graph.work, touched.copy()
+    is_head[added.target] = False
+    heads = np.flatnonzero(is_head)
     first = nearest(np.where(work.selected, work.ops.device, NONE), work.ops.device[heads], 0 * heads, forward=True)
     behind = Orders.of(first, heads, Cause.DISPATCH, from_start=True)
     return replace(graph, lane=lane, orders=Orders.join([kept, added, behind[behind.complete]]))

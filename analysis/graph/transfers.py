@@ -51,10 +51,12 @@ def pageable(graph: Graph, changes: Changes) -> Mask:
 
 
 def pinned(graph: Graph, changes: Changes) -> Graph:
-    effort = graph.pools.effort
+    effort, chosen = graph.pools.effort, pageable(graph, changes)
+    if not chosen.any():
+        return graph
     # The fixed cost stays, and a copy's bytes take what the link needs.
     at_full_speed = np.minimum(effort, WHOLE * _FIXED_NS // 4 + _payload(graph, changes))
-    return replace(graph, pools=replace(graph.pools, effort=np.where(pageable(graph, changes), at_full_speed, effort)))
+    return replace(graph, pools=replace(graph.pools, effort=np.where(chosen, at_full_speed, effort)))
 
 
 def batchable(graph: Graph) -> Mask:

@@ -8,7 +8,19 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.causes import NEVER
 from hipstream_trace.analysis.graph.comm import CommWaits, comm_waits
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, at, groups, narrow, order_by, pick
+from hipstream_trace.analysis.model.columns import (
+    FEW_GROUPS,
+    NONE,
+    Ints,
+    Mask,
+    Numbers,
+    at,
+    groups,
+    narrow,
+    order_by,
+    pick,
+    search,
+)
 from hipstream_trace.analysis.model.intervals import Intervals, latest
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK, Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, D2H, H2D
@@ -116,14 +128,14 @@ class Work:
 
     def first_start_after(self, time: Ints) -> Ints:
         """The earliest start of all that is launched from then on."""
-        return self._next_start[np.searchsorted(self.launched, time)]
+        return self._next_start[search(self.launched, time)]
 
     def last_launched(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
         """For each moment, the last operation of that group that was launched before it, or NONE."""
-        return nearest(group, asked_group, np.searchsorted(self.launched, time) - 1)
+        return nearest(group, asked_group, search(self.launched, time) - 1)
 
     def first_launched(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
-        return nearest(group, asked_group, np.searchsorted(self.launched, time), forward=True)
+        return nearest(group, asked_group, search(self.launched, time), forward=True)
 
     def last_ended(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
         return latest(group, self.end, asked_group, time)
@@ -145,10 +157,12 @@ def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = Fals
     """The member of the asked group at that index, or the nearest before it (or after it). NONE is in no group."""
     members, sign = np.flatnonzero(group != NONE), -1 if forward else 1
     if len(members) and (group[members] == (only := group[members[0]])).all():  # one GPU, or one thread
-        # By index plus one, so that it reaches beyond both ends.
-        counts = np.diff(members + 1 + forward, prepend=0, append=len(group) + 2)
-        found = np.repeat(np.append(members, NONE) if forward else np.append(NONE, members), counts)
-        found = found.take(index + 1, mode="clip")
+        choices = np.append(members, NONE) if forward else np.append(NONE, members)
+        if _FEW * len(index) < len(group):
+            found = choices[np.searchsorted(members, index, "left" if forward else "right")]
+        else:  # a table by index plus one, so that it reaches beyond both ends
+            counts = np.diff(members + 1 + forward, prepend=0, append=len(group) + 2)
+            found = np.repeat(choices, counts).take(index + 1, mode="clip")
         found[asked_group != only] = NONE
         return found
     found = pick(members, latest(group[members], sign * members, asked_group.clip(0), sign * index))
@@ -159,7 +173,12 @@ def previous(group: Ints) -> Ints:
     """The member of the same group before each, or NONE."""
     if len(group) and group[0] != NONE and (group == group[0]).all():
         return np.arange(NONE, len(group) - 1)
-    order, found = order_by(group + 1), np.full(len(group), NONE)
+    found = np.full(len(group), NONE)
+    if (count := int(group.max(initial=NONE)) + 1) <= FEW_GROUPS:
+        for rows in (np.flatnonzero(group == number) for number in range(count)):
+            found[rows[1:]] = rows[:-1]
+        return found
+    order = order_by(group + 1)
     in_order = group[order]
     found[order[1:]] = np.where((in_order[1:] == in_order[:-1]) & (in_order[1:] != NONE), order[:-1], NONE)
     return found

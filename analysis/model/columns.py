@@ -1,7 +1,7 @@
 """Moving between Arrow columns, where unknown is null, and NumPy arrays, where it is NONE."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,9 @@ Column: TypeAlias = Any
 T = TypeVar("T", bound=np.generic)
 
 NONE = -1
-ROWS_AT_ONCE = 1 << 15
-"""So many stay in the processor's cache."""
-_FEW_GROUPS = 8
+ROWS_AT_ONCE = 1 << 17
+"""So many stay in the processor's cache. With fewer, two threads spend their time waiting for the interpreter."""
+FEW_GROUPS = 8
 """Up to so many, a pass for each is faster than one that scatters the rows among them."""
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
@@ -62,8 +62,10 @@ def at(values: NDArray[T], rows: Numbers | Mask) -> NDArray[T]:
     return values.take(rows)
 
 
-def blocks(count: int) -> Iterator[slice]:
-    return (slice(low, min(low + ROWS_AT_ONCE, count)) for low in range(0, count, ROWS_AT_ONCE))
+def blocks(count: int, parts: int = 1) -> Iterator[slice]:
+    """Each is cut in so many parts."""
+    rows = max(ROWS_AT_ONCE // parts, 1)
+    return (slice(low, min(low + rows, count)) for low in range(0, count, rows))
 
 
 def blockwise(function: Callable[..., NDArray[T]], *columns: NDArray[Any]) -> NDArray[T]:
@@ -72,6 +74,15 @@ def blockwise(function: Callable[..., NDArray[T]], *columns: NDArray[Any]) -> ND
     for rows in blocks(len(result)):
         result[rows] = function(*(column[rows] for column in columns))
     return result
+
+
+def search(ordered: Numbers, wanted: Numbers, side: Literal["left", "right"] = "left") -> Ints:
+    """np.searchsorted, in half the time if the wanted are roughly in order: each few search only what they span."""
+    ordered, places = np.ascontiguousarray(ordered, np.int64), np.empty(len(wanted), np.int64)
+    for rows in blocks(len(wanted), parts=16):
+        low, high = ordered.searchsorted(extent(wanted[rows]), side)
+        np.add(ordered[low:high].searchsorted(wanted[rows], side), low, out=places[rows])
+    return places
 
 
 def narrow(rows: Numbers) -> Ints:
@@ -116,6 +127,15 @@ def labels(column: Column) -> tuple[Ints, list[str]]:
     if not pa.types.is_dictionary(array.type):
         array = array.cast(pa.string()).dictionary_encode()
     return ints(array.indices), array.dictionary.to_pylist()
+
+
+def packed(column: Column) -> Column:
+    """The same values as a dictionary, whose codes take as few bytes as they can."""
+    if column.null_count == len(column):
+        return column
+    array = whole(column).dictionary_encode()
+    code = pa.from_numpy_dtype(np.min_scalar_type(-len(array.dictionary) - 1))
+    return pa.DictionaryArray.from_arrays(array.indices.cast(code, safe=False), array.dictionary, safe=False)
 
 
 def per_label(column: Column, meaning: Callable[[str], int]) -> Ints:
@@ -172,7 +192,7 @@ def lookup(keys: Ints, wanted: Ints) -> Ints:
         rows[(wanted < keys[0]) | (wanted > keys[-1]) | (wanted == NONE)] = NONE
         return rows
     order = None if (steps >= 0).all() else np.argsort(keys, kind="stable")
-    rows = np.searchsorted(keys if order is None else keys[order], wanted).clip(max=len(keys) - 1)
+    rows = search(keys if order is None else keys[order], wanted).clip(max=len(keys) - 1)
     rows = rows if order is None else order[rows]
     return np.where((keys[rows] == wanted) & (wanted != NONE), rows, NONE)
 
@@ -191,7 +211,7 @@ def groups(*keys: Ints) -> tuple[Ints, Ints]:
             number, count = _ranks(ranks, *extent(ranks))
     if count == 1:
         return number, np.zeros(min(rows, 1), np.int64)
-    if count <= _FEW_GROUPS:
+    if count <= FEW_GROUPS:
         return number, np.array([(number == one).argmax() for one in range(count)], np.int64)
     first = np.empty(count, np.int64)
     first[number[::-1]] = np.arange(rows - 1, -1, -1)
@@ -219,7 +239,7 @@ def order_by(number: Ints) -> Ints:
     least, most = extent(number) if len(number) else (0, 0)
     if least == most:
         return np.arange(len(number))
-    if most - least < _FEW_GROUPS:
+    if most - least < FEW_GROUPS:
         return np.concatenate([np.flatnonzero(number == one) for one in range(least, most + 1)])
     return np.argsort(number.astype(np.min_scalar_type(most)) if least >= 0 and most < 2**16 else number, kind="stable")
 
@@ -231,7 +251,7 @@ def _ranks(key: Ints, least: int, most: int) -> tuple[Ints, int]:
         return ranks, len(distinct)
     # Ids are mostly small and dense, and then need no sort.
     offsets = np.subtract(key, least, dtype=np.int64)
-    if most - least < _FEW_GROUPS and all((offsets == one).any() for one in range(1, most - least)):
+    if most - least < FEW_GROUPS and all((offsets == one).any() for one in range(1, most - least)):
         return offsets, most - least + 1
     present = np.zeros(most - least + 1, np.bool_)
     present[offsets] = True

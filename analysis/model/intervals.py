@@ -13,6 +13,7 @@ from hipstream_trace.analysis.model.columns import (
     Table,
     at,
     blocks,
+    blockwise,
     constant,
     extent,
     groups,
@@ -20,6 +21,7 @@ from hipstream_trace.analysis.model.columns import (
     minima,
     order_by,
     pick,
+    search,
     split,
     take_ints,
     totals,
@@ -88,12 +90,6 @@ def _steps(starts: Ints, ends: Ints) -> Iterator[tuple[Ints, Ints]]:
         edges.sort(kind="stable")
         yield edges >> 1, np.cumsum(2 * (edges[:-1] & 1) - 1) + (begun - ended)
         ended += len(closing)
-
-
-def _begun(starts: Ints, times: Ints) -> Ints:
-    """How many of the starts are at or before each time. The search keeps to the part that the times span."""
-    low, high = np.searchsorted(starts, [times.min(initial=2**62), times.max(initial=-(2**62))], side="right")
-    return np.asarray(low + np.searchsorted(starts[low:high], times, side="right"))
 
 
 def _rises(values: Ints) -> bool:
@@ -213,11 +209,11 @@ class Intervals:
         covered = np.empty(len(others), np.int64)
         for rows in blocks(len(others)):
             opens, closes = (axis.place(others.group[rows], time[rows]) for time in (others.start, others.end))
-            last = _begun(starts[1:], opens)
+            last = search(starts[1:], opens, "right")
             earlier = covered_until(opens, last)
             # Searching takes most of the time, and a short interval mostly ends before the next of these begins.
             further = np.flatnonzero((starts.take(last + 1, mode="clip") <= closes) | (closes < opens))
-            last[further] = _begun(starts[1:], closes[further])
+            last[further] = search(starts[1:], closes[further], "right")
             covered[rows] = covered_until(closes, last) - earlier
         return covered
 
@@ -252,16 +248,16 @@ class Intervals:
 
     def moments(self) -> "Moments":
         axis = _Axis([self.group], [self.start, self.end])
-        by_group = order_by(self.group)
-        order = np.concatenate([by_group, by_group + len(self)])
-        places = np.concatenate([axis.place(self.group, time)[by_group] for time in (self.start, self.end)])
-        in_time = np.argsort(places, kind="stable")
-        places, new = places[in_time], np.ones(len(places), np.bool_)
+        order = order_by(self.group)
+        sides = [axis.place(self.group, time).take(order) for time in (self.start, self.end)]
+        places = np.concatenate(sides)
+        places.sort(kind="stable")
+        new = np.ones(len(places), np.bool_)
         np.not_equal(places[1:], places[:-1], out=new[1:])
-        moment = np.empty(len(order), np.int64)
-        moment[order[in_time]] = np.cumsum(new) - 1
-        places = places[np.flatnonzero(new)]
-        return Moments(axis.group(places), axis.time(places), moment[: len(self)], moment[len(self) :])
+        places = places[new]
+        for side in sides:
+            side[order] = search(places, side)
+        return Moments(axis.group(places), axis.time(places), *sides)
 
     def summed_between(self, edges: Ints) -> Ints:
         """The summed length of all the intervals, whatever their group, between each edge and the next."""
@@ -367,8 +363,11 @@ class Moments:
 
     def integrals(self, level: Ints) -> Ints:
         """Over each interval, of a level that is given by moment."""
-        area = np.append(0, np.cumsum(np.diff(self.time) * level[:-1]))
-        return np.asarray(area[self.of_end] - area[self.of_start])
+        area = np.zeros(len(self.time), np.int64)
+        np.subtract(self.time[1:], self.time[:-1], out=area[1:])
+        area[1:] *= level[:-1]
+        np.cumsum(area, out=area)
+        return blockwise(lambda start, end: area[end] - area[start], self.of_start, self.of_end)
 
 
 def during(table: Table, chosen: Mask) -> Intervals:
@@ -384,6 +383,6 @@ def latest(group: Ints, time: Ints, asked_group: Ints, asked_time: Ints) -> Ints
     axis = _Axis([group, asked_group], [time, asked_time])
     places, order = axis.place(group, time), order_by(group)
     order = order[np.argsort(places[order], kind="stable")]
-    begun = np.searchsorted(places[order], axis.place(asked_group, asked_time), side="right")
+    begun = search(places[order], axis.place(asked_group, asked_time), "right")
     rows = np.append(NONE, order)[begun]
     return rows if axis.is_time else np.where(group[rows] == asked_group, rows, NONE)

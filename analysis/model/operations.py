@@ -54,6 +54,7 @@ class Operations:
         """Frees these columns. They are worked out again if they are needed."""
         for name in names:
             vars(self).pop(name, None)
+        self.view.forget_columns()
 
     def by_gpu(self) -> dict[int, "Operations"]:
         return {device: self[self.device == device] for device in self.device[groups(self.device)[1]].tolist()}

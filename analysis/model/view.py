@@ -54,6 +54,10 @@ class View:
             self._columns[name] = compact(ints(self.recording.operations[name]))
         return self._columns[name]
 
+    def forget_columns(self) -> None:
+        """One with nulls is a copy."""
+        self._columns = {}
+
     @cached_property
     def categories(self) -> Numbers:
         """Of all the recording's operations, with the user's patterns applied."""
