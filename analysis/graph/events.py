@@ -155,5 +155,5 @@ def _in_company(work: Work, lanes: int) -> Mask:
     """By lane: whether its kernels ran beside others for most of their time."""
     kernels = Intervals(work.lane, work.start, work.end)[~work.on_link]
     on_gpu = kernels.regrouped(work.ops.device[~work.on_link])
-    stretches, level = on_gpu.levels()
-    return np.asarray(2 * totals(kernels.group, stretches[level > 1].cover(on_gpu), lanes) > kernels.lengths(lanes))
+    together = on_gpu.beyond_the_first().merged()
+    return np.asarray(2 * totals(kernels.group, together.cover(on_gpu), lanes) > kernels.lengths(lanes))

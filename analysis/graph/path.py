@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress, pairwise
 from typing import Any
 
@@ -46,7 +47,7 @@ class Path:
         """By PARTS. Time that the GPU's work hides counts as the first kind of work that hides it."""
         work = self.replay.graph.work
         *kinds, last = np.flatnonzero(np.bincount(work.work_kind[work.ops.device == self.device])).tolist()
-        busy = {kind: self._busy(kind) for kind in (*kinds, last)}
+        busy = {kind: self._busy_with(kind) for kind in kinds} | {last: self._busy}
 
         def of_block(rows: slice) -> tuple[Ints, Ints]:
             some, hidden_by = self._pieces_of(rows), np.zeros(len(KINDS), np.int64)
@@ -67,11 +68,10 @@ class Path:
 
     def exposed(self, cause: Cause) -> Iterator[tuple[Ints, Ints]]:
         """The nodes before which time went to the cause, and how much of that the GPU's work did not hide."""
-        busy = self._busy(len(KINDS))
         for some in self._pieces():
             rows = np.flatnonzero(some.times.group == cause)
             own = some.times[rows].as_one_group()
-            ns = own.end - own.start - busy.near(own).cover(own) * some.hideable[rows]
+            ns = own.end - own.start - self._busy.near(own).cover(own) * some.hideable[rows]
             yield some.node[rows[ns > 0]], ns[ns > 0]
 
     def with_straggler(self) -> Intervals:
@@ -101,7 +101,11 @@ class Path:
         start[opens[opens >= 0]] = self.spans.start[spans][opens >= 0]
         return pieces_before(self.replay, nodes, self.before, self.reason[rows], start, end)
 
-    def _busy(self, kind: int) -> Intervals:
+    @cached_property
+    def _busy(self) -> Intervals:
+        return self._busy_with(len(KINDS))
+
+    def _busy_with(self, kind: int) -> Intervals:
         """When the GPU runs this kind of work, or one before it in KINDS."""
         work, running = self.replay.graph.work, Intervals.ungrouped(self.replay.start, self.replay.end)
         return running[(work.ops.device == self.device) & (work.work_kind <= kind)].merged()
