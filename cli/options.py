@@ -57,7 +57,7 @@ class Workers:
 
     def pool(self) -> "Pool":
         from hipstream_trace.analysis.ranks.pool import Pool
-        from hipstream_trace.cli.console import progress
+        from hipstream_trace.cli.progress import progress
 
         return Pool(self.jobs, self.scheduler, progress)
 

@@ -11,7 +11,7 @@ from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.render.report import Report, gather
 from hipstream_trace.analysis.results import SCHEMA_VERSION
-from hipstream_trace.cli import console
+from hipstream_trace.cli import console, outputs
 from hipstream_trace.cli.options import STATUS, Gate, Running, Scope, Workers
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.recording.recorder import default_directory
@@ -49,7 +49,7 @@ def record_and_report(
         if not json:
             _show(found, runs[-1], [] if unmatched else scope.words(), last=len(runs) == len(reports))
     if json:
-        console.print_json(runs[0] if len(plans) == 1 else RecordedRuns(SCHEMA_VERSION, runs))
+        outputs.print_json(runs[0] if len(plans) == 1 else RecordedRuns(SCHEMA_VERSION, runs))
     if failures:
         raise RunError("\n".join([*failures, f"What was recorded is kept in {output}, marked incomplete."]))
     if unmatched and not rules:

@@ -42,9 +42,8 @@ def details(work: Operations) -> Callable[[Device], Device]:
 
 
 def kernel_totals(work: Operations) -> list[KernelTotal]:
-    kernels = work[work.category <= COMM]
-    codes, names = kernels.names()
-    counts, times = sizes(codes, len(names)), totals(codes, kernels.end - kernels.start, len(names))
+    (codes, names), is_kernel = work.names(), work.category <= COMM
+    counts, times = sizes(codes, len(names), is_kernel), totals(codes, (work.end - work.start) * is_kernel, len(names))
     return [KernelTotal(names[code], int(counts[code]), int(times[code])) for code in np.flatnonzero(counts)]
 
 

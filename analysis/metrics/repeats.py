@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from statistics import median
 
-from hipstream_trace.analysis.metrics.summary import summarise
+from msgspec import structs
+
+from hipstream_trace.analysis.metrics.summary import assemble, job_of, summarise, summarise_process
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
-from hipstream_trace.analysis.results import Repeats, Spread, Values, amount
+from hipstream_trace.analysis.results import Analysis, Repeats, Spread, Values, amount
 
 
 def spread_of(values: Sequence[float | None]) -> Spread | None:
@@ -25,6 +27,13 @@ def spreads(repeats: Sequence[Values]) -> dict[str, Spread | None]:
 def typical(repeats: Sequence[Values]) -> int:
     """The repeat with the median span."""
     return sorted(range(len(repeats)), key=lambda index: amount(repeats[index], "wall_ns"))[(len(repeats) - 1) // 2]
+
+
+def analyse(repeats: list[TraceSet]) -> Analysis:
+    """The analysis of a report, without the rest of it."""
+    trace_set, spread = representative(repeats)
+    parts = trace_set.map(summarise_process)
+    return structs.replace(assemble(trace_set, parts, job_of(trace_set, parts)), repeats=spread)
 
 
 def representative(repeats: list[TraceSet]) -> tuple[TraceSet, Repeats | None]:

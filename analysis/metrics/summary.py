@@ -21,7 +21,7 @@ from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.job import Job, find_job
+from hipstream_trace.analysis.ranks.job import Job, find_job, with_job
 from hipstream_trace.analysis.ranks.members import Member, members
 from hipstream_trace.analysis.ranks.overview import records_of, source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
@@ -82,12 +82,19 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     )
 
 
-def job_of(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
+def _job_of(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
     return find_job(trace_set, [(process, summary.members) for process, summary in parts])
 
 
+def job_of(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
+    """If one process is selected, the others are read too: only they can tell its waits."""
+    if trace_set.selection.process is not None and any(summary.members for _, summary in parts):
+        return with_job(trace_set)[1]
+    return _job_of(trace_set, parts)
+
+
 def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], job: Job | None = None) -> Analysis:
-    job = job or job_of(trace_set, parts)
+    job = job or _job_of(trace_set, parts)
     processes = [process for process, _ in parts]
     summaries = [summary for _, summary in parts] or [_nothing(trace_set.selection)]
     total = summaries[0].total

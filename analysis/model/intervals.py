@@ -22,6 +22,7 @@ from hipstream_trace.analysis.model.columns import (
     order_by,
     pick,
     search,
+    sizes,
     split,
     take_ints,
     totals,
@@ -90,6 +91,12 @@ def _steps(starts: Ints, ends: Ints) -> Iterator[tuple[Ints, Ints]]:
         edges.sort(kind="stable")
         yield edges >> 1, np.cumsum(2 * (edges[:-1] & 1) - 1) + (begun - ended)
         ended += len(closing)
+
+
+def _overlaps(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Of sorted edges: those of one interval fewer at each moment. Mostly that leaves few to sweep."""
+    rows = np.flatnonzero(starts[1:] < ends[:-1])
+    return starts[rows + 1], ends[rows]
 
 
 def _rises(values: Ints) -> bool:
@@ -161,8 +168,7 @@ class Intervals:
     def beyond_the_first(self) -> "Intervals":
         """Uncrossed intervals of which one fewer is open at each moment, if any was."""
         axis, starts, ends = self._edges()
-        overlaps = starts[1:] < ends[:-1]
-        return axis.intervals(starts[1:][overlaps], ends[:-1][overlaps])
+        return axis.intervals(*_overlaps(starts, ends))
 
     def levels(self) -> tuple["Intervals", Ints]:
         """The stretches in which a constant number of intervals, one or more, is open; and that number."""
@@ -177,18 +183,20 @@ class Intervals:
     def time_at_levels(self) -> Ints:
         """Item i is the time, over all groups, for which exactly i + 1 are open."""
         axis, starts, ends = self._edges()
-        times, peak = np.zeros(len(starts) + 1, np.int64), 0
-        for edges, level in _steps(starts, ends):
-            np.add.at(times, level, np.diff(axis.time(edges)))
-            peak = max(peak, level.max())
-        return times[1 : peak + 1].copy()
+        times, peak = np.zeros(len(starts) + 1, np.int64), min(len(starts), 1)
+        for edges, beyond in _steps(*_overlaps(starts, ends)):
+            np.add.at(times, beyond + 1, np.diff(axis.time(edges)))
+            peak = max(peak, beyond.max() + 1)
+        times = times[1 : peak + 1].copy()
+        times[:1] = (self.end - self.start).clip(0).sum() - times[1:] @ np.arange(2, peak + 1)
+        return times
 
     def peaks(self, groups: int) -> Ints:
         """The most intervals open at once, per group."""
         axis, starts, ends = self._edges()
-        most = np.zeros(groups, np.int64)
-        for edges, level in _steps(starts, ends):
-            np.maximum.at(most, axis.group(edges[:-1]), level)
+        most = (sizes(axis.group(starts), groups) > 0).astype(np.int64)
+        for edges, beyond in _steps(*_overlaps(starts, ends)):
+            np.maximum.at(most, axis.group(edges[:-1]), beyond + 1)
         return most
 
     def cover(self, others: "Intervals") -> Ints:
@@ -227,8 +235,8 @@ class Intervals:
         if not len(holes) or not len(self):
             return self
         axis = _Axis([self.group, holes.group], [self.start, self.end, holes.start, holes.end])
-        first = np.searchsorted(axis.place(holes.group, holes.end), axis.place(self.group, self.start), side="right")
-        stop = np.searchsorted(axis.place(holes.group, holes.start), axis.place(self.group, self.end))
+        first = search(axis.place(holes.group, holes.end), axis.place(self.group, self.start), "right")
+        stop = search(axis.place(holes.group, holes.start), axis.place(self.group, self.end))
         # Each leaves a piece before each of its holes, and one after the last.
         pieces = stop + 1 - first
         opening = np.cumsum(pieces) - pieces

@@ -20,11 +20,9 @@ def add_stream_order(recording: Recording) -> None:
         recording.process.warn("stream_ids_missing", operations["stream"].null_count)
     start, end = ints(operations["start_ns"]), ints(operations["end_ns"])
 
-    def end_of_earlier(*keys: Ints) -> Ints:
-        return Intervals(groups(device, *keys)[0], start, end).reach_of_earlier()
-
-    early = end_of_earlier(stream, queue)
-    early -= start
+    in_queue, queues = groups(device, stream, queue)
+    earlier = Intervals(in_queue, start, end).reach_of_earlier()
+    early = earlier - start
     skewed = np.flatnonzero((early > 0) & (early <= SKEW_NS) & ((stream != NONE) | (queue != NONE)))
     recording.process.warn("timestamp_skew", len(skewed))
     skew = np.zeros(len(operations), np.int64)
@@ -34,7 +32,11 @@ def add_stream_order(recording: Recording) -> None:
     recording.process.has_streams = bool((stream != NONE).any())
     recording.process.has_queues = bool((queue != NONE).any())
     lane = stream if recording.process.has_streams else queue
-    stream_free = end_of_earlier(lane)
+    # Only on a stream that used several queues is there more to wait for.
+    of_queue, stream_free = groups(device[queues], lane[queues])[0], earlier
+    rows = np.flatnonzero((np.bincount(of_queue) > 1)[of_queue][in_queue])
+    stream_free[rows] = Intervals(of_queue[in_queue[rows]], start[rows], end[rows]).reach_of_earlier()
+    del in_queue
     stream_free[lane == NONE] = NONE
     call, call_start = ints(operations["call_id"]), ints(operations["call_start_ns"])
     launched = np.flatnonzero(matches(operations["category"], CATEGORIES[: COMM + 1].__contains__) & (call != NONE))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Ints, at, matches, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, matches, pick, search
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.operations import CUS, Operations
 from hipstream_trace.analysis.model.schema import COMM
@@ -24,20 +24,16 @@ class OwnTime:
 def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, Ints]:
     """Of one GPU's operations, in order of start. Also gives the own time before each collective, since the last."""
     window, running = _window(everything), Intervals.ungrouped(everything.start, everything.end)
-    working = running[everything.category != COMM].merged()
-    own = window.without(collectives.merged().without(working))
-    idle, on_link = own.without(working), (everything.category != COMM) & (everything.engine != CUS)
+    works = everything.category != COMM
+    working, talking = running[works].merged(), collectives.merged()
+    own = window.without(talking.without(working))
+    hosts = _before_their_launch(everything, window.without(talking), working)
+    compute = busy = working.shared_ns(window)
     del working
-    compute = busy = _length(own) - _length(idle)
-    if on_link.any():
-        compute = running[(everything.category != COMM) & ~on_link].merged().shared_ns(own)
+    if (on_link := works & (everything.engine != CUS)).any():
+        compute = running[works & ~on_link].merged().shared_ns(window)
     parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, "blocking_copy": busy - compute}
-
-    # The host is to blame for a gap until it has launched the work that ends it.
-    launched = at(everything.call_end, np.searchsorted(everything.start[:-1], idle.end))
-    gaps = idle[late := launched > idle.start]
-    hosts = Intervals.ungrouped(gaps.start, np.minimum(launched[late], gaps.end)).merged()
-    parts["unknown"] = _length(idle) - _length(hosts)
+    parts["unknown"] = _length(own) - busy - _length(hosts)
     for cause, calls in _slow_calls(everything).items():
         parts[cause] += calls.shared_ns(hosts)
         hosts = hosts.without(calls)
@@ -47,6 +43,16 @@ def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, I
     starts = collectives.start[order]
     since_previous[order] = own.cover(Intervals.ungrouped(np.append(0, starts[:-1]), starts))
     return OwnTime(list(parts.values()), _length(window)), since_previous
+
+
+def _before_their_launch(everything: Operations, silent: Intervals, working: Intervals) -> Intervals:
+    """The host is to blame for a gap until it has launched the work that ends it."""
+    if (everything.call_end == NONE).all():
+        return Intervals.join([])
+    idle = silent.without(working)
+    launched = at(everything.call_end, search(everything.start[:-1], idle.end))
+    gaps = idle[late := launched > idle.start]
+    return Intervals.ungrouped(gaps.start, np.minimum(launched[late], gaps.end)).merged()
 
 
 def _window(everything: Operations) -> Intervals:

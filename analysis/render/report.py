@@ -14,7 +14,7 @@ from hipstream_trace.analysis.metrics.summary import ProcessSummary
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.job import Job, with_job
+from hipstream_trace.analysis.ranks.job import Job
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.thumbnail import Size, Thumbnail, thumbnails
 from hipstream_trace.analysis.results import Analysis
@@ -48,8 +48,6 @@ def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to
     parts = trace_set.map(partial(_gather_process, thumbnail, limit, phases.selection), whole=limit > 0)
     summaries = [(process, part.summary) for process, part in parts]
     job = summary.job_of(trace_set, summaries)
-    if trace_set.selection.process is not None and any(part.members for _, part in summaries):
-        job = with_job(trace_set)[1]  # only the other ranks can tell its waits
     analysis = summary.assemble(trace_set, summaries, job)
     explained = [(process, part.explanation) for process, part in parts if part.explanation]
     if not limit or any(process.operation_count > limit for process, _ in parts):

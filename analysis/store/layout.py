@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Ints, Table, matches, text
@@ -67,6 +66,8 @@ def partition(directory: Path, table: str, label: str) -> Path:
 
 
 def write_table(rows: Table, path: Path) -> None:
+    import pyarrow.parquet as pq  # a command that only reads raw files starts sooner without
+
     deltas = [name for name in rows.column_names if name in _ASCENDING]
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:

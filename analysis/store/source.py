@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Table, ints, whole
@@ -99,6 +98,8 @@ class StoredSource:
         return [recording]
 
     def _stored(self, name: str, columns: list[str] | None = None, bounds: _Bounds | None = None) -> Table:
+        import pyarrow.parquet as pq  # a command that only reads raw files starts sooner without
+
         path = partition(self.directory, name, self.partition)
         with self._blaming(name), path.open("rb") as file:
             parquet = pq.ParquetFile(file, page_checksum_verification=True)

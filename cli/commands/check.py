@@ -41,11 +41,11 @@ def check(
     from hipstream_trace.analysis.gates.rules import make_rules, read_rules
     from hipstream_trace.analysis.render import check_text
     from hipstream_trace.analysis.store.atomic import protect
-    from hipstream_trace.cli import console
+    from hipstream_trace.cli import outputs
     from hipstream_trace.cli.terminal import layout
 
     files = [(path, form) for path, form in ((junit, check_text.as_junit), (markdown, check_text.as_markdown)) if path]
-    console.empty_earlier_results(junit, markdown)
+    outputs.empty_earlier_results(junit, markdown)
     wanted = make_rules(assertions or (), scope.selection(), each, ignored or ())
     if not rules and not wanted and Path("pyproject.toml").is_file():
         rules = [Path("pyproject.toml")]
@@ -55,9 +55,9 @@ def check(
         protect([*(rules or ()), *(file for repeat in repeats for file in repeat.inputs)], path)
     result = check(repeats, wanted, allow_simulated)
     for path, form in files:
-        console.write_file(path, form(result))
+        outputs.write_file(path, form(result))
     if json:
-        console.print_json(result)
+        outputs.print_json(result)
     else:
         layout.remarks(check_text.as_remarks(result))
     raise Exit(STATUS[result.outcome])

@@ -28,10 +28,10 @@ def compare(
     from hipstream_trace.analysis.gates.compare import Limits, compare
     from hipstream_trace.analysis.gates.rules import warning_codes
     from hipstream_trace.analysis.render import comparison_text
-    from hipstream_trace.cli import console
+    from hipstream_trace.cli import outputs
     from hipstream_trace.cli.terminal import layout
 
-    console.empty_earlier_results(markdown)
+    outputs.empty_earlier_results(markdown)
     growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
     limits = Limits(growth, drop, warning_codes(ignored or ()), allow_predicted=allow_simulated)
     sides = [scope.open([path], workers) for path in (base, new)]
@@ -41,13 +41,13 @@ def compare(
     sides = [[repeat.held_if_single() if html else repeat for repeat in side] for side in sides]
     comparison = compare(sides[0], sides[1], limits)
     if markdown:
-        console.write_file(markdown, comparison_text.as_markdown(comparison))
+        outputs.write_file(markdown, comparison_text.as_markdown(comparison))
     if html:
         from hipstream_trace.analysis.render.html.before_and_after import Side, comparison_page
 
-        console.write_file(html, comparison_page(comparison, Side(str(base), sides[0]), Side(str(new), sides[1])))
+        outputs.write_file(html, comparison_page(comparison, Side(str(base), sides[0]), Side(str(new), sides[1])))
     if json:
-        console.print_json(comparison)
+        outputs.print_json(comparison)
     else:
         layout.line(f"BASE {base}\nNEW  {new}")
         for listing in comparison_text.listings(comparison):

@@ -5,12 +5,12 @@ from hipstream_trace.cli.options import Json
 
 def doctor(json: Json = False) -> None:
     """What is installed, and what is missing."""
-    from hipstream_trace.cli import console, installation
+    from hipstream_trace.cli import console, installation, outputs
     from hipstream_trace.cli.terminal import layout
 
     found = installation.survey()
     if json:
-        console.print_json(found)
+        outputs.print_json(found)
         return
     for purpose in dict.fromkeys(component.purpose for component in found.checks):
         layout.heading(purpose)

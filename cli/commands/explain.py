@@ -7,7 +7,7 @@ def explain(traces: Traces, scope: Scope, workers: Workers, json: Json = False) 
     """Why work did not overlap, and the time that it cost."""
     from hipstream_trace.analysis.explain.explanation import explain
     from hipstream_trace.analysis.metrics.repeats import representative
-    from hipstream_trace.cli.console import print_json
+    from hipstream_trace.cli.outputs import print_json
     from hipstream_trace.cli.terminal import findings
 
     explanation = explain(representative(scope.open(traces, workers))[0])

@@ -23,7 +23,7 @@ def ingest(
     from hipstream_trace.analysis.ranks.search import open_trace_set
     from hipstream_trace.analysis.render import sentences
     from hipstream_trace.analysis.store.atomic import new_directory
-    from hipstream_trace.cli import console
+    from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import layout
 
     trace_set = open_trace_set(traces, pool=workers.pool())
@@ -37,7 +37,7 @@ def ingest(
         processes = write_run(trace_set, directory).processes
     stored = inventory(open_trace_set([output]), processes, output)
     if json:
-        console.print_json(stored)
+        outputs.print_json(stored)
         return
     records, whose = stored.records, counted(len(processes), "process", "processes")
     layout.line(f"Stored {records.stored:,} of {counted(records.read, 'record')} from {whose} in {output}")

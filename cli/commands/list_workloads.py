@@ -5,13 +5,13 @@ from hipstream_trace.cli.options import Json
 
 def list_workloads(json: Json = False) -> None:
     """The workloads and their parameters."""
-    from hipstream_trace.cli import console
+    from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import layout
     from hipstream_trace.cli.workload_list import describe_workloads
 
     found = describe_workloads()
     if json:
-        console.print_json(found)
+        outputs.print_json(found)
         return
     for workload in found.workloads:
         layout.heading(f"{workload.name}: {workload.summary}")

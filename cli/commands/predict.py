@@ -46,7 +46,7 @@ def predict(
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.analysis.model.units import path_text
     from hipstream_trace.analysis.store.atomic import new_directory
-    from hipstream_trace.cli import console
+    from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import prediction as terminal
 
     changes = parse_changes(
@@ -76,9 +76,9 @@ def predict(
             if not output:
                 write_predicted_run(trace_set, prediction, Path(scratch))
             recorded = Side(" ".join(map(str, traces)), [trace_set])
-            console.write_file(html, prediction_page(prediction, recorded, output or Path(scratch)))
+            outputs.write_file(html, prediction_page(prediction, recorded, output or Path(scratch)))
     if json:
-        console.print_json(prediction)
+        outputs.print_json(prediction)
     else:
         phases = [] if scope.range else [word for name in prediction.selection.ranges for word in ("--range", name)]
         terminal.show(prediction, list(map(str, traces)), [*scope.words(), *phases], ignored or [])

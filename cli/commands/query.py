@@ -20,7 +20,7 @@ def query(
     """SQL over the kernels, copies, calls, ranges, steps and collectives."""
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.analysis.sql.engine import TABLES_QUERY, ask
-    from hipstream_trace.cli.console import print_json
+    from hipstream_trace.cli.outputs import print_json
     from hipstream_trace.cli.terminal import rows
 
     if csv and json:

@@ -17,7 +17,8 @@ def report(
     """Write one HTML file that works offline."""
     from hipstream_trace.analysis.render.html import pages
     from hipstream_trace.analysis.render.report import gather
-    from hipstream_trace.cli.console import notice, write_file
+    from hipstream_trace.cli.console import notice
+    from hipstream_trace.cli.outputs import write_file
 
     repeats = scope.open(traces, workers)
     for repeat in repeats:

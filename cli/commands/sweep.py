@@ -24,7 +24,7 @@ def sweep(
 
     For example: hipstream-trace sweep overlap --env GPU_MAX_HW_QUEUES=1,2,4,8
     """
-    from hipstream_trace.cli import console
+    from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.recording.recorder import default_directory
     from hipstream_trace.cli.recording.sweep import combinations_of, record_sweep
     from hipstream_trace.cli.terminal import sweep_report
@@ -36,7 +36,7 @@ def sweep(
         points, output, force=running.force, selection=scope.selection(), pool=workers.pool(), notify=console.notice
     )
     if json:
-        console.print_json(result)
+        outputs.print_json(result)
     else:
         sweep_report.show(result, scope.words())
     if failures:

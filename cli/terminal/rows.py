@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from hipstream_trace.analysis.model.units import counted, printable
 from hipstream_trace.analysis.render import sentences
 from hipstream_trace.analysis.sql.engine import Answer
-from hipstream_trace.cli import console
+from hipstream_trace.cli import console, outputs
 from hipstream_trace.cli.terminal import layout
 
 _ROWS = 200
@@ -56,7 +56,7 @@ def as_csv(answer: Answer) -> None:
 
 def _write_csv(rows: Iterable[Sequence[object]]) -> None:
     csv.writer(lines := io.StringIO()).writerows(map(_inert, row) for row in rows)
-    console.print_text(lines.getvalue())
+    outputs.print_text(lines.getvalue())
 
 
 def _inert(value: object) -> object:

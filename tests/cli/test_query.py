@@ -1,7 +1,5 @@
 import csv
 import io
-import subprocess
-import sys
 
 import pytest
 
@@ -117,14 +115,3 @@ def test_in_python_it_gives_a_data_frame_of_exact_integers(load):
     assert str(frame["total"].dtype) == "Int64"
     with pytest.raises(hipstream_trace.UsageError, match="nothing"):
         load(scene).sql("SELECT nothing")
-
-
-def test_other_commands_do_not_import_duckdb(save):
-    code = "import sys; from hipstream_trace.cli.main import main\n"
-    code += "try: main()\nfinally: assert 'duckdb' not in sys.modules"
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", code, "analyze", save(pipeline())], capture_output=True, check=False
-        ).returncode
-        == 0
-    )

@@ -53,6 +53,18 @@ def test_start_up_imports_nothing_heavy(module):
     assert not loaded & {"pandas", "pyarrow", "rich", "jinja2", *(["numpy"] if module != "workloads.child" else [])}
 
 
+@pytest.mark.parametrize(
+    ("options", "unneeded"),
+    [((), set()), (("--json",), {"rich", "pyarrow.parquet", "hipstream_trace.analysis.graph"})],
+)
+def test_a_small_analysis_imports_only_what_it_needs(save, options, unneeded):
+    code = "import sys; from hipstream_trace.cli.main import main\n"
+    code += "try: main()\nfinally: print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-c", code, "analyze", save(pipeline(), "json"), *options]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "numpy" in loaded and not loaded & {"duckdb", "numba", *unneeded}
+
+
 def test_a_closed_pipe_and_an_ascii_terminal_keep_the_verdict(save):
     reader, writer = os.pipe()
     os.close(reader)

@@ -18,8 +18,8 @@ from hipstream_trace.analysis.readers.parsing.json_numbers import number_table
 from hipstream_trace.analysis.readers.parsing.json_text import InvalidJsonError, decoded, sound_text
 from hipstream_trace.errors import TraceError
 
-BLOCK_BYTES = 1 << 22
-_BLOCKS_AHEAD = 4
+BLOCK_BYTES = 1 << 23
+_BLOCKS_AHEAD = 3
 Columns: TypeAlias = dict[str, Ints]
 T = TypeVar("T")
 
@@ -33,11 +33,11 @@ class RecordArray:
         self._to_columns = to_columns
         self._batches: list[Future[Columns]] = []
 
-    def take(self, content: bytes, stop: int, offset: int) -> int | None:
-        """The number that stands for content[:stop] in the skeleton; None unless it is whole records of one array."""
+    def take(self, begun: bytes, content: bytes, stop: int, offset: int) -> int | None:
+        """The number that stands for begun + content[:stop] in the skeleton, if that is whole records of one array."""
         batch = Future[Columns]()
         try:
-            batch.set_result(self._decode(memoryview(content)[:stop], offset))
+            batch.set_result(self._decode([begun, memoryview(content)[:stop]], offset))
         except (msgspec.DecodeError, InvalidJsonError):
             return None
         self._batches.append(batch)
@@ -45,7 +45,7 @@ class RecordArray:
 
     def joined(self, remainder: msgspec.Raw) -> Columns:
         """The columns of the whole array, given what is left of it in the skeleton."""
-        items = self._remainder.decode(remainder)
+        items = self._remainder.decode(sound_text(bytes(remainder)))
         numbers = [item for item in items if isinstance(item, int)]
         # Joining empties a batch, so each can be claimed only once.
         unclaimed = {
@@ -59,12 +59,9 @@ class RecordArray:
             name: np.concatenate([batch.pop(name) for batch in batches], dtype=np.int64) for name in list(batches[0])
         }
 
-    def _decode(self, records: memoryview, offset: int) -> Columns:
-        array = b"".join([b"[", records, b"]"])
-        try:
-            return self._to_columns(self._records.decode(array))
-        except (msgspec.DecodeError, UnicodeError):  # mending every batch would add a quarter to the time
-            return self._to_columns(decoded(self._records, sound_text(array), lambda at: offset + at - 1))
+    def _decode(self, records: list[bytes | memoryview], offset: int) -> Columns:
+        array = b"".join([b"[", *records, b"]"])
+        return self._to_columns(_mended(self._records, array, lambda at: offset + at - 1))
 
 
 class NumberArray(RecordArray):
@@ -74,16 +71,16 @@ class NumberArray(RecordArray):
         super().__init__(record, lambda records: from_paths(partial(column, records)))
         self._from_paths, self._threads = from_paths, threads
 
-    def take(self, content: bytes, stop: int, offset: int) -> int | None:
-        if content.find(b"]", 0, stop) >= 0:  # the array may end in it, which the caller must know now
-            return super().take(content, stop, offset)
-        self._batches.append(self._threads.submit(self._decode, memoryview(content)[:stop], offset))
+    def take(self, begun: bytes, content: bytes, stop: int, offset: int) -> int | None:
+        if b"]" in begun or content.find(b"]", 0, stop) >= 0:  # the array may end in it, which the caller must know now
+            return super().take(begun, content, stop, offset)
+        self._batches.append(self._threads.submit(self._decode, [begun, memoryview(content)[:stop]], offset))
         if len(self._batches) > _BLOCKS_AHEAD:
             self._batches[-_BLOCKS_AHEAD].result()
         return len(self._batches) - 1
 
-    def _decode(self, records: memoryview, offset: int) -> Columns:
-        if found := number_table(records):
+    def _decode(self, records: list[bytes | memoryview], offset: int) -> Columns:
+        if found := number_table(*records):
             first, column_at = found
             self._records.decode(f"[{first}]")  # what holds for its layout holds for all
             return {name: _narrowed(values) for name, values in self._from_paths(column_at).items()}
@@ -100,11 +97,17 @@ def decode(path: Path, arrays: Mapping[str, RecordArray], document: type[T]) -> 
     """What could not be taken out is still in the document, so its decoding has the last word."""
     with closing(blocks(path, BLOCK_BYTES)) as content:
         rest, taken = _skeleton(content, arrays)
-    kept = sound_text(rest)
-    found: T = decoded(
-        msgspec.json.Decoder(document), kept, lambda at: at + sum(size for place, size in taken if place <= at)
+    found: T = _mended(
+        msgspec.json.Decoder(document), rest, lambda at: at + sum(size for place, size in taken if place <= at)
     )
     return found
+
+
+def _mended(decoder: "msgspec.json.Decoder[Any]", text: bytes | bytearray, place: Callable[[int], int]) -> Any:
+    try:
+        return decoder.decode(text)
+    except (msgspec.DecodeError, UnicodeError):  # mending all text would add a quarter to the time
+        return decoded(decoder, sound_text(text), place)
 
 
 def _skeleton(content: Iterable[bytes], arrays: Mapping[str, RecordArray]) -> tuple[bytearray, list[tuple[int, int]]]:
@@ -113,7 +116,9 @@ def _skeleton(content: Iterable[bytes], arrays: Mapping[str, RecordArray]) -> tu
     kept, pending, inside, seen = bytearray(), b"", None, 0
     taken: list[tuple[int, int]] = []
     for block in content:
-        pending, seen = b"".join([pending, block]), seen + len(block)  # unlike +, it lets other threads run
+        # Amid an array, a block is not copied just to put the start of its first record before it.
+        begun, pending = (pending, block) if inside and _last_border(block, inside[2]) > 0 else (b"", pending + block)
+        seen += len(block)
         while inside or (inside := opening.search(pending)):
             if inside.string is pending:
                 kept += pending[: inside.end()]
@@ -121,16 +126,17 @@ def _skeleton(content: Iterable[bytes], arrays: Mapping[str, RecordArray]) -> tu
             border, array = _last_border(pending, inside[2]), arrays[inside[1].decode()]
             if border <= 0 and len(pending) <= 2 * BLOCK_BYTES:
                 break
-            number = array.take(pending, pending.rindex(b",", 0, border), seen - len(pending)) if border > 0 else None
+            offset = seen - len(pending) - len(begun)
+            number = array.take(begun, pending, pending.rindex(b",", 0, border), offset) if border > 0 else None
             if number is None:
-                inside = None
+                begun, pending, inside = b"", begun + pending, None
                 continue
             kept += (stand_in := b"%d," % number)
-            taken.append((len(kept), border - len(stand_in)))
+            taken.append((len(kept), len(begun) + border - len(stand_in)))
             pending = pending[border:]
             break
         else:
-            kept += pending[:-256]
+            kept += memoryview(pending)[:-256]
             pending = pending[-256:]
     kept += pending
     return kept, taken

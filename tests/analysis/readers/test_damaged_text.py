@@ -27,6 +27,14 @@ def test_bad_bytes_in_a_name_cost_only_that_name(save, monkeypatch, form, block)
 
 
 @in_blocks
+def test_bad_bytes_in_a_calls_arguments_cost_nothing(save, monkeypatch, block):
+    monkeypatch.setattr(json_stream, "BLOCK_BYTES", block)
+    path = edited(save(pipeline(), "json"), b'"args": [{', b'"args": [{"name": "file", "value": "\xff"}, {')
+    assert b"\xff" in path.read_bytes()
+    assert subset(hipstream_trace.load(path).metrics(), PIPELINE_METRICS) == PIPELINE_METRICS
+
+
+@in_blocks
 @pytest.mark.parametrize(("form", "old"), [("kineto", b'"correlation"'), ("json", b'"thread_id"')])
 def test_numbers_that_are_not_finite_in_fields_that_are_not_used(save, monkeypatch, form, old, block):
     monkeypatch.setattr(json_stream, "BLOCK_BYTES", block)

@@ -28,6 +28,13 @@ def test_records_of_numbers_are_a_table(layout):
     assert column("absent").tolist() == [-1] * 6
 
 
+def test_it_makes_no_difference_where_a_block_ends():
+    content = json.dumps(RECORDS)[1:-1].encode()
+    for at in range(0, len(content), 7):
+        _, column = number_table(content[:at], memoryview(content)[at:])
+        assert column("id.b").tolist() == [record["id"]["b"] for record in RECORDS]
+
+
 def test_a_damaged_table_is_refused_or_read_as_json_reads_it():
     chance, original, refused = random.Random(1), json.dumps(RECORDS)[1:-1], 0
     for _ in range(1500):
