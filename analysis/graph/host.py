@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -146,10 +145,10 @@ class Host:
         return np.asarray((self.before != NONE) & (self.follows == self.before))
 
     @cached_property
-    def op_count(self) -> NDArray[np.unsignedinteger[Any]]:
-        """How many operations each call launched."""
-        counts = np.bincount(self.of_op + 1, minlength=len(self) + 1)[1:]
-        return counts.astype(np.min_scalar_type(counts.max(initial=0)))
+    def ops_before(self) -> Numbers:
+        """In that order: how many operations the calls before each have launched. One more value counts them all."""
+        counts = np.bincount(self.of_op + 1, minlength=len(self) + 1)[1:][self.by_thread]
+        return np.cumsum(np.append(0, counts), dtype=np.int32)
 
     @cached_property
     def cause(self) -> Numbers:
@@ -173,7 +172,8 @@ def read_host(work: Work) -> Host:
     wanted = matches(calls["name"], lambda name: any(pattern.match(name) for pattern in may_wait))
     wanted |= blockwise(is_slow, start, end)
     wanted &= matches(calls["domain"], lambda domain: domain == "runtime")
-    wanted &= (start >= start.min(where=launching, initial=-NEVER)) & (start <= start.max(where=launching, initial=0))
+    launches = start[call[call != NONE]]
+    wanted &= (start >= launches.min(initial=-NEVER)) & (start <= launches.max(initial=0))
     rows = np.flatnonzero(wanted | launching)
     if ((ordered := start[rows])[1:] <= ordered[:-1]).any():
         rows = rows[np.lexsort((-end[rows], ordered))]  # equal starts change places, so these stay as they are

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.build import Graph
@@ -103,14 +101,15 @@ class _LaunchRuns:
         continues = member & np.roll(member, 1) & host.continues_its_thread[self._order]
         self._first, self._last = np.flatnonzero(np.diff(continues, append=False)).reshape(-1, 2).T
         self.heads = self._first if isinstance(self._order, slice) else self._order[self._first]
+        self.operations = (host.ops_before[self._last + 1] - host.ops_before[self._first]).astype(np.int64)
         self.follows = np.empty(len(host), np.bool_)
         """The calls of a run but its head."""
         self.follows[self._order] = continues
 
-    def totals(self, values: NDArray[np.integer[Any]]) -> Ints:
+    def totals(self, values: Ints) -> Ints:
         """By run, of a value by call."""
         values = values[self._order]
-        but_last = np.add.reduceat(values, np.column_stack([self._first, self._last]).ravel(), dtype=np.int64)[::2]
+        but_last = np.add.reduceat(values, np.column_stack([self._first, self._last]).ravel())[::2]
         return np.asarray(but_last + values[self._last])
 
 
@@ -118,7 +117,7 @@ def as_graph_launches(graph: Graph, pace: Pace) -> Graph:
     host, time, runs = graph.host, graph.host_time, _LaunchRuns(graph)
     heads, follows = runs.heads, runs.follows
     eager = runs.totals(time.inside) + runs.totals(time.before) - time.before[heads]
-    launch = graph.usual.call_ns + runs.totals(host.op_count) * pace.graph_node_ns
+    launch = graph.usual.call_ns + runs.operations * pace.graph_node_ns
     launch += time.least_inside.dense(len(host))[heads]
     graph = without_calls(graph, before=follows, inside=follows)
     graph.host_time.inside[heads] = np.minimum(launch, eager)

@@ -14,7 +14,6 @@ from hipstream_trace.analysis.graph.compiled import run
 from hipstream_trace.analysis.graph.pieces import PARTS, WORK, Pieces, pieces_before
 from hipstream_trace.analysis.graph.replay import Replay
 from hipstream_trace.analysis.graph.threads import each
-from hipstream_trace.analysis.graph.work import previous
 from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, blocks, extent, maxima, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.work_kinds import KINDS
@@ -194,12 +193,16 @@ def _queued(replay: Replay) -> tuple[Ints, Ints]:
     """The operations that waited at their gate, and the one that went through it before each."""
     gates, start = replay.graph.gates, replay.time[: len(replay.arrival)]
     waited = start > replay.arrival
-    if not waited.any():
-        return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    order = np.lexsort((gates.turn, start))
-    ahead = previous(gates.gate[order])
-    places = np.flatnonzero(waited[order] & (ahead != NONE))
-    return order[places], order[ahead[places]]
+    parts = [np.zeros((2, 0), np.int64)]
+    for gate in np.flatnonzero(np.bincount(gates.gate[waited] + 1)[1:]):
+        members = np.flatnonzero(gates.gate == gate)
+        in_turn = np.empty_like(members)
+        in_turn[gates.turn[members]] = members
+        order = in_turn[np.argsort(start[in_turn], kind="stable")]
+        places = np.flatnonzero(waited[order[1:]])
+        parts.append(np.stack([order[places + 1], order[places]]))
+    queued, ahead = np.hstack(parts)
+    return queued, ahead
 
 
 def _walk(arrays: tuple[Any, ...]) -> None:

@@ -110,11 +110,14 @@ def _schedule(network: tuple[Any, ...], duplex: int) -> None:
     def push(heap: int, key: int, order: int, item: int) -> None:
         value, base, place = (order << _BITS) + item, base_of(heap), size[heap] & _PLACE
         size[heap] = place + 1
+        if place == 0:
+            keys[base], values[base] = key, value
+            return
         while place > 0:
-            up = base + (place - 1) // 2
+            up = (base + ((place - 1) >> 1)) & _PLACE
             if keys[up] < key or (keys[up] == key and values[up] <= value):
                 break
-            keys[base + place], values[base + place], place = keys[up], values[up], up - base
+            keys[base + place], values[base + place], place = keys[up], values[up], (up - base) & _PLACE
         keys[base + place], values[base + place] = key, value
 
     def pop(heap: int) -> Any:
@@ -135,13 +138,13 @@ def _schedule(network: tuple[Any, ...], duplex: int) -> None:
 
     def meet(waiter: int, then: int, now: int, reached: int) -> int:
         """The joints that were reached form a stack, through `pending`, for which they have no more use."""
-        ready[waiter] = max(ready[waiter], then)
-        pending[waiter] -= 1
-        if pending[waiter] == 0 and waiter < count:
-            ready[waiter] = max(ready[waiter] + delay[waiter], now)
-            push(_EVENTS, ready[waiter], _ARRIVE, waiter)
-        elif pending[waiter] == 0:
-            pending[waiter], reached = reached, waiter
+        then, left = max(ready[waiter], then), pending[waiter] - 1
+        if left == 0 and waiter < count:
+            then = max(then + delay[waiter], now)
+            push(_EVENTS, then, _ARRIVE, waiter)
+        elif left == 0:
+            left, reached = reached, waiter
+        ready[waiter], pending[waiter] = then, left
         return reached
 
     def run_host(own: int, then: int, now: int, reached: int) -> int:
@@ -173,10 +176,10 @@ def _schedule(network: tuple[Any, ...], duplex: int) -> None:
         return meet(count + own + 1, then, now, reached)
 
     for edge in range(len(joint), len(waiter_of)):
-        source = edge_before[edge]
+        source = edge_before[edge] & _PLACE
         edge_before[edge], last_edge[source] = last_edge[source], edge
-        pending[waiter_of[edge]] += 1
-    running, waiting = 1, 1 + len(speed)
+        pending[waiter_of[edge] & _PLACE] += 1
+    running, waiting = 1, 1 + (len(speed) & _PLACE)
     root, reached = len(last_edge) - 1, -1
     node, now = root, ready[root - count]
     while True:
@@ -217,15 +220,16 @@ def _schedule(network: tuple[Any, ...], duplex: int) -> None:
                 continue
 
         pool, gate = pool_of[op] & _PLACE, gate_of[op]
+        side = 2 * pool + (way[op] & 1)
         progress[pool] += (now - since[pool]) * speed[pool]
         if kind == _END:
-            node, load[2 * pool + way[op]] = count + op, load[2 * pool + way[op]] - demand[op]
+            node, load[side] = count + op, load[side] - demand[op]
             filled[pool] -= fills[op]
             if gate >= 0 and holding[gate] == op:
                 holding[gate] = -1
                 push(_EVENTS, now + linger[op], _OPEN, gate)
         else:
-            node, load[2 * pool + way[op]] = op, load[2 * pool + way[op]] + demand[op]
+            node, load[side] = op, load[side] + demand[op]
             push(running + pool, progress[pool] + effort[op], 0, op)
             filled[pool] += fills[op]
             held = hold[op] if filled[pool] >= holds_from[op] else 0
@@ -238,11 +242,14 @@ def _schedule(network: tuple[Any, ...], duplex: int) -> None:
         time[node] = since[pool] = now
 
         active = size[running + pool]
-        speed[pool], due[pool] = WHOLE if active else 0, NEVER
-        if active > 1:
+        if active == 0:
+            speed[pool], due[pool] = 0, NEVER
+            continue
+        left = max(keys[base_of(running + pool)] - progress[pool], 0)
+        if active == 1:
+            speed[pool], due[pool] = WHOLE, now + (left + WHOLE - 1) // WHOLE
+        else:
             forth, back = load[2 * pool], load[2 * pool + 1]
             speed[pool] = max(WHOLE * WHOLE // max(max(forth, back) + min(forth, back) * duplex // WHOLE, WHOLE), 1)
-        if active:
-            left = max(keys[first[running + pool]] - progress[pool], 0)
             due[pool] = now + (left + speed[pool] - 1) // speed[pool]
-            push(_EVENTS, due[pool], _END, pool)
+        push(_EVENTS, due[pool], _END, pool)
