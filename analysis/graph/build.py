@@ -103,15 +103,17 @@ def _fitted(host: Host, streams: Streams, waits: Waits, room: Room, sharing: Sha
     from_issue = np.append(waits.for_own_copy, False)[host.of_op]
     everything, crowded = find_orders(work, host, streams, waits, room, nvidia=nvidia)
     # Firmware can report a start up to a microsecond before the end that it waited for.
-    if ((met := everything.all_met(work.start, work.end)) > work.start).any():
+    if moved := ((met := everything.all_met(work.start, work.end)) > work.start).any():
         ended = everything[~everything.from_start].all_met(work.start, work.end)
         work = work.starting_at(np.maximum(work.start, ended))
-        everything, room = everything[everything.respected(work)], capacity.measure_room(work, fills)
+        everything = everything[everything.respected(work)]
         met = everything.all_met(work.start, work.end)
 
-    host_time, pools = both(
-        lambda: measure_host_time(work, host, waits), lambda: capacity.measure_pools(work, fills, sharing), len(work)
-    )
+    def others() -> tuple[HostTime, Room]:
+        return measure_host_time(work, host, waits), capacity.measure_room(work, fills) if moved else room
+
+    pools, measured = both(lambda: capacity.measure_pools(work, fills, sharing), others, len(work))
+    host_time, room = measured
 
     has_call = host.of_op != NONE
     base = np.where(from_issue, pick(host_time.issue, host.of_op), pick(host.end, host.of_op))
