@@ -16,7 +16,7 @@ README = PROJECT / "README.md"
 PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
 MANUAL = [
     PROJECT / "docs" / f"{name}.md"
-    for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query")
+    for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query", "pages")
 ]
 
 

@@ -60,11 +60,13 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
     findings = [
         named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.findings
     ]
+    counts = [(process, part.warnings) for process, part in parts]
+    warnings = warnings_of(trace_set, counts, job.warnings, has_work=any(part.devices for _, part in parts))
     if is_one_run(trace_set, [process for process, _ in parts]):
-        gains = _gains([part for _, part in parts])
+        doubted = support.job_obstacles(warnings, (part.warnings for _, part in parts))
+        gains = {} if doubted else _gains([part for _, part in parts])
         findings = [named(one, gain_ns=gains.get(one.cause)) for one in findings]
     devices = [named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.devices]
-    counts = [(process, part.warnings) for process, part in parts]
     waited = sum(job.waited_ns.get(process.source, 0) for process, _ in parts)
     return Explanation(
         schema_version=SCHEMA_VERSION,
@@ -75,7 +77,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
         lacks=list(dict.fromkeys(lack for _, part in parts for lack in part.lacks)),
-        warnings=warnings_of(trace_set, counts, job.warnings, has_work=bool(devices)),
+        warnings=warnings,
         straggler=job.straggler,
     )
 

@@ -21,7 +21,6 @@ from hipstream_trace.analysis.metrics.tally import StepTimes
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import printable, short_name
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.model.warnings import undermines
 from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
@@ -164,8 +163,7 @@ def _not_ignored(obstacles: list[str], ignored: frozenset[str]) -> list[str]:
 
 
 def _refusal(parts: list[_ProcessPrediction], warnings: list[TraceWarning], ignored: frozenset[str]) -> str | None:
-    own = {code for part in parts for code in part.warnings}
-    of_job = [warning.code for warning in warnings if warning.code not in own and undermines(warning.code, "wall_ns")]
+    of_job = support.job_obstacles(warnings, (part.warnings for part in parts))
     codes = _not_ignored([*of_job, *(code for part in parts for code in part.obstacles)], ignored)
     if not (found := next((warning for warning in warnings if warning.code in codes), None)):
         return None

@@ -1,11 +1,14 @@
 """Whether a trace can carry a conclusion, and what it lacks for a better one."""
 
+from collections.abc import Iterable
+
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, ints, matches
 from hipstream_trace.analysis.model.schema import Recording
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
 from hipstream_trace.analysis.readers import remedy_for
+from hipstream_trace.analysis.results import TraceWarning
 
 _FEW = 0.01
 """Of the operations. Most traces lose a launch or two where tracing stops."""
@@ -20,6 +23,12 @@ def obstacles(view: View) -> list[str]:
         if code == "calls_not_traced"
         or (missing[code] > _FEW * len(view.rows) if code in missing else undermines(code, "wall_ns"))
     ]
+
+
+def job_obstacles(warnings: list[TraceWarning], of_processes: Iterable[Iterable[str]]) -> list[str]:
+    """The codes of the warnings that no one process has, and that put the job's wall time in doubt."""
+    own = {code for codes in of_processes for code in codes}
+    return [warning.code for warning in warnings if warning.code not in own and undermines(warning.code, "wall_ns")]
 
 
 def missing_records(view: View) -> dict[str, int]:

@@ -24,7 +24,12 @@ from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, TraceWarning, Values
 from hipstream_trace.errors import UsageError
 
-_SIMULATED = Doubt("The run is simulated, which proves nothing about a GPU.", accepted_by="allow_simulated")
+_UNREAL = {
+    "simulated": Doubt("The run is simulated, which proves nothing about a GPU.", accepted_by="allow_simulated"),
+    "predicted": Doubt(
+        "The run is predicted, which proves nothing about a changed program.", accepted_by="allow_simulated"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,9 @@ def check(repeats: list[TraceSet], rules: list[Rule], allow_simulated: bool = Fa
             continue
         shown = typical([repeat.whole.metrics for repeat in measured])
         analysis = analysis or measured[shown].analysis
-        simulated = measured[0].analysis.source.simulated and not allow_simulated
-        judged = {rule: _judge_all(rule, measured, shown, simulated) for rule in mine}
+        source = measured[0].analysis.source
+        unreal = [_UNREAL[source.label]] if source.label and not allow_simulated else []
+        judged = {rule: _judge_all(rule, measured, shown, unreal) for rule in mine}
         if any(judgement.outcome == "fail" for of_rule in judged.values() for judgement in of_rule):
             judged, found = _investigate(selected[shown], judged)
             findings = found if findings is None else findings
@@ -98,14 +104,14 @@ def _measure(trace_set: TraceSet) -> _Measured:
     return _Measured(analysis, _Unit(None, None, analysis.metrics, analysis.null_reasons, analysis.warnings), gpus)
 
 
-def _judge_all(rule: Rule, repeats: list[_Measured], shown: int, simulated: bool) -> list[Judgement]:
+def _judge_all(rule: Rule, repeats: list[_Measured], shown: int, unreal: list[Doubt]) -> list[Judgement]:
     by_repeat = [repeat.gpus if rule.per_gpu and repeat.gpus else [repeat.whole] for repeat in repeats]
     if len({len(units) for units in by_repeat}) > 1:
         return [_judgement(rule, "cannot_tell", Doubt("the repeats do not use the same GPUs"))]
-    return [_judge(rule, units, units[shown], simulated) for units in zip(*by_repeat, strict=True)]
+    return [_judge(rule, units, units[shown], unreal) for units in zip(*by_repeat, strict=True)]
 
 
-def _judge(rule: Rule, repeats: tuple[_Unit, ...], shown: _Unit, simulated: bool) -> Judgement:
+def _judge(rule: Rule, repeats: tuple[_Unit, ...], shown: _Unit, unreal: list[Doubt]) -> Judgement:
     name = rule.assertion.metric.name
     spread = spread_of([unit.metrics.get(name) for unit in repeats])
     doubts = [
@@ -120,7 +126,7 @@ def _judge(rule: Rule, repeats: tuple[_Unit, ...], shown: _Unit, simulated: bool
         doubts = [
             Doubt(f"{unknown} {doubts[0].message}", doubts[0].warning, doubts[0].count) if doubts else Doubt(unknown)
         ]
-    doubts += [_SIMULATED] if simulated else []
+    doubts += unreal
     outcome: Outcome = (
         "cannot_tell" if doubts or not spread else "pass" if rule.assertion.holds(spread.median) else "fail"
     )

@@ -146,7 +146,7 @@ class Host:
 
     @cached_property
     def ops_before(self) -> Numbers:
-        """In that order: how many operations the calls before each have launched. One more value counts them all."""
+        """In the order of `by_thread`: how many operations the calls before each launched. A last value counts all."""
         counts = np.bincount(self.of_op + 1, minlength=len(self) + 1)[1:][self.by_thread]
         return np.cumsum(np.append(0, counts), dtype=np.int32)
 

@@ -40,7 +40,14 @@ class Path:
 
     def lengths(self) -> Ints:
         """By PARTS, hidden or not. A host that only just keeps the GPU busy is still what limits it."""
-        return sum((some.times.lengths(len(PARTS)) for some in self._pieces()), np.zeros(len(PARTS), np.int64))
+        work, found = self.replay.graph.work, np.zeros(len(PARTS), np.int64)
+        for some in self._pieces():
+            # A wait for room, behind work that still runs, is that work's time.
+            rows = np.flatnonzero(some.hideable & (some.node < len(work)))
+            rows = rows[self.before[some.node[rows]] < len(work)]
+            some.times.group[rows] = WORK + work.work_kind[self.before[some.node[rows]]]
+            found += some.times.lengths(len(PARTS))
+        return found
 
     def totals(self) -> Ints:
         """By PARTS. Time that the GPU's work hides counts as the first kind of work that hides it."""

@@ -29,6 +29,8 @@ from hipstream_trace.analysis.model.work_kinds import kinds_of
 
 _FEW = 10
 """One in so many."""
+_SEARCH_COST = 10
+"""A search takes about as long as so many rows of a table."""
 _WHENEVER_IT_STARTS = {"before", "after", "gate", "kind", "on_link", "only_copies", "selected"}
 
 
@@ -158,7 +160,7 @@ def nearest(group: Ints, asked_group: Ints, index: Ints, *, forward: bool = Fals
     members, sign = np.flatnonzero(group != NONE), -1 if forward else 1
     if len(members) and (group[members] == (only := group[members[0]])).all():  # one GPU, or one thread
         choices = np.append(members, NONE) if forward else np.append(NONE, members)
-        if _FEW * len(index) < len(group):
+        if _SEARCH_COST * len(index) < len(group):
             found = choices[np.searchsorted(members, index, "left" if forward else "right")]
         else:  # a table by index plus one, so that it reaches beyond both ends
             counts = np.diff(members + 1 + forward, prepend=0, append=len(group) + 2)

@@ -1,11 +1,11 @@
-"""The median and the spread of repeated runs."""
+"""Repeated runs: their median and spread, and the analysis of the typical one."""
 
 from collections.abc import Sequence
 from statistics import median
 
 from msgspec import structs
 
-from hipstream_trace.analysis.metrics.summary import assemble, job_of, summarise, summarise_process
+from hipstream_trace.analysis.metrics.summary import assemble, summarise, summarise_process, whole_job
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import Analysis, Repeats, Spread, Values, amount
 
@@ -33,7 +33,7 @@ def analyse(repeats: list[TraceSet]) -> Analysis:
     """The analysis of a report, without the rest of it."""
     trace_set, spread = representative(repeats)
     parts = trace_set.map(summarise_process)
-    return structs.replace(assemble(trace_set, parts, job_of(trace_set, parts)), repeats=spread)
+    return structs.replace(assemble(trace_set, parts, whole_job(trace_set, parts)), repeats=spread)
 
 
 def representative(repeats: list[TraceSet]) -> tuple[TraceSet, Repeats | None]:

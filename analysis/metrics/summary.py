@@ -82,19 +82,19 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     )
 
 
-def _job_of(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
+def _job_among(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
     return find_job(trace_set, [(process, summary.members) for process, summary in parts])
 
 
-def job_of(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
+def whole_job(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
     """If one process is selected, the others are read too: only they can tell its waits."""
     if trace_set.selection.process is not None and any(summary.members for _, summary in parts):
         return with_job(trace_set)[1]
-    return _job_of(trace_set, parts)
+    return _job_among(trace_set, parts)
 
 
 def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], job: Job | None = None) -> Analysis:
-    job = job or _job_of(trace_set, parts)
+    job = job or _job_among(trace_set, parts)
     processes = [process for process, _ in parts]
     summaries = [summary for _, summary in parts] or [_nothing(trace_set.selection)]
     total = summaries[0].total

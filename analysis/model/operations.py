@@ -51,7 +51,7 @@ class Operations:
         return cut
 
     def forget(self, *names: str) -> None:
-        """Frees these columns. They are worked out again if they are needed."""
+        """Frees these columns, and those that the view has converted. They are worked out again if they are needed."""
         for name in names:
             vars(self).pop(name, None)
         self.view.forget_columns()

@@ -55,7 +55,7 @@ class View:
         return self._columns[name]
 
     def forget_columns(self) -> None:
-        """One with nulls is a copy."""
+        """Frees what `column` has made: a packed column, or one with nulls, is a copy."""
         self._columns = {}
 
     @cached_property

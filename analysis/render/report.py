@@ -47,7 +47,7 @@ def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to
     phases = trace_set.of_measured_phases()
     parts = trace_set.map(partial(_gather_process, thumbnail, limit, phases.selection), whole=limit > 0)
     summaries = [(process, part.summary) for process, part in parts]
-    job = summary.job_of(trace_set, summaries)
+    job = summary.whole_job(trace_set, summaries)
     analysis = summary.assemble(trace_set, summaries, job)
     explained = [(process, part.explanation) for process, part in parts if part.explanation]
     if not limit or any(process.operation_count > limit for process, _ in parts):

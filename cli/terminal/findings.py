@@ -42,8 +42,10 @@ def notes(explanation: Explanation, most: int | None = None, *, with_evidence: b
         layout.paragraph(f"{'Fix: ' if finding.avoidable else ''}{finding.remedy}", indent=3)
         if gain := sentences.finding_gain(finding):
             layout.paragraph(gain, "bold", indent=3)
-        for item in finding.evidence if with_evidence else ():
-            when = f"{moment(item.at_ns):>14} for {duration(item.length_ns):>8}"
-            layout.line(f"     {item.role.replace('_', ' '):<10} {when}  {short_name(item.name, 34)}", "dim")
+        if with_evidence and finding.evidence:
+            layout.line(f"     {'worst time':<10} {'started at':>14} {'lasted':>8}", "dim")
+            for item in finding.evidence:
+                when = f"{moment(item.at_ns):>14} {duration(item.length_ns):>8}"
+                layout.line(f"     {item.role.replace('_', ' '):<10} {when}  {short_name(item.name, 34)}", "dim")
     if more := len(findings) - len(findings[:most]):
         layout.paragraph(f"And {counted(more, 'smaller finding')}: see `explain`.", "dim")

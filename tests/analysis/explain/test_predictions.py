@@ -398,3 +398,17 @@ def test_unblocked_copies_can_then_leave_their_kernels_stream(load):
 def test_tiny_copies_need_no_assumption_about_the_link(load):
     assumptions = load(in_turn(synchronize, down=19)).predict(without="host_sync")["assumptions"]
     assert assumptions and not [words for words in assumptions if "opposite way" in words]
+
+
+def test_kernels_that_wait_for_room_are_limited_by_the_kernels_that_take_it(load):
+    scene = Scene()
+    for stream, start, end in ((1, 10, 1000), (2, 900, 1900), (3, 1800, 2800)):
+        scene.kernel(start, end, stream, call=(stream, stream + 0.5), queue=stream, **FILLS)
+    limit = load(scene).predict(speedup="work=1")["limit"]
+    assert (limit["work"], limit["ns"]) == ("compute", 2_790_000)
+
+
+def test_check_calls_a_prediction_a_prediction(cli, save):
+    cli("predict", save(in_turn(synchronize)), "--without", "host_sync", "-o", "predicted")
+    done = cli("check", "predicted", "span > 1us")
+    assert done.status == 3 and "The run is predicted" in done.text and "is simulated" not in done.text

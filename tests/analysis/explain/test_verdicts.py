@@ -1,9 +1,12 @@
 """What `explain` concludes of a whole trace, and that a tiny change to a trace makes a tiny change to that."""
 
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support import cluster
 from tests.support.programs import causes, in_turn, launches, synchronize, waiting_in
 from tests.support.scene import Scene
 
@@ -92,3 +95,12 @@ def test_a_tiny_change_to_a_trace_makes_a_tiny_change_to_its_parts(cli, save, sc
         scene.kernel(-3, -2, 9, call=(-6, -5), name="other")
     after = parts()
     assert all(abs(before.get(name, 0) - after.get(name, 0)) < 0.03 for name in before | after), (before, after)
+
+
+def test_no_gain_is_given_for_a_job_that_predict_refuses(cli, tmp_path):
+    cluster.save(cluster.simulate(cluster.data_parallel, cluster.Fault(1, pause=3000), size=4), job := tmp_path / "job")
+    assert cli("explain", job, "--json").json["findings"][0]["gain_ns"] > 0
+    shutil.rmtree(job / "rank2")
+    assert cli("predict", job).status == 3
+    findings = cli("explain", job, "--json").json["findings"]
+    assert findings[0]["gpu_gain_ns"] > 0 and {finding["gain_ns"] for finding in findings} == {None}
