@@ -20,8 +20,8 @@ def operator_totals(work: Operations) -> list[OperatorTotal]:
     codes, names = labels(column)
     code, running = np.where(codes == NONE, len(names), codes)[work.rows], work.intervals.regrouped(work.device)
     everything = Operations(view, np.flatnonzero(view.categories == COMPUTE))
-    stretches, level = Intervals(everything.device, everything.start, everything.end).levels()
-    hidden = np.where(work.category == COMPUTE, stretches[level > 1].cover(running), view.compute.cover(running))
+    together = Intervals(everything.device, everything.start, everything.end).beyond_the_first().merged()
+    hidden = np.where(work.category == COMPUTE, together.cover(running), view.compute.cover(running))
     length = running.end - running.start
     sums = (totals(code, values, len(names) + 1).tolist() for values in (np.ones_like(code), length, length - hidden))
     return [OperatorTotal(*row) for row in zip([*names, None], *sums, strict=True) if row[1]]

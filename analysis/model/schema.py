@@ -59,6 +59,7 @@ MESSAGES = pa.schema(
 """What the operations with one `collective_id` were asked to do. A batch of sends and receives has several rows."""
 _FEW_VALUES = {"name", "category", "domain", "direction", "device", "stream", "queue", "thread", "skew_ns"}
 _FEW_VALUES |= {"workgroups", "workgroup_size"}
+"""The columns that take less memory as dictionaries."""
 
 
 @dataclass(frozen=True)
