@@ -23,11 +23,12 @@ from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.model.columns import Table, text
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.ranks.search import open_repeats
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.ranks.trace_set import TraceSet, inputs_of
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.render.report import gather
 from hipstream_trace.analysis.results import Analysis, Result
 from hipstream_trace.analysis.store.layout import LAYOUTS, selected_table
+from hipstream_trace.analysis.store.output_files import Kind, OutputFile, require_safe
 from hipstream_trace.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
@@ -159,14 +160,17 @@ class Trace:
         with ask(self._trace_set, query) as answer:
             return _as_frame(answer.table())
 
-    def export(self, path: str | os.PathLike[str], *, by: Literal["stream", "queue"] = "stream") -> None:
-        """Write the Perfetto timeline."""
+    def export(
+        self, path: str | os.PathLike[str], *, by: Literal["stream", "queue"] = "stream", force: bool = False
+    ) -> None:
+        """Write the Perfetto timeline. Without `force`, it replaces only an earlier timeline of ours."""
         from hipstream_trace.analysis.render.perfetto.timeline import export
 
         if by not in ("stream", "queue"):
             raise UsageError(f"by must be 'stream' or 'queue', not {by!r}")
-        self._trace_set.protect_inputs(Path(path))
-        export(self._trace_set, Path(path), by, partial(warn, stacklevel=4))
+        output = OutputFile(Path(path), Kind.TIMELINE, force)
+        require_safe([output], inputs_of(self._repeats))
+        export(self._trace_set, output, by, partial(warn, stacklevel=4))
 
     @cached_property
     def _trace_set(self) -> TraceSet:

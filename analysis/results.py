@@ -1,5 +1,6 @@
 """What `analyze` and `ingest` find, and the parts that every command's result shares. The fields are the JSON keys."""
 
+from pathlib import PurePosixPath
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -41,6 +42,11 @@ class Run(Result, frozen=True):
     failure: str | None = None
     headline: str | None = None
     """What the workload set out to show, with its own figures."""
+
+    @property
+    def program(self) -> str:
+        """Without the arguments, which may hold secrets."""
+        return self.workload or PurePosixPath(self.command[0] if self.command else "").name
 
 
 class PassedOver(Result, frozen=True):

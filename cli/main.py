@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -13,6 +12,7 @@ import typer
 
 from hipstream_trace import __version__
 from hipstream_trace.analysis.store.leftovers import leftovers
+from hipstream_trace.cli import interrupts
 from hipstream_trace.cli.commands import (
     analyze,
     check,
@@ -111,10 +111,7 @@ def _options(
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    for name in ("SIGTERM", "SIGHUP"):
-        # Like Ctrl-C: stop the child and clean up. Not under nohup, which has asked to ignore it.
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    interrupts.listen()
     try:
         app(prog_name="hipstream-trace")
     except SystemExit as stop:
@@ -133,5 +130,7 @@ def main() -> None:
 def _fail(message: str, status: int) -> NoReturn:
     from hipstream_trace.cli.console import notice
 
+    if status == 2 and interrupts.happened():
+        sys.exit(interrupts.STATUS)
     notice(f"error: {message}")
     sys.exit(status)

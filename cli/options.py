@@ -24,6 +24,7 @@ STATUS = {"pass": 0, "fail": 1, "cannot_tell": 3}
 Traces = Annotated[list[Path], Argument(metavar="TRACE...", help=TRACE_HELP)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
 Force = Annotated[bool, Option("--force", help="Replace the run directory if it exists.")]
+ForceFile = Annotated[bool, Option("--force", help="Replace an output file that hipstream-trace did not write.")]
 Markdown = Annotated[Path | None, Option(metavar="FILE", help="Also write the result as Markdown.")]
 Ignored = Annotated[
     list[str] | None, Option("--ignore-warning", metavar="CODE", help="Judge in spite of this warning.")

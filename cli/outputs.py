@@ -2,13 +2,17 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 import msgspec
 
-from hipstream_trace.analysis.store.atomic import is_stream, new_file
+from hipstream_trace.analysis.store.atomic import is_stream
+from hipstream_trace.analysis.store.output_files import Kind, OutputFile
+
+JSON = msgspec.json.Encoder(decimal_format="number")
 
 
 def silence(descriptor: int) -> None:
@@ -17,17 +21,17 @@ def silence(descriptor: int) -> None:
 
 
 def print_json(result: msgspec.Struct) -> None:
-    _write(sys.stdout, msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(result)), b"\n")
+    print_parts([msgspec.json.format(JSON.encode(result)), b"\n"])
 
 
-def print_text(content: str) -> None:
-    """As it is, in UTF-8."""
-    _write(sys.stdout, content.encode())
+def print_parts(parts: Iterable[bytes]) -> None:
+    """Stops taking parts once nobody reads them."""
+    _write(sys.stdout, parts)
 
 
-def _write(stream: TextIO, *content: bytes) -> None:
+def _write(stream: TextIO, parts: Iterable[bytes]) -> None:
     try:
-        stream.buffer.writelines(content)
+        stream.buffer.writelines(parts)
         stream.buffer.flush()
     except BrokenPipeError:
         silence(stream.fileno())
@@ -42,24 +46,24 @@ def _stream_at(path: Path) -> TextIO | None:
     return None
 
 
-def write_file(path: Path, content: str) -> None:
+def planned(path: Path | None, kind: Kind, force: bool) -> OutputFile | None:
+    # What the shell has opened for this command's output is not replaced, but written to.
+    return OutputFile(path, kind, force or bool(_stream_at(path))) if path else None
+
+
+def write_file(output: OutputFile, content: str) -> None:
     # Opened a second time, a redirected stream would have two positions, and one text would overwrite the other.
-    if stream := _stream_at(path):
-        _write(stream, content.encode(errors="backslashreplace"))
+    if stream := _stream_at(output.path):
+        _write(stream, [content.encode(errors="backslashreplace")])
         return
     # Appending: /dev/fd/3 may be a file that already holds the shell's output.
-    with new_file(path) as staging, staging.open("a", encoding="utf-8", errors="backslashreplace") as file:
+    with output.writing() as staging, staging.open("a", encoding="utf-8", errors="backslashreplace") as file:
         file.write(content)
 
 
-def empty_earlier_results(*paths: Path | None) -> None:
+def empty_earlier_results(*outputs: OutputFile | None) -> None:
     """Or an error would leave the last run's pass for CI to show."""
-    for path in (path for path in paths if path and os.path.isfile(path)):  # noqa: PTH113
-        if is_stream(path) or _stream_at(path):
-            continue
-        with path.open("rb") as file:
-            ours = file.read(100).startswith(
-                (b'<testsuites>\n  <testsuite name="hipstream-trace', b"### hipstream-trace ")
-            )
-        if ours:
-            path.write_bytes(b"")
+    for output in filter(None, outputs):
+        is_file = os.path.isfile(output.path) and not is_stream(output.path)  # noqa: PTH113
+        if is_file and not _stream_at(output.path) and output.is_ours():
+            output.path.write_bytes(b"")

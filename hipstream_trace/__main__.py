@@ -1,10 +1,11 @@
 """The start of the command's own process, with settings that a library must not make for its users."""
 
-import ctypes
+import atexit
 import gc
 import os
-import platform
 import sys
+
+from hipstream_trace.cli import interrupts
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -19,7 +20,35 @@ class _WithoutPandas:
 
 
 def start() -> None:
-    _reopen_closed_streams()
+    status: str | int | None = None
+    # It runs last. The interpreter's own shutdown would wait for a query that does not heed its interrupt.
+    atexit.register(lambda: status == interrupts.STATUS and os._exit(interrupts.STATUS))
+    try:
+        interrupts.listen()
+        sys.unraisablehook = interrupts.repeat_if_lost
+        _reopen_closed_streams()
+        _tune_for_speed()
+        from hipstream_trace.cli.main import main
+
+        main()
+    except SystemExit as stop:
+        status = stop.code
+    except BaseException as error:
+        # Python's own status for an error is 1, which CI would read as a failed assertion.
+        status = interrupts.STATUS if isinstance(error, KeyboardInterrupt) or interrupts.happened() else 2
+        if status == 2:
+            sys.excepthook(*sys.exc_info())
+            sys.stderr.write("error: hipstream-trace has a bug. Please report the lines above.\n")
+    interrupts.ignore()
+    _flush_or_drop()
+    gc.freeze()  # or Python's exit searches every module for cycles
+    sys.exit(status)
+
+
+def _tune_for_speed() -> None:
+    import ctypes
+    import platform
+
     sys.meta_path.insert(0, _WithoutPandas)
     # Not through os.environ, which a recorded program inherits. There is no linear algebra to start threads for.
     os.putenv("OPENBLAS_NUM_THREADS", "1")
@@ -29,18 +58,6 @@ def start() -> None:
         os.putenv("ARROW_DEFAULT_MEMORY_POOL", os.environ.get("ARROW_DEFAULT_MEMORY_POOL", "system"))
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, size)
-    try:
-        from hipstream_trace.cli.main import main
-
-        main()
-    except Exception:
-        # Python's own status for this is 1, which CI would read as a failed assertion.
-        sys.excepthook(*sys.exc_info())
-        sys.stderr.write("error: hipstream-trace has a bug. Please report the lines above.\n")
-        sys.exit(2)
-    finally:
-        _flush_or_drop()
-        gc.freeze()  # or Python's exit searches every module for cycles
 
 
 def _reopen_closed_streams() -> None:

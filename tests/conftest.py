@@ -52,9 +52,8 @@ def cli(capfd, monkeypatch, tmp_path):
             main()
         return Finished(stopped.value.code or 0, *capfd.readouterr())
 
-    handlers = {
-        number: signal.getsignal(number) for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
-    }
+    numbers = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
+    handlers = {number: signal.getsignal(number) for number in numbers}
     yield run
     for number, handler in handlers.items():
         signal.signal(number, handler)

@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from msgspec import Struct
 
 from hipstream_trace.analysis.graph.causes import AVOIDABLE, Cause
+from hipstream_trace.analysis.model.selection import require_regex
 from hipstream_trace.analysis.model.units import NUMBER
 from hipstream_trace.errors import UsageError, suggestion
 
@@ -94,10 +95,7 @@ def _speedup(words: str) -> Speedup:
         raise UsageError(
             f"--speedup '{words}' needs a factor of 0.001 or more: 2 is twice as fast, and 0.5 half as fast"
         )
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise UsageError(f"--speedup '{pattern}' is not a regular expression: {error}") from None
+    require_regex("--speedup", pattern)
     return Speedup(pattern, factor)
 
 

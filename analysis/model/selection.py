@@ -45,10 +45,7 @@ class Selection(Struct, frozen=True):
         if self.to_ns is not None and self.to_ns <= (self.from_ns or 0):
             raise UsageError("--to must be later than --from")
         for pattern in self.comm:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise UsageError(f"--comm '{pattern}' is not a regular expression: {error}") from None
+            require_regex("--comm", pattern)
 
     def changed(
         self,
@@ -126,6 +123,13 @@ class Selection(Struct, frozen=True):
         ranges = recording.ranges
         chosen = np.logical_or.reduce([named(ranges, pattern) for pattern in self.ranges])
         return Intervals.ungrouped(ints(ranges["start_ns"]), ints(ranges["end_ns"]))[chosen].merged(join_touching=False)
+
+
+def require_regex(option: str, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise UsageError(f"{option} '{pattern}' is not a regular expression: {error}") from None
 
 
 def named(ranges: Table, pattern: str) -> Mask:

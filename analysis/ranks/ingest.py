@@ -1,36 +1,79 @@
 """Filling a run directory from a trace set."""
 
 import shutil
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
+from hipstream_trace.analysis.ranks.pool import Pool
+from hipstream_trace.analysis.ranks.search import open_repeats, open_trace_set
 from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
 from hipstream_trace.analysis.readers.discover import RawSource
-from hipstream_trace.analysis.readers.parsing.sqlite_file import journals
 from hipstream_trace.analysis.results import Run
+from hipstream_trace.analysis.store.group import SWEEP_TABLE, Group, is_group_directory, read_group
 from hipstream_trace.analysis.store.layout import EMPTY_TABLE, LAYOUTS, STORED, partition, public_table, write_table
 from hipstream_trace.analysis.store.manifest import Manifest
 from hipstream_trace.analysis.store.ownership import files_under
+from hipstream_trace.analysis.store.raw import Notify, copy_raw_file, raw_files
 from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.errors import UsageError
+
+Stored: TypeAlias = tuple[Path, Manifest]
 
 
-def copy_raw_files(trace_set: TraceSet, directory: Path) -> None:
+def ingest(paths: Sequence[Path], directory: Path, pool: Pool, notify: Notify) -> list[Stored]:
+    """A folder of repeats, or of a sweep, keeps its shape. Gives each run directory that was written."""
+    if len(paths) > 1 or not is_group_directory(paths[0]):
+        return [_ingest_run(open_trace_set(paths, pool=pool), directory, notify)]
+    group, stored = read_group(paths[0]), []
+    for name in (Path(name).name for name in group.runs):
+        (directory / name).mkdir()
+        stored += ingest([paths[0] / name], directory / name, pool, notify)
+    if (table := paths[0] / SWEEP_TABLE).is_file():
+        copy_raw_file(table, directory / SWEEP_TABLE, notify)
+    group.write(directory)
+    return stored
+
+
+def ingest_as_repeats(paths: Sequence[Path], directory: Path, pool: Pool, notify: Notify) -> list[Stored]:
+    """Each path is one repeat, or a folder of repeats."""
+    repeats = [(path, repeat) for path in paths for repeat in open_repeats([path], pool=pool)]
+    if len(repeats) == 1 and len(repeats[0][1].sources) > 1:
+        raise UsageError(f"--as-repeats takes each TRACE as one repeat. Name them one by one: {paths[0] / '*'}")
+    owners: dict[Path, int] = {}
+    for number, (path, repeat) in enumerate(repeats):
+        if any(owners.setdefault(file.resolve(), number) != number for file in repeat.inputs):
+            raise UsageError(f"{path} is a part of an earlier repeat. Give each run once, as a file or a folder.")
+    names, stored = [f"repeat-{number}" for number in range(1, len(repeats) + 1)], []
+    for name, (path, repeat) in zip(names, repeats, strict=True):
+        (directory / name).mkdir()
+        stored.append(_ingest_run(repeat, directory / name, notify))
+        if len({frozenset(process.rank for process in manifest.processes) for _, manifest in stored}) > 1:
+            raise UsageError(
+                f"{path} has other ranks than {paths[0]}, so it is no repeat of it. Give a folder for each run."
+            )
+    Group("repeats", names).write(directory)
+    return stored
+
+
+def _ingest_run(trace_set: TraceSet, directory: Path, notify: Notify) -> Stored:
+    if trace_set.separate_runs:
+        raise UsageError(
+            f"these are {trace_set.separate_runs} separate runs, and one directory would mix them. "
+            "If they repeat one program, name each and add --as-repeats."
+        )
     (directory / "raw").mkdir()
-    for source in trace_set.sources:
-        if isinstance(source, RawSource):
-            for file in source.files:
-                target = directory / "raw" / file.relative_to(trace_set.root)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                for ending, part in {"": file, **journals(file)}.items():
-                    shutil.copyfile(part, f"{target}{ending}")
+    files = [file for source in trace_set.sources if isinstance(source, RawSource) for file in source.files]
+    targets = {file: file.relative_to(trace_set.root) for file in files}
     for raw in {source.directory / "raw" for source in trace_set.sources if isinstance(source, StoredSource)}:
-        for file in files_under(raw):
-            target = directory / "raw" / raw.parent.relative_to(trace_set.root) / file
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(raw / file, target, follow_symlinks=(raw / file).is_file())
+        targets |= {raw / file: raw.parent.relative_to(trace_set.root) / file for file in raw_files(raw)}
+    for file, target in targets.items():
+        copy_raw_file(file, directory / "raw" / target, notify)
+    return directory, write_run(trace_set, directory)
 
 
 def write_run(trace_set: TraceSet, directory: Path, run: Run | None = None) -> Manifest:

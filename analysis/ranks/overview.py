@@ -55,14 +55,20 @@ def records_of(processes: Sequence[Process]) -> Records:
     )
 
 
-def inventory(trace_set: TraceSet, processes: Sequence[Process], directory: Path) -> Inventory:
-    has_work = any(process.operation_count for process in processes)
+def inventory(runs: Sequence[tuple[TraceSet, Sequence[Process]]], directory: Path) -> Inventory:
+    """Of several runs: all their records, and each kind of warning from the first run that has it."""
+    warnings: dict[str, TraceWarning] = {}
+    for trace_set, own in runs:
+        has_work = any(process.operation_count for process in own)
+        for warning in warnings_of(trace_set, [(process, process.warnings) for process in own], has_work=has_work):
+            warnings.setdefault(warning.code, warning)
+    first, processes = runs[0][0], [process for _, own in runs for process in own]
     return Inventory(
         schema_version=SCHEMA_VERSION,
-        source=source_of(trace_set, processes),
-        run=trace_set.run,
-        selection=trace_set.selection,
-        warnings=warnings_of(trace_set, [(process, process.warnings) for process in processes], has_work=has_work),
+        source=replace(source_of(first, processes), complete=all(trace_set.complete for trace_set, _ in runs)),
+        run=first.run,
+        selection=first.selection,
+        warnings=list(warnings.values()),
         records=records_of(processes),
         directory=path_text(directory),
     )

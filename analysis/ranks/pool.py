@@ -2,6 +2,9 @@
 
 import multiprocessing
 import os
+import signal
+import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
@@ -43,29 +46,54 @@ class Pool:
                     results.append(task(item))
                     advance()
             return results
-        with progress as advance, self._executor(jobs) as executor:
-            futures = [executor.submit(task, item) for item in items]
+        with progress as advance, _cluster(self.scheduler) if self.scheduler else _processes(jobs) as executor:
+            with _interrupts_held_back():
+                futures = [executor.submit(task, item) for item in items]
             try:
                 for future in as_completed(futures):
                     future.result()
                     advance()
-            finally:
+            except Exception:
                 for future in futures:
                     future.cancel()
+                raise
             return [future.result() for future in futures]
 
-    @contextmanager
-    def _executor(self, jobs: int) -> Iterator[Executor]:
-        if self.scheduler:
-            with _cluster(self.scheduler) as executor:
-                yield executor
-            return
+
+@contextmanager
+def _processes(jobs: int) -> Iterator[Executor]:
+    others = multiprocessing.active_children()
+    with (
+        tempfile.TemporaryDirectory(prefix="hipstream-") as scratch,
+        # Not fork: pyarrow's threads are already running.
+        ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (scratch,)) as executor,
+    ):
         try:
-            # Not fork: pyarrow's threads are already running.
-            with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _end_with_parent) as executor:
-                yield executor
+            yield executor
         except BrokenExecutor:
             raise TraceError("a worker process was killed, most likely for memory. Try fewer --jobs.") from None
+        except KeyboardInterrupt:
+            for worker in set(multiprocessing.active_children()).difference(others):
+                worker.kill()
+            raise
+
+
+@contextmanager
+def _interrupts_held_back() -> Iterator[None]:
+    """Workers start in this block. They inherit its deafness to Ctrl-C, and none is left half started."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager
@@ -85,10 +113,11 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise TraceError("one rank killed every worker that tried it. Give the workers more memory.") from None
 
 
-def _end_with_parent() -> None:
-    """A parent that is killed cannot stop its workers, and each holds a rank in memory."""
+def _start_worker(scratch: str) -> None:
+    tempfile.tempdir = scratch  # the parent removes it, also when it kills the worker
 
     def watch() -> None:
+        """A parent that is killed cannot stop its workers, and each holds a rank in memory."""
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)

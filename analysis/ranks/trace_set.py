@@ -1,7 +1,7 @@
 """All the processes of a trace, and the one way to run something on each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,6 @@ from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import PassedOver, Run
-from hipstream_trace.analysis.store.atomic import protect
 from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
 from hipstream_trace.analysis.store.source import StoredSource
 from hipstream_trace.errors import suggestion
@@ -105,9 +104,6 @@ class TraceSet:
             by_name[source][source] = by_name[source.rpartition("#")[0]][source] = waiting
         return [(source, by_name[source.name]) for source in self.sources]
 
-    def protect_inputs(self, output: Path) -> None:
-        protect(self.inputs, output)
-
     def of_measured_phases(self) -> "TraceSet":
         """A workload is judged without its set-up and its validation, unless the user chose what to look at."""
         if self.selection.narrows or not self.run or not self.run.timings or not self.complete:
@@ -168,6 +164,10 @@ class TraceSet:
             raise NothingSelectedError(
                 f"--skip {wanted.skip} leaves nothing: there are {counted(steps, 'step')}.{hint}"
             )
+
+
+def inputs_of(trace_sets: Iterable[TraceSet]) -> list[Path]:
+    return [file for trace_set in trace_sets for file in trace_set.inputs]
 
 
 def _read(source: RecordingSource, only: Selection | None, only_graphs: bool) -> list[Recording]:

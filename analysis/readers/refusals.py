@@ -31,7 +31,11 @@ def known(head: FileHead) -> NoTrace | None:
         return NoTrace("unrecognised", "the text is UTF-16", "Save it as UTF-8.")
     if head.path.name == "index.yaml" and b"rocpd" in start:
         return NoTrace("companion", "it is the index of an .rpdb, and only names databases", "Give those.")
-    return OUR_TIMELINE if start.startswith(b"\n") and TIMELINE_SIGNATURE in start[:200] else None
+    return OUR_TIMELINE if is_our_timeline(start) else None
+
+
+def is_our_timeline(start: bytes) -> bool:
+    return start.startswith(b"\n") and TIMELINE_SIGNATURE in start[:200]
 
 
 def unknown(head: FileHead) -> NoTrace:

@@ -26,6 +26,7 @@ from hipstream_trace.analysis.model.columns import (
 )
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.analysis.model.variables import RANK_AND_SIZE
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.parsing import sqlite_file
 from hipstream_trace.analysis.readers.parsing.sqlite_file import quoted
@@ -34,8 +35,6 @@ from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.errors import TraceError
 
 SCHEMA_MAJOR = "3"
-_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
-_SIZE_VARIABLES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_NTASKS")
 _SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
 _TIMED = ["pid", "tid", "start", "end", "event_id"]
 # Whole columns are fetched and joined in NumPy, which is several times faster than SQLite's joins.
@@ -268,5 +267,5 @@ def _rank_and_size(variables: dict[str, Any]) -> tuple[int | None, int | None]:
     def number(name: str) -> int | None:
         return int(digits) if re.fullmatch("[0-9]{1,9}", digits := str(variables.get(name))) else None
 
-    pairs = zip(map(number, _RANK_VARIABLES), map(number, _SIZE_VARIABLES), strict=True)
+    pairs = ((number(rank), number(size)) for rank, size in RANK_AND_SIZE.items())
     return next((pair for pair in pairs if pair[0] is not None), (None, None))

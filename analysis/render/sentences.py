@@ -66,7 +66,7 @@ def origin(*sources: Source) -> list[Remark]:
 
 def title(result: Analysis | Explanation) -> str:
     run, count = result.run, len(result.devices)
-    subject = (run.workload or " ".join(run.command)) if run else "Trace"
+    subject = run.program if run else "Trace"
     names = {device.name or device.arch for device in result.devices}
     name = next(iter(names)) if len(names) == 1 else None
     gpus = (name or "one GPU") if count == 1 else f"{count} × {name}" if name else f"{count} GPUs"

@@ -1,13 +1,16 @@
 """Running a query in a DuckDB that can reach nothing but the trace's tables."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from threading import Thread
+from typing import Any, TypeAlias, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -18,6 +21,8 @@ from hipstream_trace.analysis.results import SCHEMA_VERSION, About, Source, Trac
 from hipstream_trace.analysis.sql.tables import SCHEMAS, datasets
 from hipstream_trace.errors import TraceError, UsageError
 
+T = TypeVar("T")
+Rows: TypeAlias = list[tuple[Any, ...]]
 TABLES_QUERY = """SELECT table_name AS "table", column_name AS "column", data_type AS "type"
 FROM duckdb_columns() WHERE NOT internal"""
 _READ_ONLY = "a query can only read the trace's tables. To keep its result, use --csv."
@@ -27,50 +32,76 @@ _SETTINGS: dict[str, Any] = dict.fromkeys(
 )
 
 
+class _Session:
+    """A connection that works on a thread of its own, so that Ctrl-C is heard at once."""
+
+    def __init__(self) -> None:
+        self.connection, self._abandoned = duckdb.connect(config=_SETTINGS), False
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        result = Future[T]()
+
+        def run() -> None:
+            try:
+                result.set_result(work())
+            except BaseException as error:
+                result.set_exception(error)
+
+        try:
+            Thread(target=run, daemon=True).start()
+            return result.result()
+        except KeyboardInterrupt:
+            self._abandoned = True
+            self.connection.interrupt()
+            raise
+
+    def close(self) -> None:
+        if not self._abandoned:  # closing waits for the query, which may be deep in one long function
+            self.connection.close()
+
+
 class QueryResult(About, frozen=True):
     columns: list[str]
-    rows: list[tuple[Any, ...]]
     warnings: list[TraceWarning]
+    rows: list[tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Its rows can be fetched once."""
+    """The query runs when its rows are fetched."""
 
     trace_set: TraceSet
     source: Source
     warnings: list[TraceWarning]
-    relation: duckdb.DuckDBPyRelation
+    session: _Session
+    query: str
 
-    @property
-    def columns(self) -> list[str]:
-        return self.relation.columns
-
-    def batches(self) -> Iterator[list[tuple[Any, ...]]]:
-        rows = self.relation.iter_rows()
-        while batch := list(islice(rows, _BATCH)):
-            yield batch
+    def streamed(self) -> tuple[list[str], Iterator[Rows]]:
+        """The columns' names, and the rows in batches. The first batch is fetched already."""
+        result = self.session.wait_for(partial(self.session.connection.execute, self.query))
+        names = [column[0] for column in result.description]
+        batches = iter(partial(self.session.wait_for, partial(result.fetchmany, _BATCH)), [])
+        return names, chain(list(islice(batches, 1)), batches)
 
     def table(self) -> Any:
         """DuckDB sums integers in 128 bits, which pandas would hold as objects."""
-        rows: Any = self.relation.to_arrow_table()
+        rows: Any = self.session.wait_for(lambda: self.session.connection.sql(self.query).to_arrow_table())
         for index, column in enumerate(rows.schema):
             if pa.types.is_decimal(column.type) and not column.type.scale:
                 with suppress(pa.ArrowInvalid):
                     rows = rows.set_column(index, column.name, rows[index].cast(pa.int64()))
         return rows
 
-    def result(self) -> QueryResult:
-        columns, rows = self.columns, [row for batch in self.batches() for row in batch]
-        return QueryResult(
-            SCHEMA_VERSION, self.source, self.trace_set.run, self.trace_set.selection, columns, rows, self.warnings
-        )
+    def without_rows(self, columns: list[str]) -> QueryResult:
+        run, selection = self.trace_set.run, self.trace_set.selection
+        return QueryResult(SCHEMA_VERSION, self.source, run, selection, columns, self.warnings, rows=[])
 
 
 @contextmanager
 def ask(trace_set: TraceSet, query: str) -> Iterator[Answer]:
     try:
-        with TemporaryDirectory(prefix="hipstream-") as scratch, duckdb.connect(config=_SETTINGS) as connection:
+        with TemporaryDirectory(prefix="hipstream-") as scratch, closing(_Session()) as session:
+            connection = session.connection
             if len(statements := connection.extract_statements(query)) != 1:
                 raise UsageError("give one SQL statement, such as: SELECT count(*) FROM kernels")
             if statements[0].type.name not in ("SELECT", "EXPLAIN", "MULTI"):  # a PIVOT is the last of these
@@ -85,8 +116,7 @@ def ask(trace_set: TraceSet, query: str) -> Iterator[Answer]:
             connection.execute("SET enable_external_access = false; SET lock_configuration = true")
             has_work = any(process.operation_count for process, _ in processes)
             source = source_of(trace_set, [process for process, _ in processes])
-            relation = connection.sql(query)
-            yield Answer(trace_set, source, warnings_of(trace_set, processes, has_work=has_work), relation)
+            yield Answer(trace_set, source, warnings_of(trace_set, processes, has_work=has_work), session, query)
     except duckdb.PermissionException:
         raise UsageError(_READ_ONLY) from None
     except (duckdb.Error, pa.ArrowException) as error:

@@ -12,6 +12,7 @@ from hipstream_trace.analysis.store.group import GROUP_NAME, is_group_directory
 from hipstream_trace.analysis.store.leftovers import claimed, hidden_beside
 from hipstream_trace.analysis.store.manifest import MANIFEST_NAME, is_signed
 from hipstream_trace.analysis.store.ownership import Stamp, delete_unchanged, move_into, own_files, own_stamps, stamp
+from hipstream_trace.analysis.store.permissions import restrict_like
 from hipstream_trace.errors import UsageError
 
 
@@ -45,8 +46,10 @@ def new_directory(
     given, path = path, real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     replaceable, staging = own_stamps(path), hidden_beside(path, "partial")
-    with _naming(given, staging):
+    with naming(given, staging):
         staging.mkdir()
+        if path.exists():
+            restrict_like(staging, path)
         with claimed(staging):
             try:
                 yield staging
@@ -65,18 +68,18 @@ def is_stream(path: Path) -> bool:
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
     """A hidden file to write, which then takes the path's place."""
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder. Give a file's name.")
     if is_stream(path):
-        with _naming(path, path), suppress(BrokenPipeError):
+        with naming(path, path), suppress(BrokenPipeError):
             yield path
         return
     given, path = path, real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     staging = hidden_beside(path, "partial")
-    with _naming(given, staging):
+    with naming(given, staging):
         staging.touch()
         try:
+            if path.exists():
+                restrict_like(staging, path)
             with claimed(staging):
                 yield staging
                 staging.replace(path)
@@ -85,7 +88,7 @@ def new_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming(output: Path, staging: Path) -> Iterator[None]:
+def naming(output: Path, staging: Path) -> Iterator[None]:
     """A failed write names no file, or the hidden one."""
     try:
         yield
@@ -113,6 +116,8 @@ def _publish(staging: Path, path: Path, replaceable: dict[Path, Stamp | None], n
     earlier = hidden_beside(path, "replaced")
     try:
         _require_free(path, replaceable)
+        for file in (file for file in replaceable if (staging / file).exists() and (path / file).exists()):
+            restrict_like(staging / file, path / file)
         if path.is_dir():
             path.rename(earlier)
         staging.rename(path)

@@ -9,6 +9,7 @@ import msgspec
 from hipstream_trace.errors import TraceError
 
 GROUP_NAME = "runs.json"
+SWEEP_TABLE = "sweep.parquet"
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import TypeAlias
 
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.readers.discover import siblings
-from hipstream_trace.analysis.store.group import GROUP_NAME, is_group_directory, read_group
+from hipstream_trace.analysis.store.group import GROUP_NAME, SWEEP_TABLE, is_group_directory, read_group
 from hipstream_trace.analysis.store.layout import EMPTY_TABLE, STORED, partition
 from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME, MANIFEST_NAME, is_signed, read_manifest
 from hipstream_trace.errors import TraceError
 
-_REPORT, _TIMELINE, _SWEEP = "report.html", "timeline.pftrace", "sweep.parquet"
-_OF_GROUP = {"all": (), "repeats": (_REPORT,), "sweep": (_REPORT, _SWEEP)}
+_REPORT, _TIMELINE = "report.html", "timeline.pftrace"
+_OF_GROUP = {"all": (), "repeats": (_REPORT,), "sweep": (_REPORT, SWEEP_TABLE)}
 
 Stamp: TypeAlias = tuple[int, int, int]
 """Differs once a file has been written again."""

@@ -10,6 +10,7 @@ from hipstream_trace.cli.options import (
     TRACE_HELP,
     AllowSimulated,
     Each,
+    ForceFile,
     Ignored,
     Json,
     Markdown,
@@ -35,27 +36,30 @@ def check(
     json: Json = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
     markdown: Markdown = None,
+    force: ForceFile = False,
 ) -> None:
     """Assert on metrics: exit 0 pass, 1 fail, 3 cannot tell."""
     from hipstream_trace.analysis.gates.check import check
     from hipstream_trace.analysis.gates.rules import make_rules, read_rules
+    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render import check_text
-    from hipstream_trace.analysis.store.atomic import protect
+    from hipstream_trace.analysis.store.output_files import Kind, require_safe
     from hipstream_trace.cli import outputs
     from hipstream_trace.cli.terminal import layout
 
-    files = [(path, form) for path, form in ((junit, check_text.as_junit), (markdown, check_text.as_markdown)) if path]
-    outputs.empty_earlier_results(junit, markdown)
+    cases, summary = outputs.planned(junit, Kind.JUNIT, force), outputs.planned(markdown, Kind.MARKDOWN, force)
+    outputs.empty_earlier_results(cases, summary)
     wanted = make_rules(assertions or (), scope.selection(), each, ignored or ())
     if not rules and not wanted and Path("pyproject.toml").is_file():
         rules = [Path("pyproject.toml")]
     wanted += [rule for path in rules or () for rule in read_rules(path, scope.selection(), each, ignored or ())]
-    repeats = [repeat.held_if_single() for repeat in scope.open([trace], workers)]
-    for path, _ in files:
-        protect([*(rules or ()), *(file for repeat in repeats for file in repeat.inputs)], path)
-    result = check(repeats, wanted, allow_simulated)
-    for path, form in files:
-        outputs.write_file(path, form(result))
+    repeats = scope.open([trace], workers)
+    require_safe([cases, summary], [*(rules or ()), *inputs_of(repeats)])
+    result = check([repeat.held_if_single() for repeat in repeats], wanted, allow_simulated)
+    if cases:
+        outputs.write_file(cases, check_text.as_junit(result))
+    if summary:
+        outputs.write_file(summary, check_text.as_markdown(result))
     if json:
         outputs.print_json(result)
     else:

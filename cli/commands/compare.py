@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from hipstream_trace.cli.options import STATUS, Ignored, Json, Markdown, Scope, Workers
+from hipstream_trace.cli.options import STATUS, ForceFile, Ignored, Json, Markdown, Scope, Workers
 from hipstream_trace.errors import UsageError
 
 
@@ -23,29 +23,31 @@ def compare(
     json: Json = False,
     markdown: Markdown = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as a page.")] = None,
+    force: ForceFile = False,
 ) -> None:
     """Two traces side by side: exit 1 if NEW is worse."""
     from hipstream_trace.analysis.gates.compare import Limits, compare
     from hipstream_trace.analysis.gates.rules import warning_codes
+    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render import comparison_text
+    from hipstream_trace.analysis.store.output_files import Kind, require_safe
     from hipstream_trace.cli import outputs
     from hipstream_trace.cli.terminal import layout
 
-    outputs.empty_earlier_results(markdown)
+    summary, page = outputs.planned(markdown, Kind.MARKDOWN, force), outputs.planned(html, Kind.PAGE, force)
+    outputs.empty_earlier_results(summary)
     growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
     limits = Limits(growth, drop, warning_codes(ignored or ()), allow_predicted=allow_simulated)
     sides = [scope.open([path], workers) for path in (base, new)]
-    for path in filter(None, (markdown, html)):
-        for repeat in sides[0] + sides[1]:
-            repeat.protect_inputs(path)
+    require_safe([summary, page], inputs_of(sides[0] + sides[1]))
     sides = [[repeat.held_if_single() if html else repeat for repeat in side] for side in sides]
     comparison = compare(sides[0], sides[1], limits)
-    if markdown:
-        outputs.write_file(markdown, comparison_text.as_markdown(comparison))
-    if html:
+    if summary:
+        outputs.write_file(summary, comparison_text.as_markdown(comparison))
+    if page:
         from hipstream_trace.analysis.render.html.before_and_after import Side, comparison_page
 
-        outputs.write_file(html, comparison_page(comparison, Side(str(base), sides[0]), Side(str(new), sides[1])))
+        outputs.write_file(page, comparison_page(comparison, Side(str(base), sides[0]), Side(str(new), sides[1])))
     if json:
         outputs.print_json(comparison)
     else:

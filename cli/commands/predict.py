@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from hipstream_trace.cli.options import STATUS, Force, Ignored, Json, Scope, Traces, Workers
+from hipstream_trace.cli.options import STATUS, Ignored, Json, Scope, Traces, Workers
 from hipstream_trace.errors import UsageError
 
 
@@ -32,7 +32,9 @@ def predict(
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page with the recorded and the predicted run.")
     ] = None,
-    force: Force = False,
+    force: Annotated[
+        bool, Option("--force", help="Replace the run directory, or a file that hipstream-trace did not write.")
+    ] = False,
     ignored: Ignored = None,
     json: Json = False,
 ) -> None:
@@ -45,7 +47,9 @@ def predict(
     from hipstream_trace.analysis.graph.changes import parse_changes
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.analysis.model.units import path_text
-    from hipstream_trace.analysis.store.atomic import new_directory
+    from hipstream_trace.analysis.ranks.trace_set import inputs_of
+    from hipstream_trace.analysis.store.atomic import new_directory, protect
+    from hipstream_trace.analysis.store.output_files import Kind, require_safe
     from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import prediction as terminal
 
@@ -60,23 +64,26 @@ def predict(
     if (output or html) and not changes.any:
         what = "-o stores" if output else "--html shows"
         raise UsageError(f"{what} the timeline of one change. Give that change, such as --without host_sync.")
-    trace_set = representative(scope.open(traces, workers))[0]
-    for path in filter(None, (output, html)):
-        trace_set.protect_inputs(path)
+    repeats, page = scope.open(traces, workers), outputs.planned(html, Kind.PAGE, force)
+    require_safe([page], inputs_of(repeats), output)
+    if output:
+        protect(inputs_of(repeats), output)
+    trace_set = representative(repeats)[0]
+    if output or page:
         trace_set = trace_set.held_if_single()
     prediction = predict(trace_set, changes, warning_codes(ignored or ()))
     if output and not prediction.reason:
         with new_directory(output, force, notify=console.notice) as directory:
             write_predicted_run(trace_set, prediction, directory)
         prediction = replace(prediction, directory=path_text(output))
-    if html and not prediction.reason:
+    if page and not prediction.reason:
         from hipstream_trace.analysis.render.html.before_and_after import Side, prediction_page
 
         with TemporaryDirectory() as scratch:
             if not output:
                 write_predicted_run(trace_set, prediction, Path(scratch))
             recorded = Side(" ".join(map(str, traces)), [trace_set])
-            outputs.write_file(html, prediction_page(prediction, recorded, output or Path(scratch)))
+            outputs.write_file(page, prediction_page(prediction, recorded, output or Path(scratch)))
     if json:
         outputs.print_json(prediction)
     else:

@@ -20,14 +20,13 @@ def query(
     """SQL over the kernels, copies, calls, ranges, steps and collectives."""
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.analysis.sql.engine import TABLES_QUERY, ask
-    from hipstream_trace.cli.outputs import print_json
     from hipstream_trace.cli.terminal import rows
 
     if csv and json:
         raise UsageError("give --csv or --json, not both")
     with ask(representative(scope.open([trace], workers))[0], TABLES_QUERY if sql is None else sql) as answer:
         if json:
-            print_json(answer.result())
+            rows.as_json(answer)
             return
         rows.cautions(answer)
         (rows.as_csv if csv else rows.as_tables if sql is None else rows.as_table)(answer)

@@ -7,35 +7,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from hipstream_trace.analysis.model.units import NUMBER, parse_time, printable
+from hipstream_trace.analysis.model.variables import GPU_SETTINGS
 from hipstream_trace.analysis.results import Run
 from hipstream_trace.errors import RunError, UsageError
 from hipstream_trace.workloads import catalog
 from hipstream_trace.workloads.backends import hardware
 from hipstream_trace.workloads.parameters import configure, spell
-
-# By full name, never by prefix: the environment holds secrets.
-GPU_SETTINGS = (
-    "GPU_MAX_HW_QUEUES",
-    "GPU_FORCE_BLIT_COPY_SIZE",
-    "HIP_VISIBLE_DEVICES",
-    "ROCR_VISIBLE_DEVICES",
-    "HIP_LAUNCH_BLOCKING",
-    "HIP_FORCE_DEV_KERNARG",
-    "AMD_SERIALIZE_KERNEL",
-    "AMD_SERIALIZE_COPY",
-    "AMD_DIRECT_DISPATCH",
-    "HSA_ENABLE_SDMA",
-    "HSA_CU_MASK",
-    "HSA_XNACK",
-    "ROC_GLOBAL_CU_MASK",
-    "ROC_P2P_SDMA_SIZE",
-    "DEBUG_HIP_DYNAMIC_QUEUES",
-    "DEBUG_HIP_FORCE_GRAPH_QUEUES",
-    "CUDA_DEVICE_MAX_CONNECTIONS",
-    "CUDA_LAUNCH_BLOCKING",
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_MODULE_LOADING",
-)
 
 
 @dataclass(frozen=True)

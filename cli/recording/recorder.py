@@ -25,6 +25,8 @@ from hipstream_trace.analysis.store.atomic import new_directory, real_path, visi
 from hipstream_trace.analysis.store.group import Group
 from hipstream_trace.analysis.store.leftovers import SCRATCH
 from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME
+from hipstream_trace.analysis.store.output_files import Kind, OutputFile
+from hipstream_trace.analysis.store.raw import remove_environment
 from hipstream_trace.cli.recording import rocprof
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.recording.process import Failure, Notify, supervise
@@ -89,6 +91,7 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
     failure, result = _launch(plan, raw, notify, traced=True)
     if not failure:
         marker.unlink()
+    remove_environment(raw, notify)
     timings = list(result.timings)
     if plan.untraced and not failure:
         failure, untraced = _launch(plan, raw, notify, traced=False)
@@ -115,7 +118,8 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
         message = f"{failure.message}; {cause}" if failure else f"{plan.name} ran, but {cause}"
         failure = Failure(message, interrupted=bool(failure and failure.interrupted))
         write_run(TraceSet([]), directory, replace(run, failure=message))
-    export(open_trace_set([directory], pool=pool), directory / "timeline.pftrace", notify=notify)
+    timeline = OutputFile(directory / "timeline.pftrace", Kind.TIMELINE)
+    export(open_trace_set([directory], pool=pool), timeline, notify=notify)
     return failure
 
 
@@ -154,6 +158,7 @@ def _rescue(path: Path, notify: Notify, directory: Path) -> bool:
     rescue = visible_beside(path, "raw")
     try:
         for raw in folders:
+            remove_environment(raw, notify)
             (target := rescue / raw.parent.relative_to(directory)).parent.mkdir(parents=True, exist_ok=True)
             raw.rename(target)
         if folders and not whole:

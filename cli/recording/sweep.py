@@ -14,7 +14,7 @@ from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.render.html.pages import sweep_page
 from hipstream_trace.analysis.results import SCHEMA_VERSION
-from hipstream_trace.analysis.store.group import Group
+from hipstream_trace.analysis.store.group import SWEEP_TABLE, Group
 from hipstream_trace.cli.recording import recorder
 from hipstream_trace.cli.recording.plan import Plan, for_program, for_workload
 from hipstream_trace.cli.recording.process import Notify
@@ -89,7 +89,7 @@ def record_sweep(
             rows=rows,
             directory=path_text(output),
         )
-        write_parquet(sweep, staging / "sweep.parquet")
+        write_parquet(sweep, staging / SWEEP_TABLE)
         (staging / "report.html").write_text(sweep_page(sweep, selection), encoding="utf-8")
         Group("sweep", kept, complete=not failures).write(staging)
     return sweep, failures

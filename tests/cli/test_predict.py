@@ -133,3 +133,12 @@ def test_the_stored_timeline_keeps_the_work_between_a_ranges_occurrences(cli, sa
     prediction = cli("predict", save(scene), "--range", "some", "--speedup", "work=2", "-o", "out", "--json").json
     assert cli("analyze", "out", "--json").json["metrics"]["kernel_count"] == 4
     assert cli("analyze", "out", "--range", "some", "--json").json["metrics"]["wall_ns"] == prediction["predicted_ns"]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["a{99999999999}", "(" * 2000 + ")" * 2000, "(?a)(?u)x"], ids=["count", "depth", "flags"]
+)
+@pytest.mark.parametrize(("option", "factor"), [("--speedup", "=2"), ("--comm", "")])
+def test_a_pattern_that_python_cannot_compile_is_bad_usage(cli, trace, pattern, option, factor):
+    done = cli("predict", save(pipeline()), option, pattern + factor)
+    assert done.status == 2 and option in done.err

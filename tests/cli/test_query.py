@@ -1,11 +1,13 @@
 import csv
 import io
+import subprocess
 
 import pytest
 
 import hipstream_trace
 from tests.support import cluster
 from tests.support.scene import pipeline
+from tests.support.tools import COMMAND
 
 
 @pytest.fixture
@@ -64,6 +66,22 @@ def test_names_stay_text_in_a_spreadsheet_and_on_a_terminal(cli, save):
 def test_a_long_result_is_cut_and_says_so(cli, run):
     assert "The first 200 of 50,000 rows" in cli("query", run, "FROM range(50000)").text
     assert len(cli("query", run, "FROM range(50000)", "--csv").out.splitlines()) == 50_001
+    assert cli("query", run, "FROM range(50000)", "--json").json["rows"] == [[number] for number in range(50_000)]
+
+
+def test_an_endless_result_is_streamed(cli, run):
+    endless = "FROM kernels, range(1e15::BIGINT)"
+    assert "The first 200 of over 100,000 rows" in cli("query", run, endless).text
+    for form in ("--csv", "--json"):
+        with subprocess.Popen([*COMMAND, "query", run, endless, form], stdout=subprocess.PIPE) as command:
+            assert b"work" in command.stdout.read(100_000)
+            command.stdout.close()
+            assert command.wait() == 0
+
+
+def test_a_semicolon_splits_no_cell(cli, run):
+    done = cli("query", run, "SELECT 'a;=1+1' AS \"b;=c\", ['a;=1'] AS list, 'tab\t=1' AS tab", "--csv")
+    assert done.out.splitlines() == ['"b;=c",list,tab', '"a;=1+1","[\'a;=1\']","tab\t=1"']
 
 
 @pytest.mark.parametrize(

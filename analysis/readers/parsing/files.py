@@ -79,6 +79,11 @@ def blocks(path: Path, size: int) -> Generator[bytes, None, None]:
             yield block
 
 
+def unpack(path: Path, target: Path) -> None:
+    with target.open("wb") as file:
+        file.writelines(blocks(path, 1 << 22))
+
+
 @contextmanager
 def plain(path: Path) -> Iterator[Path]:
     """The path of the content, for readers that must seek: a temporary file, if this one is gzipped."""
@@ -87,6 +92,5 @@ def plain(path: Path) -> Iterator[Path]:
             yield path
             return
         with TemporaryDirectory(prefix="hipstream-") as folder:
-            with (unpacked := Path(folder, "unpacked")).open("wb") as file:
-                file.writelines(blocks(path, 1 << 22))
+            unpack(path, unpacked := Path(folder, "unpacked"))
             yield unpacked

@@ -1,6 +1,5 @@
 """Reading an SQLite file without ever writing to it or beside it."""
 
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from hipstream_trace.analysis.model.columns import NONE, Column, Ints, Table, ints, lookup, pick, text, whole
 from hipstream_trace.analysis.model.units import printable
-from hipstream_trace.analysis.readers.parsing.files import plain
+from hipstream_trace.analysis.readers.parsing.files import blaming, plain, unpack
 from hipstream_trace.errors import TraceError
 
 MAGIC = b"SQLite format 3\0"
@@ -22,21 +21,23 @@ MAGIC = b"SQLite format 3\0"
 @contextmanager
 def read_only_uri(file: Path) -> Iterator[str]:
     """Of a database that any number of connections can read without a lock."""
-    with plain(file) as path:
-        if not (logs := journals(file)):
+    if not journals(file):
+        with plain(file) as path:
             _require_whole(path)
             yield f"{path.absolute().as_uri()}?immutable=1"
-            return
-        # A journal holds part of the data, and SQLite can apply it only by writing.
-        with TemporaryDirectory(prefix="hipstream-") as folder:
-            copy = Path(folder, "database")
-            for ending, source in {"": path, **logs}.items():
-                with plain(source) as content:
-                    shutil.copyfile(content, f"{copy}{ending}")
-            with closing(sqlite3.connect(copy)) as database:
-                database.execute("SELECT count(*) FROM sqlite_master").fetchall()
-                database.execute("PRAGMA journal_mode = DELETE").fetchall()
-            yield f"{copy.as_uri()}?immutable=1"
+        return
+    with blaming(file), TemporaryDirectory(prefix="hipstream-") as folder:
+        settled_copy(file, copy := Path(folder, "database"))
+        yield f"{copy.as_uri()}?immutable=1"
+
+
+def settled_copy(file: Path, copy: Path) -> None:
+    """Unpacked, and in one file. A journal holds part of the data, and SQLite can apply it only by writing."""
+    for ending, source in {"": file, **journals(file)}.items():
+        unpack(source, Path(f"{copy}{ending}"))
+    with closing(sqlite3.connect(copy)) as database:
+        database.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        database.execute("PRAGMA journal_mode = DELETE").fetchall()
 
 
 class Database:

@@ -3,7 +3,6 @@
 import gzip
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 import numpy as np
@@ -22,7 +21,7 @@ from hipstream_trace.analysis.model.work_kinds import KINDS
 from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.perfetto.writer import Slices, Writer
-from hipstream_trace.analysis.store.atomic import new_file
+from hipstream_trace.analysis.store.output_files import OutputFile
 
 Layout = Literal["stream", "queue"]
 UI_LIMIT = 5_000_000
@@ -32,7 +31,7 @@ _CAUSES = [cause.label for cause in Cause]
 
 
 def export(
-    trace_set: TraceSet, path: Path, by: Layout = "stream", notify: Callable[[str], None] = lambda _: None
+    trace_set: TraceSet, output: OutputFile, by: Layout = "stream", notify: Callable[[str], None] = lambda _: None
 ) -> None:
     trace_set, _ = with_job(trace_set)
     sizes = trace_set.map(_size, whole=True)
@@ -44,8 +43,8 @@ def export(
         )
     with (
         trace_set.pool.progress("Writing the timeline", len(sizes)) as advance,
-        new_file(path) as staging,
-        gzip.open(staging, "wb", 3) if path.suffix == ".gz" else staging.open("wb") as file,
+        output.writing() as staging,
+        gzip.open(staging, "wb", 3) if output.path.suffix == ".gz" else staging.open("wb") as file,
     ):
         writer, flows = Writer(cast(BinaryIO, file)), 1
         for view in trace_set.views([process for process, _ in sizes]):
