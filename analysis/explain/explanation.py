@@ -62,18 +62,21 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
     ]
     counts = [(process, part.warnings) for process, part in parts]
     warnings = warnings_of(trace_set, counts, job.warnings, has_work=any(part.devices for _, part in parts))
-    if is_one_run(trace_set, [process for process, _ in parts]):
+    processes, doubted = [process for process, _ in parts], []
+    if is_one_run(trace_set, processes):
         doubted = support.job_obstacles(warnings, (part.warnings for _, part in parts))
         gains = {} if doubted else _gains([part for _, part in parts])
         findings = [named(one, gain_ns=gains.get(one.cause)) for one in findings]
     devices = [named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.devices]
     waited = sum(job.waited_ns.get(process.source, 0) for process, _ in parts)
+    unseen = f"a part of the job is missing (see the warning {doubted[0]})" if doubted else ""
+    unseen = "one rank cannot show whether it waits for the others" if support.lacks_peers(processes, job) else unseen
     return Explanation(
         schema_version=SCHEMA_VERSION,
-        source=source_of(trace_set, [process for process, _ in parts]),
+        source=source_of(trace_set, processes),
         run=trace_set.run,
         selection=trace_set.selection,
-        verdict=_verdict(findings, devices, [code for _, part in parts for code in part.obstacles], waited),
+        verdict=_verdict(findings, devices, [code for _, part in parts for code in part.obstacles], waited, unseen),
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
         lacks=list(dict.fromkeys(lack for _, part in parts for lack in part.lacks)),
@@ -96,7 +99,9 @@ def _gains(parts: list[ProcessExplanation]) -> dict[str, int]:
     return {cause: max(gain(cause), 0) for cause in walls[0]}
 
 
-def _verdict(findings: list[Finding], devices: list[ExplainedDevice], obstacles: list[str], waited: int) -> str:
+def _verdict(
+    findings: list[Finding], devices: list[ExplainedDevice], obstacles: list[str], waited: int, unseen: str
+) -> str:
     span = sum(device.span_ns for device in devices)
     if not span:
         return "There is no GPU work to explain."
@@ -121,4 +126,5 @@ def _verdict(findings: list[Finding], devices: list[ExplainedDevice], obstacles:
         )
     limits = {kind: sum(device.limit.ns for device in devices if device.limit.work == kind) for kind in KINDS}
     limit = max(limits, key=limits.__getitem__)
-    return f"Nothing avoidable. The limit is {KINDS[limit]}: {percent(limits[limit] / span)} of the critical path."
+    verdict = f"Cannot tell what is avoidable: {unseen}" if unseen else "Nothing avoidable"
+    return f"{verdict}. The limit is {KINDS[limit]}: {percent(limits[limit] / span)} of the critical path."

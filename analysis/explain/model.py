@@ -44,7 +44,6 @@ class Outcome:
     """What a prediction tells of a replay, beside its wall time."""
 
     steps: StepTimes
-    elapsed_ns: int
     path_lengths: Ints
     """By PARTS, on the GPU that takes longest."""
 
@@ -58,6 +57,7 @@ class Model:
         device = at(view.column("device"), view.rows)
         self.devices: list[int] = device[distinct_rows(device)].tolist()
         self._spans: dict[_Case, dict[int, int]] = {}
+        self._walls: dict[_Case, int] = {}
         self._latest: dict[Changes, Replay] = {}
         self._outcomes: dict[Changes, Outcome] = {}
         self._note(_Case(Changes()), self.recorded)
@@ -154,6 +154,7 @@ class Model:
         each(lambda task: task(), tasks, len(graph.work))
 
     def _note(self, case: _Case, found: Timing) -> None:
+        self._walls[case] = found.wall_ns
         self._spans[case] = {gpu: found.span_ns(gpu) for gpu in self.devices}
 
     def slowest_device(self, changes: Changes) -> int:
@@ -163,7 +164,7 @@ class Model:
         if changes not in self._outcomes:
             found = self.replay(changes)
             lengths = critical_path(found, self.slowest_device(changes)).lengths()
-            self._outcomes[changes] = Outcome(found.step_times(), found.elapsed_ns, lengths)
+            self._outcomes[changes] = Outcome(found.step_times(), lengths)
         return self._outcomes[changes]
 
     def span_ns(self, changes: Changes, device: int) -> int:
@@ -172,14 +173,15 @@ class Model:
         return self._spans[case][device]
 
     def wall_ns(self, changes: Changes) -> int:
-        return max(self.span_ns(changes, device) for device in self.devices)
+        self.measure([changes])
+        return self._walls[_Case(_in_order(changes))]
 
     def bounds(self, changes: Changes) -> tuple[int, int]:
         """Of changes that were studied. The host's and the link's pace may be off, and so may the way that work shares
         the GPU. Both add up."""
         middle, changes = self.wall_ns(changes), _in_order(changes)
-        paced = [max(self._spans[_Case(changes, pace)].values()) for pace in PACES]
+        paced = [self._walls[_Case(changes, pace)] for pace in PACES]
         cases = [_Case(changes, sharing=sharing) for sharing in SHARINGS]
-        shared = [max(self._spans[case].values()) for case in cases if case in self._spans]
+        shared = [self._walls[case] for case in cases if case in self._walls]
         low, high = (extreme(middle, *paced) + extreme([middle, *shared]) - middle for extreme in (min, max))
         return max(low, 0), high

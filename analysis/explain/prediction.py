@@ -65,6 +65,8 @@ def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = fro
     )
     if reason := _refusal([part for _, part in parts], warnings, ignored):
         return msgspec.structs.replace(prediction, reason=reason)
+    if changes.removes(Cause.STRAGGLER) and support.lacks_peers([process for process, _ in parts], job):
+        return msgspec.structs.replace(prediction, reason="One rank cannot show a straggler. Trace every rank.")
     _require_a_match(working, changes)
 
     slowest = max(working, key=lambda part: part.recorded_ns)
@@ -137,7 +139,7 @@ def _option(model: Model, asked: Changes) -> tuple[Option, StepTimes]:
 
 
 def _median_step(of_processes: list[StepTimes]) -> int | None:
-    """As `analyze` has it: each step takes as long as it does on its slowest GPU."""
+    """As `analyze` has it: each step takes as long as it does in its slowest process."""
     key, time = (np.concatenate([getattr(steps, name) for steps in of_processes]) for name in ("key", "time"))
     return typical(StepTimes.of(0 * key, key, time).time, 0) if len(key) else None
 

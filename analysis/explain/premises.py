@@ -55,9 +55,6 @@ def premises(model: Model, changes: Changes) -> list[str]:
     said += blind_spots(model)
     if any(support.missing_records(model.view).values()):
         said.append("The work of the calls without a GPU record takes no time.")
-    if model.recorded.elapsed_ns > (1 + SMALLEST_FINDING) * model.recorded.wall_ns:
-        before, after = map(duration, (model.recorded.elapsed_ns, model.outcome(changes).elapsed_ns))
-        said.append(f"The wall time is that of one GPU. All the GPUs together took {before}, and would take {after}.")
     return said + _host_bound(model, changes)
 
 

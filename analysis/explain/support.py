@@ -1,12 +1,13 @@
 """Whether a trace can carry a conclusion, and what it lacks for a better one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, ints, matches
-from hipstream_trace.analysis.model.schema import Recording
+from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
+from hipstream_trace.analysis.ranks.job import Job
 from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import TraceWarning
 
@@ -27,8 +28,14 @@ def obstacles(view: View) -> list[str]:
 
 def job_obstacles(warnings: list[TraceWarning], of_processes: Iterable[Iterable[str]]) -> list[str]:
     """The codes of the warnings that no one process has, and that put the job's wall time in doubt."""
-    own = {code for codes in of_processes for code in codes}
+    own = {"lone_rank", *(code for codes in of_processes for code in codes)}  # a rank's own time can be replayed
     return [warning.code for warning in warnings if warning.code not in own and undermines(warning.code, "wall_ns")]
+
+
+def lacks_peers(processes: Sequence[Process], job: Job) -> bool:
+    """Whether it is one rank of a larger job, so that nothing tells its waits for the others from its transfers."""
+    is_member = any(max(process.world_size or 0, (process.rank or 0) + 1) > 1 for process in processes)
+    return is_member and len({process.rank for process in processes}) == 1 and not job.waited_ns
 
 
 def missing_records(view: View) -> dict[str, int]:

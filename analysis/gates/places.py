@@ -50,7 +50,7 @@ def _stretches(work: Operations, metric: str, wants_less: bool) -> tuple[str, In
         first = np.maximum(work.call_start, work.column("stream_free_ns")) if family == "ready" else work.call_start
         return "the slowest one", Intervals(work.cell, first, work.call_end if "call" in metric else work.start)[chosen]
     if family == "step":
-        return "the slowest step", work.view.steps.times[np.unique(work.turn[work.turn != NONE])]
+        return "the slowest step", work.view.steps.times[np.unique(work.step[work.step != NONE])]
     if family in ("span", "wall", "idle") or metric == "busy_share":
         busy = intervals.regrouped(work.occurrence).merged()
         gaps = Intervals(busy.group[1:], busy.end[:-1], busy.start[1:])

@@ -13,6 +13,7 @@ from hipstream_trace.analysis.metrics.tally import StepTimes
 from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, at, groups
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.selection import FOREVER
+from hipstream_trace.analysis.model.steps import time_steps
 
 
 @dataclass(frozen=True)
@@ -44,27 +45,23 @@ class Timing:
     def span_ns(self, device: int) -> int:
         return int((self.spans.end - self.spans.start)[self.spans.group == device].sum())
 
-    @property
+    @cached_property
     def wall_ns(self) -> int:
-        return max(map(self.span_ns, np.unique(self.spans.group).tolist()), default=0)
-
-    @property
-    def elapsed_ns(self) -> int:
-        """The wall time, had all the GPUs been one."""
-        work, together = self.graph.work, self.selected.as_one_group()
-        return int(together.hulls(at(work.ops.occurrence, work.measured)).merged().lengths(1)[0])
+        work, gpus = self.graph.work, np.unique(self.spans.group)
+        if len(gpus) == 1:
+            return self.span_ns(gpus[0])
+        return int(self.selected.as_one_group().hulls(at(work.ops.occurrence, work.measured)).merged().lengths(1)[0])
 
     def step_times(self) -> StepTimes:
-        """Of the selected steps, each on its slowest GPU."""
-        work, steps = self.graph.work, self.graph.work.ops.view.steps
-        rows = np.flatnonzero(work.ops.turn != NONE)
-        turn, first = groups(work.ops.turn[rows])
-        turns = work.ops.turn[rows[first]]
-        own = Intervals(turn, self.start[rows], self.end[rows]).hulls(turn).regrouped(steps.device[turns])
-        earlier = own.longest_reaching_earlier()
-        time = (own.end - np.where(earlier == NONE, own.start, own.end[earlier])).clip(0)
-        chosen = np.unique(turn[work.measured[rows]])
-        return StepTimes.of(0 * chosen, steps.key[steps.times.group[turns[chosen]]], time[chosen])
+        """Of the selected steps."""
+        ops, view = self.graph.work.ops, self.graph.work.ops.view
+        if not len(view.steps):
+            return StepTimes()
+        times = time_steps(
+            Intervals(ops.device, self.start, self.end), ops.step, len(view.steps), view.selection.device
+        )
+        chosen = np.unique(ops.step[self.graph.work.measured & (ops.step != NONE)])
+        return StepTimes.of(0 * chosen, view.steps.key[chosen], (times.end - times.start)[chosen])
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ LAUNCH_METRICS = [
 ]
 _STEP_METRICS = _distribution(
     "step_time",
-    "from the end of one step's GPU work to the end of the next one's, on the slowest GPU",
+    "from the end of one step's GPU work to the end of the next one's, over all of a process's GPUs",
     "the trace has no steps: name their ranges with --steps, or try --steps auto",
     none_is_unknown=True,
 )
@@ -110,7 +110,12 @@ _OTHER_METRICS = [
     _sum("stream_count", "streams that ran an operation", _NO_STREAMS),
     _sum("queue_count", "hardware queues that ran an operation", _NO_QUEUES),
     _sum("span_ns", "first GPU start to last GPU end"),
-    Metric("wall_ns", "ns", "the longest span of any GPU", lambda tally: tally.peaks["wall_ns"]),
+    Metric(
+        "wall_ns",
+        "ns",
+        "first GPU start to last GPU end over all of a process's GPUs; of a job, the longest process's",
+        lambda tally: tally.peaks["wall_ns"],
+    ),
     _sum("busy_ns", "time when any operation runs"),
     _difference("idle_ns", "the span less the busy time", whole="span_ns", part="busy_ns"),
     _quotient(
@@ -180,12 +185,20 @@ _OTHER_METRICS = [
         "mean",
         "streams active at once, while any is",
         part="every_stream_ns",
-        of="busy_ns",
-        gaps=(_NO_STREAMS, _none("busy_ns", "no GPU work was recorded")),
+        of="any_stream_ns",
+        gaps=(_NO_STREAMS, _none("any_stream_ns", "no GPU work was recorded")),
     ),
 ]
 _STEP_COUNT = replace(_STEP_METRICS[-1], name="step_count", meaning="steps that launched GPU work")
-METRICS = {metric.name: metric for metric in (*_OTHER_METRICS, _STEP_COUNT, *_STEP_METRICS, *LAUNCH_METRICS)}
+_STEP_MEAN = replace(
+    _STEP_METRICS[0],
+    name="step_time_mean_ns",
+    meaning="the mean step's time",
+    formula=lambda tally: tally.steps.means(tally.rows),
+)
+METRICS = {
+    metric.name: metric for metric in (*_OTHER_METRICS, _STEP_COUNT, _STEP_MEAN, *_STEP_METRICS, *LAUNCH_METRICS)
+}
 
 
 def values(tally: Tally, metrics: Iterable[Metric] = METRICS.values()) -> list[Values]:

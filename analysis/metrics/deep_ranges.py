@@ -22,11 +22,12 @@ def measure_deep(work: Operations, first: Ints, stop: Ints) -> Tally:
     sums = {name: slices.sums(values, low, high) for name, values in pieces.sums.items()}
     gpus = [np.flatnonzero(work.device == device) for device in work.by_gpu()]
     timed = combine([(_of_gpu(work[own], *np.searchsorted(own, [first, stop])), np.arange(rows)) for own in gpus], rows)
+    wall = slices.largest(work.end, first, stop) + slices.largest(-work.start, first, stop)
     samples = {
         name: SharedSamples(own.value, own.count, np.arange(rows), *np.searchsorted(own.row, [low, high]))
         for name, own in pieces.samples.items()
     }
-    return Tally(rows, sums | timed.sums, timed.peaks, samples, _steps(pieces.steps, low, high))
+    return Tally(rows, sums | timed.sums, timed.peaks | {"wall_ns": wall}, samples, _steps(pieces.steps, low, high))
 
 
 def _of_gpu(work: Operations, first: Ints, stop: Ints) -> Tally:
@@ -36,7 +37,7 @@ def _of_gpu(work: Operations, first: Ints, stop: Ints) -> Tally:
     spans = Intervals(np.full(len(first), work.device[0]), start, end)
     sums |= {"span_ns": end - start, "compute_in_span_ns": work.view.compute.cover(spans)}
     sums |= {"stream_count": _distinct(work.stream, first, stop), "queue_count": _distinct(work.queue, first, stop)}
-    return Tally(len(first), sums, peaks | {"wall_ns": end - start})
+    return Tally(len(first), sums, peaks)
 
 
 def _running(work: Operations, first: Ints, stop: Ints) -> tuple[dict[str, Ints], dict[str, Ints]]:

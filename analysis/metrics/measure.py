@@ -1,5 +1,6 @@
 """From operations to a tally."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -52,7 +53,7 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
     spans = everything.hulls(work.occurrence).merged()
     compute_in_span = beside_compute(spans)
     is_whole = work.rows is work.view.rows and not work.view.selection.narrows
-    peaks = {"wall_ns": maxima(row_of_cell, spans.lengths(cells), rows)}
+    peaks = {"wall_ns": length(spans) if len(np.unique(row_of_cell)) == cells else wall_times(work, row, rows)}
     sums = {
         "kernel_count": sizes(row, rows, is_kernel),
         "copy_count": sizes(row, rows, is_copy),
@@ -68,7 +69,7 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
     }
     of_lanes("kernel", everything[is_kernel].uncrossed())
     of_lanes("stream", merged_per(work, work.stream).uncrossed())
-    sums["busy_ns"] = sums.pop("any_stream_ns")
+    sums["busy_ns"] = sums["any_stream_ns"]
     classes = {
         "copy": is_copy,
         "comm": work.category == COMM,
@@ -80,6 +81,25 @@ def measure(work: Operations, row: Ints, rows: int) -> Tally:
         sums[f"{name}_ns"] = length(union)
         sums[f"{name}_hidden_ns"] = beside_compute(union)
     return Tally(rows, sums, peaks, launch_samples(work, row), step_times(work, row))
+
+
+def wall_times(work: Operations, row: Ints, rows: int) -> Ints:
+    """From the first start to the last end on any of a row's GPUs, with the occurrences taken together."""
+    return Intervals(row, work.start, work.end).hulls(work.occurrence).merged().lengths(rows)
+
+
+def measure_gpus(work: Operations, row: Ints, rows: int) -> tuple[Tally, Tally]:
+    """The selected work: a row for each GPU, and the process as a whole."""
+    gpus, view = measure(work, row, rows), work.view
+    if len(view.skipped):  # a GPU that still runs a skipped step's work is not idle
+        running = Operations(view, np.union1d(view.rows, view.skipped), view.window)
+        spans = Intervals(work.device, work.start, work.end).hulls(work.occurrence).merged()
+        busy = Intervals(running.device, running.start, running.end).merged().cover(spans)
+        gpus = replace(gpus, sums=gpus.sums | {"busy_ns": totals(groups(spans.group)[0], busy, rows)})
+    total = gpus.pooled()
+    if rows > 1:
+        total = replace(total, peaks=total.peaks | {"wall_ns": wall_times(work, np.zeros_like(row), 1)})
+    return gpus, total
 
 
 def measure_slices(

@@ -19,7 +19,7 @@ _DEVIATIONS = 5
 
 @dataclass(frozen=True)
 class ListedSteps:
-    """One process's steps. The first two fields have them all; the rest have a row per selected step and GPU."""
+    """One process's steps. The first two fields have them all; the rest have a row per selected step."""
 
     key: Ints
     issued: Ints
@@ -28,31 +28,29 @@ class ListedSteps:
     """Among all the steps, as --skip counts."""
     names: list[str]
     times: Intervals
-    """Grouped by GPU number."""
+    """Grouped by the GPU on which each ends."""
 
 
 def step_times(work: Operations, row: Ints) -> StepTimes:
     """For each row, the steps that hold any of its work."""
     if not len(work.view.steps):
         return StepTimes()
-    row, turn = _turns(work, row)
-    times = work.view.steps.times[turn]
-    return StepTimes.of(row, work.view.steps.key[times.group], times.end - times.start)
+    row, step = _steps_of(work, row)
+    times = work.view.steps.times[step]
+    return StepTimes.of(row, work.view.steps.key[step], times.end - times.start)
 
 
 def listed_steps(work: Operations) -> ListedSteps | None:
     steps = work.view.steps
     if not len(steps):
         return None
-    _, turn = _turns(work, np.zeros(len(work), np.int64))
-    step = steps.times.group[turn]
+    _, step = _steps_of(work, np.zeros(len(work), np.int64))
     repeats = maxima(steps.name, steps.nth, len(steps.words)) > 0
     names = [
         f"{steps.words[name]} {nth + 1}" if repeats[name] else steps.words[name]
         for name, nth in zip(steps.name[step].tolist(), steps.nth[step].tolist(), strict=True)
     ]
-    times = steps.times[turn].regrouped(steps.device[turn])
-    return ListedSteps(steps.key, steps.host.start, step, names, times)
+    return ListedSteps(steps.key, steps.host.start, step, names, steps.times[step])
 
 
 def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) -> list[Step]:
@@ -99,14 +97,14 @@ def _on_one_clock(parts: list[ListedSteps]) -> Ints:
     return np.concatenate(times)
 
 
-def _turns(work: Operations, row: Ints) -> tuple[Ints, Ints]:
+def _steps_of(work: Operations, row: Ints) -> tuple[Ints, Ints]:
     """A time window keeps the steps whose middle it holds."""
-    stepped = np.flatnonzero(work.turn != NONE)
-    stepped = stepped[groups(row[stepped], work.turn[stepped])[1]]
-    times, (first, last) = work.view.steps.times[work.turn[stepped]], work.view.window
+    stepped = np.flatnonzero(work.step != NONE)
+    stepped = stepped[groups(row[stepped], work.step[stepped])[1]]
+    times, (first, last) = work.view.steps.times[work.step[stepped]], work.view.window
     middle = times.start + (times.end - times.start) // 2
     kept = stepped[(middle >= first) & (middle < last)]
-    return row[kept], work.turn[kept]
+    return row[kept], work.step[kept]
 
 
 def _standing_out(time: Ints, position: Ints) -> list[Literal["warm_up", "stall"] | None]:

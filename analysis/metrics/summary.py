@@ -10,7 +10,7 @@ import numpy as np
 from hipstream_trace.analysis.metrics import catalog
 from hipstream_trace.analysis.metrics.device import details
 from hipstream_trace.analysis.metrics.lookalikes import lookalike_warnings, lookalikes
-from hipstream_trace.analysis.metrics.measure import measure
+from hipstream_trace.analysis.metrics.measure import measure_gpus
 from hipstream_trace.analysis.metrics.operators import combine_operators, operator_totals
 from hipstream_trace.analysis.metrics.ranges import RangeTally, combine_ranges, measure_ranges
 from hipstream_trace.analysis.metrics.steps import ListedSteps, job_steps, listed_steps
@@ -39,6 +39,7 @@ from hipstream_trace.analysis.results import (
 @dataclass(frozen=True)
 class ProcessSummary:
     total: Tally
+    by_gpu: Tally
     devices: list[Device]
     """They do not name their process yet: its label depends on all the others."""
     warnings: dict[str, int]
@@ -59,19 +60,20 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     row, first = groups(work.device)
     gpus = [view.process.gpu(device) for device in work.device[first].tolist()]
     with ThreadPoolExecutor(1) as thread:  # NumPy lets the two run side by side
-        measured = thread.submit(measure, work, row, len(gpus))
+        measured = thread.submit(measure_gpus, work, row, len(gpus))
         parts = thread.submit(lambda: [] if brief else members(view))
         additions = [] if brief else [details(work[work.device == gpu.id]) for gpu in gpus]
-    tally = measured.result()
+    tally, total = measured.result()
     devices = [
         Device(process="", device=gpu.id, name=gpu.name, arch=gpu.arch, metrics=metrics, null_reasons=reasons)
         for gpu, metrics, reasons in zip(gpus, catalog.values(tally), catalog.null_reasons(tally), strict=True)
     ]
     if brief:
-        return ProcessSummary(tally.pooled(), devices, view.warnings())
+        return ProcessSummary(total, tally, devices, view.warnings())
     devices = [add(device) for add, device in zip(additions, devices, strict=True)]
     return ProcessSummary(
-        total=tally.pooled(),
+        total=total,
+        by_gpu=tally,
         devices=devices,
         warnings=view.warnings(),
         ranges=measure_ranges(work),

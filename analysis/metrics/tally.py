@@ -65,7 +65,7 @@ class SharedSamples:
 
 @dataclass(frozen=True)
 class StepTimes:
-    """Each step of each row once, with its time on its slowest GPU."""
+    """Each step of each row once, with its time in its slowest process."""
 
     row: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     key: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -75,6 +75,11 @@ class StepTimes:
     def of(row: Ints, key: Ints, time: Ints) -> "StepTimes":
         number, first = groups(row, key)
         return StepTimes(row[first], key[first], maxima(number, time, len(first)))
+
+    def means(self, rows: int) -> Ints:
+        """To the nearest nanosecond."""
+        counts = np.bincount(self.row, minlength=rows).clip(1)
+        return np.asarray((2 * totals(self.row, self.time, rows) + counts) // (2 * counts))
 
 
 @dataclass(frozen=True)

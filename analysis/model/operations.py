@@ -180,6 +180,6 @@ class Operations:
         return groups(shared, np.where(shared == NONE, self.rows, NONE))[0]
 
     @cached_property
-    def turn(self) -> Ints:
-        """Its row of the view's step times, or NONE."""
-        return self._mine(self.view.steps.turn)
+    def step(self) -> Ints:
+        """Its place among the view's steps, or NONE."""
+        return self._mine(self.view.steps.of_operation)

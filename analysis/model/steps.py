@@ -1,4 +1,4 @@
-"""A program's iterations, and how long each took on each GPU."""
+"""A program's iterations, and how long each took over all of a process's GPUs."""
 
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -13,13 +13,15 @@ from hipstream_trace.analysis.model.columns import (
     groups,
     ints,
     labels,
+    maxima,
+    minima,
     places_in,
     take_ints,
 )
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.loops import loop_iterations
 from hipstream_trace.analysis.model.schema import Recording
-from hipstream_trace.analysis.model.selection import AUTO, Selection, named
+from hipstream_trace.analysis.model.selection import AUTO, FOREVER, Selection, named
 
 DEFAULT_PATTERN = "ProfilerStep#*"
 
@@ -34,11 +36,10 @@ class Steps:
     nth: Ints
     """How many of that name came before, with or without GPU work: ranks agree on that."""
     host: Intervals
-    turn: Ints
-    """By operation: its row of `times`, or NONE. A turn is one step on one GPU."""
+    of_operation: Ints
+    """Its step, or NONE."""
     times: Intervals
-    """Grouped by step."""
-    device: Ints
+    """Grouped by the GPU on which the step's work ends. With `--device`, they are that GPU's alone."""
 
     def __len__(self) -> int:
         return len(self.name)
@@ -64,22 +65,26 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
         host, name, words = _from_ranges(recording.ranges, selection.steps or DEFAULT_PATTERN)
     nth = places_in(name)
     if not len(host):
-        return Steps(name, words, nth, host, constant(NONE, len(operations)), host, device=name)
+        return Steps(name, words, nth, host, constant(NONE, len(operations)), host)
 
     holder = host.holding(np.zeros(len(operations), np.int64), ints(operations["issued_ns"]))
-    rows = np.flatnonzero(holder != NONE)
-    step, first_of_step = groups(holder[rows])
-    working, device = holder[rows[first_of_step]], ints(operations["device"])[rows]
-    turn = np.full(len(operations), NONE)
-    turn[rows], first = groups(device, step)
-    start = ints(operations["start_ns"]) + ints(operations["skew_ns"])
-    own = Intervals(turn[rows], start[rows], ints(operations["end_ns"])[rows]).hulls(turn[rows])
-    own = own.regrouped(groups(device[first])[0])
-    previous_end = own.reach_of_earlier()
-    times = Intervals(
-        step[first], np.where(previous_end == NONE, own.start, previous_end), np.maximum(own.end, previous_end)
-    )
-    return Steps(name[working], words, nth[working], host[working], turn, times, device[first])
+    rows, step = np.flatnonzero(holder != NONE), np.full(len(operations), NONE)
+    step[rows], first = groups(holder[rows])
+    working, start = holder[rows[first]], ints(operations["start_ns"]) + ints(operations["skew_ns"])
+    work = Intervals(ints(operations["device"]), start, ints(operations["end_ns"]))
+    times = time_steps(work, step, len(working), selection.device)
+    return Steps(name[working], words, nth[working], host[working], step, times)
+
+
+def time_steps(work: Intervals, step: Ints, count: int, device: int | None) -> Intervals:
+    """Each runs from the previous one's end. The work is grouped by GPU, and only `device` counts if it is given."""
+    counted = (step != NONE) & (True if device is None else work.group == device)
+    work, step = work[counted], step[counted]
+    last = maxima(step, work.end, count, least=NONE)
+    ends_on = maxima(step, np.where(work.end == last[step], work.group, NONE), count, least=NONE)
+    previous_end = np.maximum.accumulate(np.append(NONE, last))[:-1]
+    start = np.where((previous_end == NONE) & (last != NONE), minima(step, work.start, count, FOREVER), previous_end)
+    return Intervals(ends_on, start, np.maximum(last, previous_end))
 
 
 def _from_launches(recording: Recording, selection: Selection) -> Intervals:

@@ -17,7 +17,6 @@ from hipstream_trace.analysis.model.columns import (
     ints,
     labels,
     matches,
-    pick,
 )
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COMPUTE, DIRECTIONS, Recording
@@ -43,8 +42,11 @@ class View:
         self.occurrence = self.occurrence_at(self.column("issued_ns"))
         """By row of the recording's operations. NONE for those that the selection leaves out."""
         self.steps = find_steps(recording, selection)
+        self.skipped = np.zeros(0, np.int64)
+        """The rows that nothing but `--skip` leaves out."""
         if selection.skip is not None:
-            kept &= pick(self.steps.times.group, self.steps.turn) >= selection.skip
+            early = self.steps.of_operation < selection.skip
+            self.skipped, kept = np.flatnonzero(kept & early & (self.occurrence != NONE)), kept & ~early
         self.occurrence = self.occurrence if kept.all() else np.where(kept, self.occurrence, NONE)
         self.rows = np.flatnonzero(self.occurrence != NONE)
 

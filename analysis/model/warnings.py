@@ -83,9 +83,9 @@ _FAULTS = (
     ),
     Fault(
         "lone_rank",
-        "Only rank {which} of the job was traced, so these are that rank's figures.",
-        "Trace every rank to judge the whole job.",
-        harmless=True,
+        "Only rank {which} of a larger job is here, so these are that rank's figures.",
+        "Find the other ranks' files, or choose this rank with --process.",
+        _ALL,
     ),
     Fault(
         "collectives_unmatched",

@@ -101,7 +101,7 @@ def _member(everything: Operations) -> Member:
         end=running.end[turn],
         selected=np.asarray(first.occurrence[turn] != NONE, np.int64),
         step=_steps(first)[turn],
-        own_step=pick(view.steps.times.group, first.turn)[turn],
+        own_step=first.step[turn],
         own_ns=since_previous[turn] * (place == low[owner]),
         kind=np.where(message == NONE, _kinds_by_name(first)[turn], pick(coded(messages["kind"], KINDS), message)),
         group=pick(group, message),
@@ -123,7 +123,7 @@ def _steps(first: Operations) -> Ints:
     if not len(steps) or first.view.selection.steps == AUTO:
         return np.full(len(first), NONE)
     outside = np.where(first.issued < steps.host.start[0], _BEFORE_THE_STEPS, _BETWEEN_STEPS)
-    return np.where(first.turn == NONE, outside, steps.key[steps.times.group[first.turn]])
+    return np.where(first.step == NONE, outside, steps.key[first.step])
 
 
 def kinds_of(comm: Operations) -> Ints:

@@ -2,11 +2,11 @@
 
 import errno
 import gzip
-import zlib
 import mmap
 import re
 import shutil
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -81,7 +81,7 @@ def _clean_database(file: Path, cleaned: Path) -> None:
         if "StringIds" in database.tables:
             _clean_nsight(database, connection)
         # Only live rows reach the new file. In the edited one, free pages still hold the old ones.
-        connection.execute("VACUUM INTO ?", [str(cleaned)])
+        connection.execute("VACUUM INTO CAST(? AS TEXT)", [bytes(cleaned)])
 
 
 def _clean_nsight(database: Database, connection: sqlite3.Connection) -> None:

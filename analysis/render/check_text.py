@@ -77,7 +77,7 @@ def _notes(check: Check) -> list[Remark]:
     warnings = [
         warning
         for warning in check.warnings
-        if (warning.severity != "note" or warning.code == "lone_rank") and (warning.code, warning.count) not in quoted
+        if warning.severity != "note" and (warning.code, warning.count) not in quoted
         if not (each and warning.code == "separate_runs")
     ]
     return sentences.cautions(warnings, check.source, run=None)

@@ -26,8 +26,9 @@ def compare(
     force: ForceFile = False,
 ) -> None:
     """Two traces side by side: exit 1 if NEW is worse."""
-    from hipstream_trace.analysis.gates.compare import Limits, compare
+    from hipstream_trace.analysis.gates.compare import compare
     from hipstream_trace.analysis.gates.rules import warning_codes
+    from hipstream_trace.analysis.gates.verdicts import Limits
     from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render import comparison_text
     from hipstream_trace.analysis.store.output_files import Kind, require_safe

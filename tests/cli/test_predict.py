@@ -140,5 +140,5 @@ def test_the_stored_timeline_keeps_the_work_between_a_ranges_occurrences(cli, sa
 )
 @pytest.mark.parametrize(("option", "factor"), [("--speedup", "=2"), ("--comm", "")])
 def test_a_pattern_that_python_cannot_compile_is_bad_usage(cli, trace, pattern, option, factor):
-    done = cli("predict", save(pipeline()), option, pattern + factor)
+    done = cli("predict", trace, option, pattern + factor)
     assert done.status == 2 and option in done.err

@@ -7,8 +7,9 @@ from pathlib import Path
 from msgspec import structs
 
 from hipstream_trace.analysis.explain.results import Prediction
-from hipstream_trace.analysis.gates.compare import Limits, compare
+from hipstream_trace.analysis.gates.compare import compare
 from hipstream_trace.analysis.gates.results import Comparison
+from hipstream_trace.analysis.gates.verdicts import Limits
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.ranks.search import open_trace_set
 from hipstream_trace.analysis.ranks.trace_set import TraceSet

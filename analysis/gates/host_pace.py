@@ -1,0 +1,127 @@
+"""Two single runs, replayed as if one steady host had made both. What still differs is the program's doing.
+
+A *place* is a call of the host, known by its own name and work and by those of the call before it.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.assumptions import Sharing
+from hipstream_trace.analysis.graph.build import Graph, build
+from hipstream_trace.analysis.graph.replay import Timing, recorded_timing, timing
+from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, labels, pick, totals
+from hipstream_trace.analysis.model.view import View
+
+_CHANCE_IN_SCATTERS = 10
+"""How far chance takes one time from its usual one. Chosen on the tuning set of benchmarks/twins."""
+_USUAL_QUANTILE = 0.25
+"""Noise only ever adds time, so the lower quartile repeats better than the median."""
+
+
+@dataclass(frozen=True)
+class Steadied:
+    pace: float
+    """NEW's host time over BASE's, at a typical call."""
+    noise_ns: dict[str, tuple[int, int]]
+    """By metric: how much of BASE's time, and of NEW's, the steady host takes away."""
+
+
+@dataclass(frozen=True)
+class _HostTimes:
+    """Of the calls that lead to selected work. In a trace without calls, the gaps before its operations stand in."""
+
+    graph: Graph
+    rows: Ints
+    previous: Ints
+    own: Ints
+    """Both are numbers for a call's name with its work's name."""
+    ns: Ints
+    """Without the profiler's stalls and the warm-up, which no two runs share."""
+
+
+def steadied(base: View, new: View) -> Steadied:
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    sides = [_host_times(build(view, Sharing()), numbers) for view in (base, new)]
+    place, first = groups(*(np.concatenate([getattr(side, key) for side in sides]) for key in ("previous", "own")))
+    places = np.split(place, [len(sides[0].rows)])
+    times, pace = _steady_times(places, [np.log(side.ns.clip(1)) for side in sides], len(first))
+    before, after = (
+        _taken_away(recorded_timing(side.graph), timing(_with_times(side, ns)))
+        for side, ns in zip(sides, times, strict=True)
+    )
+    return Steadied(pace, {name: (before[name], after[name]) for name in before})
+
+
+def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[list[Shares], float]:
+    """Both sides take the faster host's pace, and at each place the shorter usual time, unless it differs by more than
+    chance. A single call likewise keeps its own time only if that is far from its usual one."""
+    sides = list(zip(places, logs, strict=True))
+    visits = [np.bincount(place, minlength=count) for place in places]
+    usual = [_quantiles(place, time, count, _USUAL_QUANTILE) for place, time in sides]
+    scatter = max(
+        _median(abs(time - _quantiles(place, time, count, 0.5)[place])[seen[place] > 2])
+        for (place, time), seen in zip(sides, visits, strict=True)
+    )
+    chance, pace = _CHANCE_IN_SCATTERS * scatter, _median((usual[1] - usual[0])[places[1]])
+    paced = [usual[0] + min(pace, 0), usual[1] - max(pace, 0)]
+    shorter, times = np.fmin(*paced), []
+    for (place, time), own, at_pace in zip(sides, usual, paced, strict=True):
+        level = np.exp(shorter) * (1 + _beyond(at_pace - shorter, chance / np.sqrt(np.minimum(*visits).clip(1))))
+        extra = np.exp(at_pace)[place] * _beyond(time - own[place], chance)
+        if scatter and len(extra) > 1:  # on a real host, one pause can be anybody's, such as a garbage collector's
+            extra = np.minimum(extra, max(np.partition(extra, -2)[-2], 0))
+        times.append((level[place] + extra).clip(0))
+    return times, float(np.exp(pace))
+
+
+def _beyond(log_ratio: Shares, chance: Shares | float) -> Shares:
+    """The relative difference. None of it counts within the reach of chance, and all of it from twice that on."""
+    return np.asarray(np.expm1(log_ratio) * (abs(log_ratio) / np.maximum(chance, 1e-12) - 1).clip(0, 1))
+
+
+def _median(values: Shares) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else 0.0
+
+
+def _quantiles(place: Ints, values: Shares, count: int, share: float) -> Shares:
+    """By place. Not a number where there is no value."""
+    sizes, ordered = np.bincount(place, minlength=count), np.append(values[np.lexsort((values, place))], np.nan)
+    return ordered[np.where(sizes, np.cumsum(sizes) - sizes + ((sizes - 1) * share).astype(np.int64), -1)]
+
+
+def _host_times(graph: Graph, numbers: dict[str, int]) -> _HostTimes:
+    def numbered(codes: Ints, names: list[str]) -> Ints:
+        return pick(np.array([numbers[name] for name in names], np.int64), codes)
+
+    work, host, time = graph.work, graph.host, graph.host_time
+    work_name = numbered(*work.ops.names())
+    if not len(host):
+        rows = np.flatnonzero(work.selected & (graph.delay > 0))
+        return _HostTimes(graph, rows, pick(work_name, work.before)[rows], work_name[rows], graph.delay[rows])
+    own = numbered(*labels(host.table["name"]))[host.row] << 32 | pick(work_name, host.last_op) - NONE
+    fixed = totals(time.fixed.place % len(host), time.fixed.stall + time.fixed.warm_up, len(host))
+    rows = np.flatnonzero(host.of_next_op(np.append(work.selected, False)))
+    ns = time.before + time.inside.clip(0) - fixed
+    return _HostTimes(graph, rows, pick(own, host.follows)[rows], own[rows], ns[rows])
+
+
+def _with_times(side: _HostTimes, ns: Shares) -> Graph:
+    graph, rows, whole = side.graph, side.rows, np.rint(ns).astype(np.int64)
+    if not len(graph.host):
+        delay = graph.delay.copy()
+        delay[rows] = whole
+        return replace(graph, delay=delay)
+    before, inside = graph.host_time.before.copy(), graph.host_time.inside.copy()
+    within = inside[rows].clip(0)
+    within = np.rint(within * (ns / (before[rows] + within).clip(1)).clip(max=1)).astype(np.int64)
+    before[rows], inside[rows] = whole - within, np.minimum(inside[rows], within)
+    return replace(graph, host_time=replace(graph.host_time, before=before, inside=inside))
+
+
+def _taken_away(recorded: Timing, steady: Timing) -> dict[str, int]:
+    steps = [int(one.step_times().means(1)[0]) for one in (recorded, steady)]
+    return {"wall_ns": recorded.wall_ns - steady.wall_ns, "step_time_mean_ns": steps[0] - steps[1]}
