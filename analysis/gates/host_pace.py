@@ -15,7 +15,7 @@ from hipstream_trace.analysis.graph.replay import Timing, recorded_timing, timin
 from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, labels, pick, totals
 from hipstream_trace.analysis.model.view import View
 
-_CHANCE_IN_SCATTERS = 10
+_CHANCE_IN_SCATTERS = 15
 """How far chance takes one time from its usual one. Chosen on the tuning set of benchmarks/twins."""
 _USUAL_QUANTILE = 0.25
 """Noise only ever adds time, so the lower quartile repeats better than the median."""
@@ -100,8 +100,8 @@ def _host_times(graph: Graph, numbers: dict[str, int]) -> _HostTimes:
     work, host, time = graph.work, graph.host, graph.host_time
     work_name = numbered(*work.ops.names())
     if not len(host):
-        rows = np.flatnonzero(work.selected & (graph.delay > 0))
-        return _HostTimes(graph, rows, pick(work_name, work.before)[rows], work_name[rows], graph.delay[rows])
+        rows = np.flatnonzero(work.selected & (work.before != NONE))
+        return _HostTimes(graph, rows, work_name[work.before[rows]], work_name[rows], (graph.gap + graph.delay)[rows])
     own = numbered(*labels(host.table["name"]))[host.row] << 32 | pick(work_name, host.last_op) - NONE
     fixed = totals(time.fixed.place % len(host), time.fixed.stall + time.fixed.warm_up, len(host))
     rows = np.flatnonzero(host.of_next_op(np.append(work.selected, False)))
@@ -112,9 +112,9 @@ def _host_times(graph: Graph, numbers: dict[str, int]) -> _HostTimes:
 def _with_times(side: _HostTimes, ns: Shares) -> Graph:
     graph, rows, whole = side.graph, side.rows, np.rint(ns).astype(np.int64)
     if not len(graph.host):
-        delay = graph.delay.copy()
-        delay[rows] = whole
-        return replace(graph, delay=delay)
+        gap, delay = graph.gap.copy(), graph.delay.copy()
+        gap[rows], delay[rows] = 0, whole
+        return replace(graph, gap=gap, delay=delay)
     before, inside = graph.host_time.before.copy(), graph.host_time.inside.copy()
     within = inside[rows].clip(0)
     within = np.rint(within * (ns / (before[rows] + within).clip(1)).clip(max=1)).astype(np.int64)
