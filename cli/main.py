@@ -20,6 +20,7 @@ from hipstream_trace.cli.commands import (
     doctor,
     explain,
     export,
+    history,
     ingest,
     list_workloads,
     predict,
@@ -53,6 +54,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "query": query.query,
     "check": check.check,
     "compare": compare.compare,
+    "history add": history.add,
+    "history show": history.show,
+    "history check": history.check,
     "sweep": sweep.sweep,
     "report": report.report,
     "view": view.view,
@@ -87,10 +91,14 @@ def _with_true_status(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
+_history = typer.Typer(help="Keep the metrics of many runs, and find a slow drift.", no_args_is_help=True)
+app.add_typer(_history, name="history")
 for _name, _command in COMMANDS.items():
+    _group, _, _word = _name.rpartition(" ")
     # After `record PROGRAM`, options are the program's.
     _settings = {"allow_interspersed_args": _name != "record"}
-    app.command(_name, context_settings=_settings)(_with_true_status(with_option_groups(_command, _name_leftovers)))
+    _register = (_history if _group else app).command(_word, context_settings=_settings)
+    _register(_with_true_status(with_option_groups(_command, _name_leftovers)))
 
 
 def _print_version(wanted: bool) -> None:

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from hipstream_trace.errors import UsageError
 
 if TYPE_CHECKING:
+    from hipstream_trace.analysis.gates.verdicts import Limits
     from hipstream_trace.analysis.model.selection import Selection
     from hipstream_trace.analysis.ranks.pool import Pool
     from hipstream_trace.analysis.ranks.trace_set import TraceSet
@@ -146,6 +147,34 @@ class Gate:
     each: Each = False
     allow_simulated: AllowSimulated = False
     ignored: Ignored = None
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    max_span_growth: Annotated[
+        str, Option(metavar="PERCENT", help="Fail if the wall time or the mean step grows by more.")
+    ] = "5%"
+    max_overlap_drop: Annotated[str, Option(metavar="POINTS", help="Fail if an overlap ratio drops by more.")] = "5"
+    ignored: Ignored = None
+
+    def limits(self) -> "Limits":
+        from hipstream_trace.analysis.gates.rules import warning_codes
+        from hipstream_trace.analysis.gates.verdicts import Limits
+
+        growth = _share("--max-span-growth", self.max_span_growth)
+        return Limits(growth, _share("--max-overlap-drop", self.max_overlap_drop), warning_codes(self.ignored or ()))
+
+
+def _share(option: str, percentage: str) -> float:
+    try:
+        number = float(percentage.strip().removesuffix("%"))
+    except ValueError:
+        number = -1
+    if not 0 <= number < float("inf"):
+        raise UsageError(f"{option} takes a percentage such as 5%, not '{percentage}'")
+    if 0 < number < 1 and "%" not in percentage:
+        raise UsageError(f"{option} {percentage} is ambiguous: write {number:g}% or {100 * number:g}%")
+    return number / 100
 
 
 def assignments(option: str, pairs: list[str] | None) -> dict[str, str]:

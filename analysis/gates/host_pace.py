@@ -13,10 +13,14 @@ from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.build import Graph, build
 from hipstream_trace.analysis.graph.replay import Timing, recorded_timing, timing
 from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, labels, pick, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2H, H2D
 from hipstream_trace.analysis.model.view import View
 
 _CHANCE_IN_SCATTERS = 15
 """How far chance takes one time from its usual one. Chosen on the tuning set of benchmarks/twins."""
+_WIDEST_PACE = 4
+"""Beyond this factor, it is not the host. The tuning set's twins differ by up to 2."""
 _USUAL_QUANTILE = 0.25
 """Noise only ever adds time, so the lower quartile repeats better than the median."""
 
@@ -25,7 +29,7 @@ _USUAL_QUANTILE = 0.25
 class Steadied:
     pace: float
     """NEW's host time over BASE's, at a typical call."""
-    noise_ns: dict[str, tuple[int, int]]
+    noise_ns: dict[str, list[int]]
     """By metric: how much of BASE's time, and of NEW's, the steady host takes away."""
 
 
@@ -48,11 +52,9 @@ def steadied(base: View, new: View) -> Steadied:
     place, first = groups(*(np.concatenate([getattr(side, key) for side in sides]) for key in ("previous", "own")))
     places = np.split(place, [len(sides[0].rows)])
     times, pace = _steady_times(places, [np.log(side.ns.clip(1)) for side in sides], len(first))
-    before, after = (
-        _taken_away(recorded_timing(side.graph), timing(_with_times(side, ns)))
-        for side, ns in zip(sides, times, strict=True)
-    )
-    return Steadied(pace, {name: (before[name], after[name]) for name in before})
+    recorded = [_times_of(recorded_timing(side.graph)) for side in sides]
+    steady = [_times_of(timing(_with_times(side, ns))) for side, ns in zip(sides, times, strict=True)]
+    return Steadied(pace, {name: [recorded[side][name] - steady[side][name] for side in (0, 1)] for name in steady[0]})
 
 
 def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[list[Shares], float]:
@@ -65,7 +67,7 @@ def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[l
         _median(abs(time - _quantiles(place, time, count, 0.5)[place])[seen[place] > 2])
         for (place, time), seen in zip(sides, visits, strict=True)
     )
-    chance, pace = _CHANCE_IN_SCATTERS * scatter, _median((usual[1] - usual[0])[places[1]])
+    chance, pace = _CHANCE_IN_SCATTERS * scatter, _pace((usual[1] - usual[0])[places[1]])
     paced = [usual[0] + min(pace, 0), usual[1] - max(pace, 0)]
     shorter, times = np.fmin(*paced), []
     for (place, time), own, at_pace in zip(sides, usual, paced, strict=True):
@@ -75,6 +77,13 @@ def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[l
             extra = np.minimum(extra, max(np.partition(extra, -2)[-2], 0))
         times.append((level[place] + extra).clip(0))
     return times, float(np.exp(pace))
+
+
+def _pace(log_ratios: Shares) -> float:
+    """The typical one, if three calls in four moved its way. Otherwise the host did not change throughout."""
+    pace, known = _median(log_ratios), log_ratios[~np.isnan(log_ratios)]
+    throughout = 4 * (known * pace > 0).sum() >= 3 * len(known)
+    return float(np.clip(pace, -np.log(_WIDEST_PACE), np.log(_WIDEST_PACE))) if throughout else 0.0
 
 
 def _beyond(log_ratio: Shares, chance: Shares | float) -> Shares:
@@ -122,6 +131,12 @@ def _with_times(side: _HostTimes, ns: Shares) -> Graph:
     return replace(graph, host_time=replace(graph.host_time, before=before, inside=inside))
 
 
-def _taken_away(recorded: Timing, steady: Timing) -> dict[str, int]:
-    steps = [int(one.step_times().means(1)[0]) for one in (recorded, steady)]
-    return {"wall_ns": recorded.wall_ns - steady.wall_ns, "step_time_mean_ns": steps[0] - steps[1]}
+def _times_of(found: Timing) -> dict[str, int]:
+    work = found.graph.work
+    running, category = Intervals(work.ops.device, found.start, found.end), work.ops.category
+    compute = running[category == COMPUTE].merged()
+    classes = {"copy": category == COPY, "comm": category == COMM}
+    classes |= {"h2d": work.ops.direction == H2D, "d2h": work.ops.direction == D2H}
+    exposed = {name: running[chosen & work.measured].merged().without(compute) for name, chosen in classes.items()}
+    times = {f"{name}_exposed_ns": int((part.end - part.start).sum()) for name, part in exposed.items()}
+    return times | {"wall_ns": found.wall_ns, "step_time_mean_ns": int(found.step_times().means(1)[0])}

@@ -1,4 +1,4 @@
-"""What `check`, `compare` and `sweep` find. The fields are the JSON keys."""
+"""What `check`, `compare`, `sweep` and `history` find. The fields are the JSON keys."""
 
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from hipstream_trace.analysis.explain.results import Finding
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.results import Analysis, Result, Run, Source, Spread, TraceWarning, Values
+from hipstream_trace.analysis.store.history import Entry
 
 Outcome: TypeAlias = Literal["pass", "fail", "cannot_tell"]
 
@@ -144,3 +145,33 @@ class Sweep(Result, frozen=True):
     axes: list[str]
     rows: list[SweepPoint]
     directory: str
+
+
+class History(Result, frozen=True):
+    schema_version: int
+    runs: list[Entry]
+
+
+class Trend(Result, frozen=True):
+    """Of one metric over a history."""
+
+    metric: str
+    outcome: Outcome | None
+    """None if it is not judged."""
+    runs: int
+    limit: float
+    change: float | None = None
+    """A share of the earlier time, or a difference of ratios."""
+    began: str | None = None
+    """The label of the first run that is worse."""
+    reason: str | None = None
+
+
+class HistoryCheck(Result, frozen=True):
+    schema_version: int
+    outcome: Outcome
+    reason: str | None
+    latest: str
+    origin: str | None
+    runs: int
+    trends: list[Trend]

@@ -70,8 +70,8 @@ class Judge:
         noise = self._noise_ns(name)
         steady = round((after[0] - noise[1] - (before[0] - noise[0])) / min(before[0], after[0]), 12)
         pace = max((host.pace for host in self._hosts), key=lambda pace: abs(pace - 1))
-        host = f"a typical call takes {percent(abs(pace - 1))} {'more' if pace > 1 else 'less'} time in NEW"
-        at_one_pace = f"On an equal, steady host it would change by {steady:+.1%} ({host})."
+        host = f"NEW's host is {percent(abs(pace - 1))} {'slower' if pace > 1 else 'faster'} throughout. " * (pace != 1)
+        at_one_pace = f"{host}On one steady host it would change by {steady:+.1%}."
         if steady <= limit and change.outcome == "fail":
             return "cannot_tell", f"{words} That may be the host's noise. {at_one_pace} {_REPEAT}"
         # The ranks of a job are replayed apart, which is too rough to overrule the measured time.
@@ -84,7 +84,7 @@ class Judge:
 
     def _overlap(self, name: str) -> Verdict:
         """A job's total can hide one rank's loss, so each GPU is judged too."""
-        total = self._overlap_of(name, self.base.totals(), self.new.totals())
+        total = self._overlap_of(name, self.base.totals(), self.new.totals(), len(self.new.typical.processes))
         if total[0] == "fail" or self.base.ranks().total() == 1:
             return total
         ranked = None not in self.base.ranks() and None not in self.new.ranks()
@@ -95,7 +95,7 @@ class Judge:
             verdicts.setdefault(outcome, f"On {gpu}: {words}")
         return total if (outcome := worst(verdicts)) == "pass" else (outcome, verdicts[outcome])
 
-    def _overlap_of(self, name: str, base: list[Part], new: list[Part]) -> Verdict:
+    def _overlap_of(self, name: str, base: list[Part], new: list[Part], processes: int = 1) -> Verdict:
         before, after = ([-ratio for part in side if (ratio := part.metrics[name]) is not None] for side in (base, new))
         if len(before) < len(base) or (self._is_slight(name, base) and self._is_slight(name, new)):
             return None, None
@@ -115,13 +115,16 @@ class Judge:
         exposed = [
             median(_time_of(name, part.sums) * (1 - (part.metrics[name] or 0)) for part in side) for side in (base, new)
         ]
-        lost = (exposed[1] * same_work - exposed[0]) / max(median(part.sums["span_ns"] for part in base), 1)
-        if lost < LEAST_WORTH:
+        lost, least = exposed[1] * same_work - exposed[0], LEAST_WORTH * median(part.sums["span_ns"] for part in base)
+        if lost < least:
             return None, f"Not judged: the exposed time grew by under {LEAST_WORTH:.0%} of the span, if at all."
         if verdict[0] == "fail" and self._hosts:
-            noise, wall = self._noise_ns("wall_ns"), self.base.typical.metrics["wall_ns"] or 1
-            if abs(noise[1] * same_work - noise[0]) / wall > lost:
-                return "cannot_tell", f"{verdict[1]} The host's noise moved the run by more than that. {_REPEAT}"
+            # What one rank's host loses, the others wait for inside their collectives.
+            family = name.partition("_")[0].replace("overlap", "copy")
+            moved = [f"{family}_exposed_ns", *["wall_ns"] * (family == "comm" and len(self._hosts) > 1)]
+            by_chance = max(noise[1] * same_work - noise[0] for noise in map(self._noise_ns, moved))
+            if lost - by_chance * processes < least:
+                return "cannot_tell", f"{verdict[1]} On one steady host it would not. {_REPEAT}"
         return verdict
 
     @staticmethod

@@ -12,6 +12,7 @@ from hipstream_trace.analysis.render.sentences import LABELS, Remark
 from hipstream_trace.analysis.render.tables import Listing
 
 _FINDINGS_SHOWN = 3
+_ROWS_UNFOLDED, _REMARKS_UNFOLDED = 10, 5
 
 
 def subject(result: Judgement) -> str:
@@ -103,8 +104,14 @@ def as_junit(check: Check) -> str:
 
 
 def as_markdown(check: Check) -> str:
-    rows = [(LABELS[result.outcome], subject(result), measured(result), detail(result)) for result in check.results]
-    lines = [f"### hipstream-trace check: {LABELS[check.outcome]}", "", tally(check), ""]
-    lines += [*markdown.table(Listing(("Outcome", "Assertion", "Measured", "Detail"), rows)), ""]
-    lines += [f"- {markdown.escaped(words)}" for words in (*reasons(check), *(note.text for note in _notes(check)))]
-    return "\n".join(lines).rstrip() + "\n"
+    """Short enough for a pull request: what did not pass comes first, and the rest is folded."""
+
+    def table(results: list[Judgement]) -> list[str]:
+        rows = [(LABELS[result.outcome], subject(result), measured(result), detail(result)) for result in results]
+        return markdown.table(Listing(("Outcome", "Assertion", "Measured", "Detail"), rows))
+
+    results = sorted(check.results, key=lambda result: ("fail", "cannot_tell", "pass").index(result.outcome))
+    said = markdown.bullets([*reasons(check), *(note.text for note in _notes(check))])
+    shown = markdown.joined([tally(check)], table(results[:_ROWS_UNFOLDED]), said[:_REMARKS_UNFOLDED])
+    folded = table(results[_ROWS_UNFOLDED:]), said[_REMARKS_UNFOLDED:]
+    return markdown.summary(f"check: {LABELS[check.outcome]}", shown, *folded)

@@ -1,8 +1,9 @@
 """A comparison as tables and sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, MovedTime
+from hipstream_trace.analysis.gates.verdicts import LEAST_WORTH, TIMES
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model.units import duration, printable, short_name, shown
 from hipstream_trace.analysis.render import markdown
@@ -10,16 +11,18 @@ from hipstream_trace.analysis.render.sentences import LABELS, Remark
 from hipstream_trace.analysis.render.tables import Listing
 from hipstream_trace.analysis.results import Spread
 
+_REMARKS_UNFOLDED = 3
+
 
 def listings(comparison: Comparison, *, every_metric: bool = False) -> list[Listing]:
     rows = [
-        (row.name.removesuffix("_ns"), *cells(row), LABELS.get(row.outcome, ""))
+        row
         for row in comparison.metrics
         if (row.base or row.new or row.outcome) and (every_metric or not _is_detail(row.name))
         if not (row.name == "span_ns" and _is_wall_time(row, comparison))
     ]
     return [
-        Listing(("Metric", "BASE", "NEW", "change", ""), rows),
+        _metrics(rows),
         _movers("Kernels", comparison.kernels, comparison.kernels_moved, short_name),
         _movers("Ranges", comparison.ranges, comparison.ranges_moved, printable),
     ]
@@ -41,7 +44,7 @@ def remarks(comparison: Comparison) -> list[Remark]:
         for warning in (side.warnings if side else ())
         if warning.severity != "note"
     ]
-    reasons = [Remark(f"{row.name.removesuffix('_ns')}: {row.reason}") for row in comparison.metrics if row.reason]
+    reasons = list(map(Remark, _reasons(comparison.metrics)))
     return [Remark(words, "warning") for words in warnings] + reasons
 
 
@@ -55,11 +58,37 @@ def verdict(comparison: Comparison) -> Remark:
 
 
 def as_markdown(comparison: Comparison) -> str:
-    lines = ["### hipstream-trace compare", "", markdown.escaped(verdict(comparison).text), ""]
-    for listing in listings(comparison):
-        lines += [*markdown.table(listing), ""] if listing.rows else []
-    lines += [f"- {markdown.escaped(remark.text)}" for remark in remarks(comparison)]
-    return "\n".join(lines).rstrip() + "\n"
+    """Short enough for a pull request: what was judged, the kernels that matter, and why. The rest is folded."""
+    judged = [row for row in comparison.metrics if row.outcome and row.name != "span_ns"]
+    telling = [row for row in judged if row.outcome != "pass" or row.name in TIMES]
+    least = LEAST_WORTH * sum(row.base or 0 for row in comparison.metrics if row.name == "span_ns")
+    kernels = [kernel for kernel in comparison.kernels if abs(kernel.change_ns) >= least][
+        : 3 if len(telling) < 6 else 1
+    ]
+    reasons = _reasons(judged)
+    said = [*reasons, *(remark.text for remark in remarks(comparison) if remark.text not in reasons)]
+    shown = markdown.joined(
+        [markdown.escaped(verdict(comparison).text)],
+        markdown.table(_metrics(telling)),
+        markdown.table(_movers("Kernels", kernels, 0, short_name)),
+        markdown.bullets(said[:_REMARKS_UNFOLDED]),
+    )
+    folded = *map(markdown.table, listings(comparison)), markdown.bullets(said[_REMARKS_UNFOLDED:])
+    return markdown.summary("compare", shown, *folded)
+
+
+def _metrics(rows: Iterable[ComparedMetric]) -> Listing:
+    lines = [(row.name.removesuffix("_ns"), *cells(row), LABELS.get(row.outcome, "")) for row in rows]
+    return Listing(("Metric", "BASE", "NEW", "change", ""), lines)
+
+
+def _reasons(rows: Iterable[ComparedMetric]) -> list[str]:
+    """Each once, with the metrics that share it."""
+    names: dict[str, list[str]] = {}
+    for row in rows:
+        if row.reason:
+            names.setdefault(row.reason, []).append(row.name.removesuffix("_ns"))
+    return [f"{', '.join(sharing)}: {reason}" for reason, sharing in names.items()]
 
 
 def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[str], str]) -> Listing:
@@ -69,7 +98,7 @@ def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[str], 
 
 
 def _is_detail(name: str) -> bool:
-    return name.startswith(("launch", "ready", "step_time")) and not name.endswith(("p50_ns", "call_p99_ns"))
+    return name.startswith(("launch", "ready", "step_time")) and not name.endswith(("mean_ns", "p50_ns", "call_p99_ns"))
 
 
 def _value(metric: str, value: float | None, spread: Spread | None) -> str:

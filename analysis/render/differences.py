@@ -13,6 +13,7 @@ from hipstream_trace.analysis.render.tables import Listing
 
 _LESS_IS_BETTER = {
     "wall_ns": "wall time",
+    "step_time_mean_ns": "mean step",
     "step_time_p50_ns": "median step",
     "idle_ns": "GPU idle",
     "compute_ns": "compute time",
@@ -32,7 +33,9 @@ def small_print(comparison: Comparison, gpus: int) -> str:
         return (
             f"{words} So are the wall time and all other totals, since the two sides have different numbers of steps."
         )
-    return words + (f" Times other than the wall time and the medians are summed over {gpus:,} GPUs." * (gpus > 1))
+    return words + (
+        f" Times other than the wall time and those of a step or a launch are summed over {gpus:,} GPUs." * (gpus > 1)
+    )
 
 
 def _steps_differ(comparison: Comparison) -> bool:
@@ -44,7 +47,7 @@ def better_and_worse(comparison: Comparison) -> tuple[Listing, Listing]:
     rows, found = {row.name: row for row in comparison.metrics}, []
     sides = [side for side in (comparison.base, comparison.new) if side]
     for name, label in (_LESS_IS_BETTER | _MORE_IS_BETTER).items():
-        row, is_sum = rows[name], name.endswith("_ns") and "_p50_" not in name
+        row, is_sum = rows[name], name.endswith("_ns") and not name.endswith(("_p50_ns", "_mean_ns"))
         if row.base is None or row.new is None or (is_sum and _steps_differ(comparison)) or not _matters(row, rows):
             continue
         size = abs(row.new - row.base) / (1 if METRICS[name].unit == "ratio" else row.base or 1)
@@ -65,7 +68,7 @@ def _matters(row: ComparedMetric, rows: dict[str, ComparedMetric]) -> bool:
 
     change = abs((row.new or 0) - (row.base or 0))
     noise = max((spread.high - spread.low for spread in (row.base_spread, row.new_spread) if spread), default=0)
-    family, is_median, _ = row.name.partition("_p50_")
+    family, is_median, _ = row.name.replace("_mean_", "_p50_").partition("_p50_")
     worth = change * (
         larger(f"{family}_count") if is_median else larger(_OVERLAPPED[row.name]) if row.name in _OVERLAPPED else 1
     )

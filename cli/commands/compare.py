@@ -1,12 +1,12 @@
 """The `compare` command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from hipstream_trace.cli.options import STATUS, ForceFile, Ignored, Json, Markdown, Scope, Workers
-from hipstream_trace.errors import UsageError
+from hipstream_trace.cli.options import STATUS, ForceFile, Json, Markdown, Scope, Tolerances, Workers
 
 
 def compare(
@@ -14,11 +14,7 @@ def compare(
     new: Annotated[Path, Argument(help="The trace to judge.")],
     scope: Scope,
     workers: Workers,
-    max_span_growth: Annotated[
-        str, Option(metavar="PERCENT", help="Fail if the wall time or the step time grows by more.")
-    ] = "5%",
-    max_overlap_drop: Annotated[str, Option(metavar="POINTS", help="Fail if an overlap ratio drops by more.")] = "5",
-    ignored: Ignored = None,
+    tolerances: Tolerances,
     allow_simulated: Annotated[bool, Option("--allow-simulated", help="Judge a predicted run too.")] = False,
     json: Json = False,
     markdown: Markdown = None,
@@ -27,8 +23,6 @@ def compare(
 ) -> None:
     """Two traces side by side: exit 1 if NEW is worse."""
     from hipstream_trace.analysis.gates.compare import compare
-    from hipstream_trace.analysis.gates.rules import warning_codes
-    from hipstream_trace.analysis.gates.verdicts import Limits
     from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render import comparison_text
     from hipstream_trace.analysis.store.output_files import Kind, require_safe
@@ -37,8 +31,7 @@ def compare(
 
     summary, page = outputs.planned(markdown, Kind.MARKDOWN, force), outputs.planned(html, Kind.PAGE, force)
     outputs.empty_earlier_results(summary)
-    growth, drop = _share("--max-span-growth", max_span_growth), _share("--max-overlap-drop", max_overlap_drop)
-    limits = Limits(growth, drop, warning_codes(ignored or ()), allow_predicted=allow_simulated)
+    limits = replace(tolerances.limits(), allow_predicted=allow_simulated)
     sides = [scope.open([path], workers) for path in (base, new)]
     require_safe([summary, page], inputs_of(sides[0] + sides[1]))
     sides = [[repeat.held_if_single() if html else repeat for repeat in side] for side in sides]
@@ -57,15 +50,3 @@ def compare(
             layout.table(listing)
         layout.remarks([*comparison_text.remarks(comparison), comparison_text.verdict(comparison)], spaced=True)
     raise Exit(STATUS[comparison.outcome])
-
-
-def _share(option: str, percentage: str) -> float:
-    try:
-        number = float(percentage.strip().removesuffix("%"))
-    except ValueError:
-        number = -1
-    if not 0 <= number < float("inf"):
-        raise UsageError(f"{option} takes a percentage such as 5%, not '{percentage}'")
-    if 0 < number < 1 and "%" not in percentage:
-        raise UsageError(f"{option} {percentage} is ambiguous: write {number:g}% or {100 * number:g}%")
-    return number / 100

@@ -150,3 +150,10 @@ def test_an_error_leaves_no_earlier_pass_behind(cli, save, tmp_path):
     for trace in (save(pipeline()), "missing"):
         cli("check", trace, "span > 1ns", "--junit", "j.xml", "--markdown", "m.md")
     assert (tmp_path / "j.xml").read_text() == (tmp_path / "m.md").read_text() == ""
+
+
+def test_markdown_shows_what_failed_and_folds_the_rest(cli, save, tmp_path):
+    passing = [f"kernel_count < {limit}" for limit in range(10, 40)]
+    cli("check", save(pipeline()), *passing, "kernel_count > 9", "--markdown", "summary.md")
+    shown, _, folded = (tmp_path / "summary.md").read_text().partition("<details>")
+    assert len(shown.splitlines()) < 25 and "| FAIL |" in shown and (shown + folded).count("| PASS |") == 30

@@ -62,9 +62,26 @@ def test_a_lost_file_is_noticed_without_ranks(cli, tmp_path, harm, status):
     assert statuses(cli, "job") == [status, status]
 
 
-def test_a_lone_rank_is_judged_as_that_rank(cli, save):
+def test_a_lone_rank_is_judged_only_if_it_is_chosen(cli, save):
     path = save(loop(rank=2, world_size=4), "kineto")
-    assert statuses(cli, path) == [0, 0] and "Only rank 2" in cli("check", path, *GATE).text
+    assert statuses(cli, path) == [3, 3] and "Only rank 2" in cli("check", path, *GATE).text
+    for chosen in (("--process", "rank2"), ("--ignore-warning", "lone_rank")):
+        assert cli("check", path, *GATE, *chosen).status == 0
+
+
+@pytest.mark.parametrize("options", [(), ("--process", "rank2")])
+def test_one_rank_cannot_show_that_the_job_is_healthy(cli, save, options):
+    def busy(**identity):
+        (scene := Scene(**identity)).kernel(10, 500, call=(0, 2))
+        scene.kernel(500, 502, call=(2, 4), name="ncclKernel")
+        return save(scene, "kineto")
+
+    assert "Nothing avoidable" in cli("explain", busy()).text
+    path = busy(rank=2, world_size=4)
+    assert "Cannot tell what is avoidable: one rank" in cli("explain", path, *options).text
+    refused = cli("predict", path, "--without", "straggler", *options)
+    assert refused.status == 3 and "no straggler" not in refused.text
+    assert cli("predict", path, "--speedup", "work=2", *options).status == 0
 
 
 @pytest.mark.parametrize(("rank", "status"), [(0, 0), (2, 3)])

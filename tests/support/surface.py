@@ -23,7 +23,9 @@ FREE_KEYS = (".environment", ".not_used", ".null_reasons", ".critical_path", ".v
 
 
 def options():
-    for name, command in get_command(app).commands.items():
+    commands = dict(get_command(app).commands)
+    commands |= {f"history {name}": command for name, command in commands.pop("history").commands.items()}
+    for name, command in commands.items():
         yield f"command {name}"
         for parameter in command.params:
             yield from (f"option {name} {flag}" for flag in parameter.opts + parameter.secondary_opts if flag[0] == "-")
@@ -57,6 +59,8 @@ def json_keys(run):
         ["check", "repeats", "span > 0s"],
         ["compare", good, bad],
         ["sweep", *SMALL, "--env", "GPU_MAX_HW_QUEUES=1,2", "-o", "sweep"],
+        ["history", "add", "history", good, "--label", "first"],
+        ["history", "check", "history"],
         ["list"],
         ["doctor"],
     ):

@@ -17,6 +17,7 @@ from hipstream_trace.analysis.model.units import duration, printable, shown
 from hipstream_trace.analysis.render import sweep_text
 from hipstream_trace.analysis.render.sentences import LAUNCH_LABELS
 from hipstream_trace.analysis.results import Device, Run
+from hipstream_trace.analysis.store.history import Entry
 
 _STYLES = 8
 """As many as the style sheet has."""
@@ -181,3 +182,15 @@ def sweep(swept: Sweep, metric: Metric) -> Chart | None:
     svg = _lines([lines[name] for name in names], printable(last), ticks, spell, include_x_axis=True)
     note = f"The {len(names)} fastest of {len(lines):,} series." if len(lines) > _STYLES else ""
     return Chart(metric.name.removesuffix("_ns"), names if others else [], svg, note=note)
+
+
+def history(runs: list[Entry], metric: Metric) -> Chart | None:
+    spell, ticks = partial(shown, unit=metric.unit), {at: printable(run.label[:8]) for at, run in enumerate(runs)}
+    points = [
+        Point(at, value, f"{printable(run.label, 80)}: {spell(value)}")
+        for at, run in enumerate(runs)
+        if (value := run.metrics.get(metric.name)) is not None
+    ]
+    if not any(point.y for point in points):
+        return None
+    return Chart(metric.name.removesuffix("_ns"), [], _lines([points], "run", ticks, spell, x_label_rotation=30))

@@ -1,20 +1,22 @@
-"""The pages about one trace, and about a sweep. Each is one file that works offline."""
+"""The pages about one trace, a sweep and a history. Each is one file that works offline."""
 
 from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hipstream_trace import __version__
+from hipstream_trace.analysis.gates.history import like_the_latest
 from hipstream_trace.analysis.gates.results import Sweep
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model import units
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.render import sentences, sweep_text, tables
+from hipstream_trace.analysis.render import history_text, sentences, sweep_text, tables
 from hipstream_trace.analysis.render.html import charts, timelines
 from hipstream_trace.analysis.render.html.wait_map import wait_map
 from hipstream_trace.analysis.render.palette import PAINTS
 from hipstream_trace.analysis.render.report import Report
 from hipstream_trace.analysis.results import Analysis, Device
+from hipstream_trace.analysis.store.history import Entry
 
 GPUS = 16
 TABLE_ROWS = 200
@@ -85,6 +87,22 @@ def sweep_page(sweep: Sweep, selection: Selection) -> str:
         origin=[sentences.SIMULATED] if sweep.simulated else [],
         sweep=sweep,
         figures=[charts.sweep(sweep, METRICS[name]) for name in ("wall_ns", *sweep_text.SHOWN[1:])],
+    )
+
+
+def history_page(entries: list[Entry], folder: str) -> str:
+    runs = like_the_latest(entries)
+    figures = {name: chart for name, metric in METRICS.items() if (chart := charts.history(runs, metric))}
+    return render(
+        "history.html",
+        title=f"History of {units.printable(runs[-1].program or 'a program')}",
+        inputs=[folder],
+        selection=runs[-1].selection,
+        origin=[sentences.SIMULATED] if runs[-1].origin else [],
+        cautions=history_text.cautions(entries),
+        listing=history_text.listing(entries),
+        figures=[figures.pop(name) for name in history_text.HEADLINE if name in figures],
+        others=list(figures.values()),
     )
 
 

@@ -384,12 +384,11 @@ def test_selecting_a_gpu_does_not_hide_what_the_host_does(load):
     assert (found["device"], found["gain_ns"]) == (3, about(3 * 2020))
 
 
-def test_gpus_that_take_turns_are_also_given_together(load):
+def test_a_prediction_spans_gpus_that_take_turns(load):
     scene = in_turn(synchronize, count=2)
     scene.kernels[1].device = scene.copies[1].device = 3
-    assert (
-        "together took 6.01 ms, and would take 3.01 ms" in load(scene).predict(without="host_sync")["assumptions"][-1]
-    )
+    found = load(scene).predict(without="host_sync")
+    assert (found["recorded_ns"], found["predicted_ns"]) == pytest.approx((6_010_000, 3_010_000), rel=0.002)
 
 
 def test_what_a_call_takes_before_the_span_is_not_its_loss(load):

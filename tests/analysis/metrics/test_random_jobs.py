@@ -14,6 +14,7 @@ STEPS, RANGES = 5, ("a", "b", "c")
 
 
 class Operation(NamedTuple):
+    rank: int
     gpu: tuple[int, int]
     step: int
     range: str
@@ -36,7 +37,7 @@ def random_rank(chance, rank):
                 free[stream] = end = start + chance.randint(1, 40)
                 where = {"stream": stream, "call": (call, call + 1), "device": GPU + stream % 2}
                 scene.copy(kind, start, end, **where) if kind == "h2d" else scene.kernel(start, end, name=kind, **where)
-                operations.append(Operation((rank, stream % 2), step, name, at, kind, start, end))
+                operations.append(Operation(rank, (rank, stream % 2), step, name, at, kind, start, end))
     return scene, operations
 
 
@@ -55,22 +56,26 @@ def hull(operations):
     return set(range(min(op.start for op in operations), max(op.end for op in operations)))
 
 
-def expected(everything, chosen, *, by_range):
+def covered(operations, by_range):
+    return set().union(*map(hull, by("occurrence", operations).values())) if by_range else hull(operations)
+
+
+def expected(everything, chosen, *, by_range, skipped=()):
     """The metrics of the chosen operations, and their steps' times."""
-    sums, spans, slowest = defaultdict(int), [], defaultdict(int)
+    sums, spans, walls, slowest = defaultdict(int), [], [], defaultdict(int)
     for gpu, mine in by("gpu", chosen).items():
-        all_on_gpu = by("gpu", everything)[gpu]
-        compute = running(all_on_gpu, "work")
-        span = set().union(*map(hull, by("occurrence", mine).values())) if by_range else hull(mine)
+        compute, span = running(by("gpu", everything)[gpu], "work"), covered(mine, by_range)
         spans.append(len(span))
-        sums["busy_ns"] += len(running(mine))
+        sums["busy_ns"] += len(running(mine + by("gpu", skipped)[gpu]) & span)
         sums["compute_ns"] += len(running(mine, "work"))
         sums["could_hide"] += len(span & compute)
         for name, kind in (("copy", "h2d"), ("comm", "ncclKernel")):
             sums[f"{name}_hidden_ns"] += len(running(mine, kind) & compute)
             sums[f"{name}_exposed_ns"] += len(running(mine, kind) - compute)
+    for rank, mine in by("rank", chosen).items():
+        walls.append(len(covered(mine, by_range)))
         previous = None
-        for step, work in by("step", all_on_gpu).items():
+        for step, work in by("step", by("rank", everything)[rank]).items():
             previous = min(hull(work)) if previous is None else previous
             end = max(previous, *(op.end for op in work))
             if step in by("step", mine):
@@ -80,10 +85,11 @@ def expected(everything, chosen, *, by_range):
     times = [US * slowest[step] for step in sorted(slowest)]
     return {name: US * time for name, time in sums.items()} | {
         "span_ns": US * sum(spans),
-        "wall_ns": US * max(spans),
+        "wall_ns": US * max(walls),
         "busy_share": sums["busy_ns"] / sum(spans),
         "overlap_efficiency": sums["copy_hidden_ns"] / most if most else None,
         "step_count": len(times),
+        "step_time_mean_ns": round(sum(times) / len(times)),
         "step_time_p50_ns": sorted(times)[(len(times) - 1) // 2],
         "step_time_max_ns": max(times),
     }, times
@@ -100,7 +106,8 @@ def test_random_jobs(cli, tmp_path, seed):
         options = [word for name in names for word in ("--range", name)] + (["--skip", skip] if skip else [])
         document = cli("analyze", trace, "--steps", "step", "--json", *options).json
         chosen = [op for op in everything if op.step >= skip and op.range in (names or RANGES)]
-        metrics, times = expected(everything, chosen, by_range=bool(names))
+        skipped = [op for op in everything if op.step < skip and op.range in (names or RANGES)]
+        metrics, times = expected(everything, chosen, by_range=bool(names), skipped=skipped)
         assert subset(document["metrics"], metrics) == metrics
         assert [step["time_ns"] for step in document["steps"]] == times
         rows = {row["name"]: row["metrics"] for row in document["ranges"]}

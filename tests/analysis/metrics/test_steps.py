@@ -88,11 +88,11 @@ def test_a_window_keeps_whole_the_steps_whose_middle_it_holds(steps, first, last
     assert [time for _, time in found] == kept
 
 
-def test_a_step_takes_as_long_as_on_its_slowest_gpu(steps):
+def test_a_step_ends_on_the_gpu_that_finishes_it_last(steps):
     scene = stepped(10, 30)
     scene.kernel(1000, 1020, 2, call=(2, 3), device=GPU + 1)
     scene.kernel(1020, 1025, 2, call=(12, 13), device=GPU + 1)
-    assert steps(scene, keys=("time_ns", "device")) == [(20, GPU + 1), (30, GPU)]
+    assert steps(scene, keys=("time_ns", "device")) == [(20, GPU + 1), (20, GPU)]
     assert steps(scene, "--device", GPU + 1, "--skip", 1) == [("ProfilerStep#1", 5)]
 
 
@@ -142,3 +142,10 @@ def test_a_real_ranks_median_step(cli, public_traces):
     document = cli("analyze", public_traces / "ranks-h100-ddp", "--process", "rank0", "--json").json
     assert (document["metrics"]["step_count"], document["metrics"]["step_time_p50_ns"]) == (4, 229_216_826)
     assert sum(step["time_ns"] for step in document["steps"]) == document["metrics"]["wall_ns"]
+
+
+def test_a_gpu_that_still_runs_a_skipped_step_is_not_idle(load):
+    scene = stepped(100, 100, 100)
+    scene.copy("h2d", 1010, 1020, 2, call=(12, 13))  # the second step's upload, far ahead of its kernel
+    found = load(scene).select(skip=1).metrics()
+    assert (found["span_ns"], found["idle_ns"], found["compute_ns"], found["mean_streams"]) == (290_000, 0, 200_000, 1)
