@@ -17,10 +17,13 @@ from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2H, H2D
 from hipstream_trace.analysis.model.view import View
 
-_CHANCE_IN_SCATTERS = 15
-"""How far chance takes one time from its usual one. Chosen on the tuning set of benchmarks/twins."""
+_CALL_SCATTERS, _PLACE_SCATTERS = 50, 15
+"""How far chance takes a call from its place's usual time, and a place that is visited once from the other run's.
+Chosen on the tuning set of benchmarks/twins."""
+_MOST_VISITS = 8
+"""More visits make a place's usual time no surer, since it also differs from one process to the next."""
 _WIDEST_PACE = 4
-"""Beyond this factor, it is not the host. The tuning set's twins differ by up to 2."""
+"""Beyond this factor, it is not the host. The tuning set's twins differ by up to 3."""
 _USUAL_QUANTILE = 0.25
 """Noise only ever adds time, so the lower quartile repeats better than the median."""
 
@@ -67,12 +70,12 @@ def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[l
         _median(abs(time - _quantiles(place, time, count, 0.5)[place])[seen[place] > 2])
         for (place, time), seen in zip(sides, visits, strict=True)
     )
-    chance, pace = _CHANCE_IN_SCATTERS * scatter, _pace((usual[1] - usual[0])[places[1]])
+    pace = _pace((usual[1] - usual[0])[places[1]])
     paced = [usual[0] + min(pace, 0), usual[1] - max(pace, 0)]
-    shorter, times = np.fmin(*paced), []
+    shorter, sureness, times = np.fmin(*paced), np.sqrt(np.minimum(*visits).clip(1, _MOST_VISITS)), []
     for (place, time), own, at_pace in zip(sides, usual, paced, strict=True):
-        level = np.exp(shorter) * (1 + _beyond(at_pace - shorter, chance / np.sqrt(np.minimum(*visits).clip(1))))
-        extra = np.exp(at_pace)[place] * _beyond(time - own[place], chance)
+        level = np.exp(shorter) * (1 + _beyond(at_pace - shorter, _PLACE_SCATTERS * scatter / sureness))
+        extra = np.exp(at_pace)[place] * _beyond(time - own[place], _CALL_SCATTERS * scatter)
         if scatter and len(extra) > 1:  # on a real host, one pause can be anybody's, such as a garbage collector's
             extra = np.minimum(extra, max(np.partition(extra, -2)[-2], 0))
         times.append((level[place] + extra).clip(0))
@@ -88,7 +91,7 @@ def _pace(log_ratios: Shares) -> float:
 
 def _beyond(log_ratio: Shares, chance: Shares | float) -> Shares:
     """The relative difference. None of it counts within the reach of chance, and all of it from twice that on."""
-    return np.asarray(np.expm1(log_ratio) * (abs(log_ratio) / np.maximum(chance, 1e-12) - 1).clip(0, 1))
+    return np.asarray(np.expm1(log_ratio) * (np.expm1(abs(log_ratio)) / np.maximum(chance, 1e-12) - 1).clip(0, 1))
 
 
 def _median(values: Shares) -> float:

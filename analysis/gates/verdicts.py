@@ -17,7 +17,7 @@ TIMES = ("wall_ns", "step_time_mean_ns")
 OVERLAPS = [name for name in METRICS if "overlap" in name]
 LEAST_WORTH = 0.01
 """Of the span. Overlap that is worth less is not judged."""
-_FASTEST_BY_CHANCE = 2 / 3
+_FASTEST_BY_CHANCE = 1 / 3
 """A run that takes less of its BASE's time than this has gained from more than a lucky host."""
 _REPEAT = "Repeats would settle it."
 Verdict: TypeAlias = tuple[Outcome | None, str | None]

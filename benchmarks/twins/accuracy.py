@@ -1,14 +1,15 @@
 """How often compare is right about single runs: python -m benchmarks.twins.accuracy FOLDER
 
-Every twin is the BASE of every recording from another round. A version counts as a regression if its median step
-is slower than the twins' by twice the limit, and as harmless if the plant hid behind the GPU or the host.
+Each recording is compared with the twins of two other rounds. A plant can hide behind the GPU or the host, so its
+real size is measured, on the fastest tenth of the steps of all rounds: the host's noise spares those. The stalls
+add up to the same time as the plant in the host, and take its size.
 """
 
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import quantiles
 
 from hipstream_trace.analysis.gates.compare import compare
 from hipstream_trace.analysis.gates.verdicts import Limits
@@ -24,17 +25,18 @@ def outcomes_of(program):
     runs = {
         tuple(file.name.partition(".")[0].rsplit("-", 1)): open_trace_set([file]).held() for file in program.iterdir()
     }
-    steps = {key: summarise(run, brief=True).metrics["step_time_mean_ns"] for key, run in runs.items()}
+    steps = {key: [step.time_ns for step in summarise(run).steps] for key, run in runs.items()}
     rounds, times, found = sorted({number for _, number in runs}), defaultdict(list), defaultdict(list)
     for (version, number), new in runs.items():
         kind = "twin" if version.startswith("twin") else version
-        times[kind].append(steps[version, number])
+        times[kind] += steps[version, number][1:]  # the first begins with its GPU work, after a plant in the host
         for ahead in range(1, NEXT_ROUNDS + 1):
             for twin in ("twin-a", "twin-b"):
                 base = twin, rounds[(rounds.index(number) + ahead) % len(rounds)]
                 outcome = compare([runs[base]], [new], Limits()).outcome
-                found[kind].append((outcome, steps[version, number] / steps[base] - 1))
-    return {kind: (median(times[kind]) / median(times["twin"]) - 1, found[kind]) for kind in sorted(found)}
+                found[kind].append((outcome, sum(steps[version, number]) / sum(steps[base]) - 1))
+    quiet = {kind: quantiles(times["host" if kind == "stalls" else kind], n=10)[0] for kind in times}
+    return {kind: (quiet[kind] / quiet["twin"] - 1, found[kind]) for kind in sorted(found)}
 
 
 def main(folder):

@@ -115,6 +115,31 @@ def roberta_training():
     return _training(model, _next_token, _tokens(256))
 
 
+def swin_inference():
+    return _inference(timm.create_model("swin_tiny_patch4_window7_224"), _called, _pictures(224))
+
+
+def opt_inference():
+    return _inference(transformers.OPTModel(transformers.OPTConfig(num_hidden_layers=8)), _first_output, _tokens(32))
+
+
+def alexnet_training():
+    return _training(torchvision.models.alexnet(), _classified, _pictures(128))
+
+
+def electra_training():
+    model = transformers.ElectraForMaskedLM(transformers.ElectraConfig(num_hidden_layers=3))
+    return _training(model, _next_token, _tokens(128))
+
+
+def resnet50_inference():
+    return _inference(torchvision.models.resnet50(), _called, _pictures(224))
+
+
+def deit_training():
+    return _training(timm.create_model("deit_base_patch16_224", depth=6), _classified, _pictures(224))
+
+
 SETS = {
     "tuning": {
         "vit-inference": Program(vit_inference, 4),
@@ -122,13 +147,19 @@ SETS = {
         "gpt2-training": Program(gpt2_training, 16, reads_result=False),
         "convnext-inference": Program(convnext_inference, 128),
         "distilbert-training": Program(distilbert_training, 32),
-    },
-    "held-out": {
         "bert-inference": Program(bert_inference, 4),
         "llama-inference": Program(llama_inference, 4),
         "squeezenet-training": Program(squeezenet_training, 16),
         "vgg-training": Program(vgg_training, 96),
         "mixer-inference": Program(mixer_inference, 192, reads_result=False),
         "roberta-training": Program(roberta_training, 64),
+    },
+    "held-out": {
+        "swin-inference": Program(swin_inference, 2),
+        "opt-inference": Program(opt_inference, 4),
+        "alexnet-training": Program(alexnet_training, 16),
+        "electra-training": Program(electra_training, 16),
+        "resnet50-inference": Program(resnet50_inference, 256),
+        "deit-training": Program(deit_training, 128, reads_result=False),
     },
 }

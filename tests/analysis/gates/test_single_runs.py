@@ -42,7 +42,7 @@ def program(pace=1.0, kernel=20, pauses=(), loader=0, syncs=False, jitter=0.0, c
         ({"loader": 110}, 1),
         ({"loader": 110, "pace": 1.2}, 1),
         ({"loader": 130, "pace": 0.9}, 1),
-        ({"loader": 600, "pace": 0.3}, 0),
+        ({"loader": 300, "pace": 0.5}, 1),
         ({"pauses": (2, 6, 7)}, 1),
         ({"pauses": (2, 6, 7), "steps": 10}, 1),
     ],
@@ -59,6 +59,10 @@ def test_without_calls_the_gaps_stand_for_the_host(cli, save, change, status):
 
 def test_a_gpu_bound_program_passes_on_a_slower_host(cli, save):
     assert cli("compare", save(program(kernel=200)), save(program(kernel=200, pace=1.5))).status == 0
+
+
+def test_a_run_that_is_far_faster_than_any_lucky_host_passes(cli, save):
+    assert cli("compare", save(program(kernel=5)), save(program(kernel=5, pace=0.27, loader=150))).status == 0
 
 
 def test_one_pause_of_a_real_host_proves_nothing(cli, save):
