@@ -24,8 +24,6 @@ _MOST_VISITS = 8
 """More visits make a place's usual time no surer, since it also differs from one process to the next."""
 _WIDEST_PACE = 4
 """Beyond this factor, it is not the host. The tuning set's twins differ by up to 3."""
-_USUAL_QUANTILE = 0.25
-"""Noise only ever adds time, so the lower quartile repeats better than the median."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Steadied:
     """NEW's host time over BASE's, at a typical call."""
     noise_ns: dict[str, list[int]]
     """By metric: how much of BASE's time, and of NEW's, the steady host takes away."""
+    start_up_ns: int
+    """The part of BASE's that is warm-up and the profiler's stalls."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class _HostTimes:
     """Both are numbers for a call's name with its work's name."""
     ns: Ints
     """Without the profiler's stalls and the warm-up, which no two runs share."""
+    fixed_ns: int
 
 
 def steadied(base: View, new: View) -> Steadied:
@@ -57,7 +58,8 @@ def steadied(base: View, new: View) -> Steadied:
     times, pace = _steady_times(places, [np.log(side.ns.clip(1)) for side in sides], len(first))
     recorded = [_times_of(recorded_timing(side.graph)) for side in sides]
     steady = [_times_of(timing(_with_times(side, ns))) for side, ns in zip(sides, times, strict=True)]
-    return Steadied(pace, {name: [recorded[side][name] - steady[side][name] for side in (0, 1)] for name in steady[0]})
+    noise = {name: [recorded[side][name] - steady[side][name] for side in (0, 1)] for name in steady[0]}
+    return Steadied(pace, noise, sides[0].fixed_ns)
 
 
 def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[list[Shares], float]:
@@ -65,19 +67,20 @@ def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[l
     chance. A single call likewise keeps its own time only if that is far from its usual one."""
     sides = list(zip(places, logs, strict=True))
     visits = [np.bincount(place, minlength=count) for place in places]
-    usual = [_quantiles(place, time, count, _USUAL_QUANTILE) for place, time in sides]
+    # Noise only ever adds time, so the lower quartile repeats better than the median.
+    usual = [_ranked(place, time, (seen - 1) // 4) for (place, time), seen in zip(sides, visits, strict=True)]
     scatter = max(
-        _median(abs(time - _quantiles(place, time, count, 0.5)[place])[seen[place] > 2])
+        _median(abs(time - _ranked(place, time, (seen - 1) // 2)[place])[seen[place] > 2])
         for (place, time), seen in zip(sides, visits, strict=True)
     )
     pace = _pace((usual[1] - usual[0])[places[1]])
     paced = [usual[0] + min(pace, 0), usual[1] - max(pace, 0)]
     shorter, sureness, times = np.fmin(*paced), np.sqrt(np.minimum(*visits).clip(1, _MOST_VISITS)), []
-    for (place, time), own, at_pace in zip(sides, usual, paced, strict=True):
+    for (place, time), seen, own, at_pace in zip(sides, visits, usual, paced, strict=True):
         level = np.exp(shorter) * (1 + _beyond(at_pace - shorter, _PLACE_SCATTERS * scatter / sureness))
         extra = np.exp(at_pace)[place] * _beyond(time - own[place], _CALL_SCATTERS * scatter)
-        if scatter and len(extra) > 1:  # on a real host, one pause can be anybody's, such as a garbage collector's
-            extra = np.minimum(extra, max(np.partition(extra, -2)[-2], 0))
+        if scatter:  # on a real host, a pause that never comes back at its place can be a garbage collector's
+            extra = np.minimum(extra, _ranked(place, extra, (seen - 2).clip(0)).clip(0)[place])
         times.append((level[place] + extra).clip(0))
     return times, float(np.exp(pace))
 
@@ -99,10 +102,10 @@ def _median(values: Shares) -> float:
     return float(np.median(known)) if len(known) else 0.0
 
 
-def _quantiles(place: Ints, values: Shares, count: int, share: float) -> Shares:
-    """By place. Not a number where there is no value."""
-    sizes, ordered = np.bincount(place, minlength=count), np.append(values[np.lexsort((values, place))], np.nan)
-    return ordered[np.where(sizes, np.cumsum(sizes) - sizes + ((sizes - 1) * share).astype(np.int64), -1)]
+def _ranked(place: Ints, values: Shares, rank: Ints) -> Shares:
+    """Each place's value of that rank, counted from its least. Not a number where there is none."""
+    sizes, ordered = np.bincount(place, minlength=len(rank)), np.append(values[np.lexsort((values, place))], np.nan)
+    return np.asarray(ordered[np.where(sizes, np.cumsum(sizes) - sizes + rank, -1)])
 
 
 def _host_times(graph: Graph, numbers: dict[str, int]) -> _HostTimes:
@@ -113,12 +116,14 @@ def _host_times(graph: Graph, numbers: dict[str, int]) -> _HostTimes:
     work_name = numbered(*work.ops.names())
     if not len(host):
         rows = np.flatnonzero(work.selected & (work.before != NONE))
-        return _HostTimes(graph, rows, work_name[work.before[rows]], work_name[rows], (graph.gap + graph.delay)[rows])
+        return _HostTimes(
+            graph, rows, work_name[work.before[rows]], work_name[rows], (graph.gap + graph.delay)[rows], 0
+        )
     own = numbered(*labels(host.table["name"]))[host.row] << 32 | pick(work_name, host.last_op) - NONE
     fixed = totals(time.fixed.place % len(host), time.fixed.stall + time.fixed.warm_up, len(host))
     rows = np.flatnonzero(host.of_next_op(np.append(work.selected, False)))
     ns = time.before + time.inside.clip(0) - fixed
-    return _HostTimes(graph, rows, pick(own, host.follows)[rows], own[rows], ns[rows])
+    return _HostTimes(graph, rows, pick(own, host.follows)[rows], own[rows], ns[rows], int(fixed[rows].sum()))
 
 
 def _with_times(side: _HostTimes, ns: Shares) -> Graph:

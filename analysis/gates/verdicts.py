@@ -68,7 +68,9 @@ class Judge:
             return _worded(change, words)
 
         noise = self._noise_ns(name)
-        steady = round((after[0] - noise[1] - (before[0] - noise[0])) / min(before[0], after[0]), 12)
+        start_up = max(host.start_up_ns for host in self._hosts) / (1 if name == "wall_ns" else self.base.steps())
+        whole = min(before[0], before[0] - noise[0] + start_up)
+        steady = round((after[0] - noise[1] - (before[0] - noise[0])) / max(whole, 1), 12)
         pace = max((host.pace for host in self._hosts), key=lambda pace: abs(pace - 1))
         host = f"NEW's host is {percent(abs(pace - 1))} {'slower' if pace > 1 else 'faster'} throughout. " * (pace != 1)
         at_one_pace = f"{host}On one steady host it would change by {steady:+.1%}."

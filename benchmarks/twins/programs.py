@@ -1,6 +1,6 @@
-"""Models from transformers, timm and torchvision, with random weights. Each function gives a model and its step."""
+"""Models from transformers, timm and torchvision, with random weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import timm
 import torch
@@ -67,99 +67,68 @@ def _first_output(model, tokens):
     return model(input_ids=tokens)[0]
 
 
-def vit_inference():
-    return _inference(timm.create_model("vit_small_patch16_224"), _called, _pictures(224))
+def _built(name):
+    library, _, model = name.partition(":")
+    return timm.create_model(model) if library == "timm" else torchvision.models.get_model(model)
 
 
-def resnet18_training():
-    return _training(torchvision.models.resnet18(), _classified, _pictures(32))
+def _configured(name, sizes):
+    model = getattr(transformers, name)
+    return model(model.config_class(**sizes))
 
 
-def gpt2_training():
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=4))
-    return _training(model, _next_token, _tokens(1024))
+def classifying(name, batch):
+    return Program(lambda: _inference(_built(name), _called, _pictures(224)), batch)
 
 
-def convnext_inference():
-    return _inference(timm.create_model("convnext_tiny"), _called, _pictures(224))
+def learning_pictures(name, side, batch):
+    return Program(lambda: _training(_built(name), _classified, _pictures(side)), batch)
 
 
-def distilbert_training():
-    model = transformers.DistilBertForMaskedLM(transformers.DistilBertConfig(n_layers=3))
-    return _training(model, _next_token, _tokens(256))
+def encoding(name, length, batch, **sizes):
+    return Program(lambda: _inference(_configured(name, sizes), _first_output, _tokens(length)), batch)
 
 
-def bert_inference():
-    return _inference(transformers.BertModel(transformers.BertConfig()), _first_output, _tokens(64))
+def learning_text(name, length, batch, **sizes):
+    return Program(lambda: _training(_configured(name, sizes), _next_token, _tokens(length)), batch)
 
 
-def llama_inference():
-    sizes = {"hidden_size": 1024, "intermediate_size": 2816, "num_hidden_layers": 6, "num_attention_heads": 16}
-    return _inference(transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes)), _first_output, _tokens(16))
+def running_ahead(program):
+    return replace(program, reads_result=False)
 
 
-def squeezenet_training():
-    return _training(torchvision.models.squeezenet1_1(), _classified, _pictures(64))
-
-
-def vgg_training():
-    return _training(torchvision.models.vgg11_bn(), _classified, _pictures(224))
-
-
-def mixer_inference():
-    return _inference(timm.create_model("mixer_b16_224"), _called, _pictures(224))
-
-
-def roberta_training():
-    model = transformers.RobertaForMaskedLM(transformers.RobertaConfig(num_hidden_layers=3))
-    return _training(model, _next_token, _tokens(256))
-
-
-def swin_inference():
-    return _inference(timm.create_model("swin_tiny_patch4_window7_224"), _called, _pictures(224))
-
-
-def opt_inference():
-    return _inference(transformers.OPTModel(transformers.OPTConfig(num_hidden_layers=8)), _first_output, _tokens(32))
-
-
-def alexnet_training():
-    return _training(torchvision.models.alexnet(), _classified, _pictures(128))
-
-
-def electra_training():
-    model = transformers.ElectraForMaskedLM(transformers.ElectraConfig(num_hidden_layers=3))
-    return _training(model, _next_token, _tokens(128))
-
-
-def resnet50_inference():
-    return _inference(torchvision.models.resnet50(), _called, _pictures(224))
-
-
-def deit_training():
-    return _training(timm.create_model("deit_base_patch16_224", depth=6), _classified, _pictures(224))
-
-
+_NARROW = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16}
+# Whoever tunes on the second set must move it into the first, and choose other programs for it.
 SETS = {
     "tuning": {
-        "vit-inference": Program(vit_inference, 4),
-        "resnet18-training": Program(resnet18_training, 32),
-        "gpt2-training": Program(gpt2_training, 16, reads_result=False),
-        "convnext-inference": Program(convnext_inference, 128),
-        "distilbert-training": Program(distilbert_training, 32),
-        "bert-inference": Program(bert_inference, 4),
-        "llama-inference": Program(llama_inference, 4),
-        "squeezenet-training": Program(squeezenet_training, 16),
-        "vgg-training": Program(vgg_training, 96),
-        "mixer-inference": Program(mixer_inference, 192, reads_result=False),
-        "roberta-training": Program(roberta_training, 64),
+        "vit-inference": classifying("timm:vit_small_patch16_224", 4),
+        "convnext-inference": classifying("timm:convnext_tiny", 128),
+        "mixer-inference": running_ahead(classifying("timm:mixer_b16_224", 192)),
+        "swin-inference": classifying("timm:swin_tiny_patch4_window7_224", 2),
+        "resnet50-inference": classifying("torchvision:resnet50", 256),
+        "resnet18-training": learning_pictures("torchvision:resnet18", 32, 32),
+        "squeezenet-training": learning_pictures("torchvision:squeezenet1_1", 64, 16),
+        "vgg-training": learning_pictures("torchvision:vgg11_bn", 224, 96),
+        "alexnet-training": learning_pictures("torchvision:alexnet", 128, 16),
+        "deit-training": running_ahead(
+            Program(
+                lambda: _training(timm.create_model("deit_base_patch16_224", depth=6), _classified, _pictures(224)), 128
+            )
+        ),
+        "bert-inference": encoding("BertModel", 64, 4),
+        "llama-inference": encoding("LlamaForCausalLM", 16, 4, num_hidden_layers=6, **_NARROW),
+        "opt-inference": encoding("OPTModel", 32, 4, num_hidden_layers=8),
+        "gpt2-training": running_ahead(learning_text("GPT2LMHeadModel", 1024, 16, n_layer=4)),
+        "distilbert-training": learning_text("DistilBertForMaskedLM", 256, 32, n_layers=3),
+        "roberta-training": learning_text("RobertaForMaskedLM", 256, 64, num_hidden_layers=3),
+        "electra-training": learning_text("ElectraForMaskedLM", 128, 16, num_hidden_layers=3),
     },
     "held-out": {
-        "swin-inference": Program(swin_inference, 2),
-        "opt-inference": Program(opt_inference, 4),
-        "alexnet-training": Program(alexnet_training, 16),
-        "electra-training": Program(electra_training, 16),
-        "resnet50-inference": Program(resnet50_inference, 256),
-        "deit-training": Program(deit_training, 128, reads_result=False),
+        "mobilenet-inference": classifying("torchvision:mobilenet_v2", 4),
+        "efficientnet-inference": classifying("torchvision:efficientnet_b0", 256),
+        "resnet34-training": learning_pictures("torchvision:resnet34", 64, 16),
+        "vgg16-training": running_ahead(learning_pictures("torchvision:vgg16", 224, 64)),
+        "albert-inference": encoding("AlbertModel", 64, 4, **_NARROW),
+        "neox-training": learning_text("GPTNeoXForCausalLM", 512, 16, num_hidden_layers=3, **_NARROW),
     },
 }

@@ -71,6 +71,20 @@ def test_one_pause_of_a_real_host_proves_nothing(cli, save):
     assert done.status == 3 and "Repeats would settle it" in done.text
 
 
+def test_a_slower_start_up_neither_fails_nor_magnifies_a_small_change(cli, save):
+    def loading(until, kernel):
+        scene = Scene()
+        scene.kernel(5, 10, call=(0, 2), name="first")
+        scene.call("hipModuleLoadData", 3, until)
+        scene.kernel(until + 5, until + 5 + kernel, call=(until + 1, until + 3))
+        return save(scene)
+
+    assert [cli("compare", loading(9000, 1000), loading(*new)).status for new in ((9000, 1200), (12_000, 1000))] == [
+        0,
+        3,
+    ]
+
+
 def test_overlap_that_a_slower_host_lost_does_not_fail(cli, save):
     def prefetching(pace):
         scene = Scene()
