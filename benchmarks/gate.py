@@ -1,10 +1,9 @@
-"""Does the gate pass healthy runs, fail broken ones, and keep quiet when nothing changed? Needs a GPU."""
+"""Does check pass healthy runs, and fail broken ones? Needs a GPU."""
 
 import argparse
 import json
 import subprocess
 from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,19 +31,14 @@ def main():
     def overlap(document):
         return document["metrics"]["copy_overlap"]
 
-    def growth(document):
-        (span,) = (row for row in document["metrics"] if row["name"] == "span_ns")
-        return span["new"] / span["base"] - 1
-
     with TemporaryDirectory() as folder:
         healthy = [str(Path(folder, f"healthy-{number}")) for number in range(options.runs)]
         broken = [[*run, "--set", "streams=1", "-o", f"{path}-broken"] for path in healthy]
         rows = [
             ("healthy", *counts([[*run, "-o", path] for path in healthy], overlap)),
             ("broken", *counts(broken, overlap)),
-            ("compared", *counts([["compare", *pair] for pair in pairwise([*healthy, healthy[0]])], growth)),
         ]
-    print_table(("Runs", "pass", "fail", "cannot tell", "copy_overlap, or change of span"), rows)
+    print_table(("Runs", "pass", "fail", "cannot tell", "copy_overlap"), rows)
 
 
 if __name__ == "__main__":

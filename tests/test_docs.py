@@ -13,7 +13,7 @@ from tests.support.scene import pipeline
 from tests.support.tools import PROJECT
 
 README = PROJECT / "README.md"
-PAGES = [README, *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [README, PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
 MANUAL = [
     PROJECT / "docs" / f"{name}.md"
     for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query", "pages")
