@@ -60,7 +60,7 @@ def test_a_kill_leaves_no_half_written_run(cli, save, tmp_path):
     cli("ingest", source := save(pipeline()), "-o", "runs/run")
     before = contents(tmp_path / "runs/run")
     code = (
-        "import os, shutil; from hipstream_trace.cli.main import main; shutil.copyfile = lambda *_: os._exit(9); main()"
+        "import os, shutil; from hipstream_trace.cli.main import main; shutil.copyfileobj = lambda *_: os._exit(9); main()"
     )
     for output in ("runs/run", "runs/new"):
         assert (
