@@ -22,13 +22,13 @@ from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.model.columns import Table, text
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.ranks.search import open_repeats
-from hipstream_trace.analysis.ranks.trace_set import TraceSet, inputs_of
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.render.report import gather
 from hipstream_trace.analysis.results import Analysis, Result
 from hipstream_trace.analysis.store.layout import LAYOUTS, selected_table
 from hipstream_trace.analysis.store.output_files import Kind, OutputFile, require_safe
+from hipstream_trace.analysis.traces.search import open_repeats
+from hipstream_trace.analysis.traces.trace_set import TraceSet, inputs_of
 from hipstream_trace.errors import TraceError, UsageError
 
 if TYPE_CHECKING:

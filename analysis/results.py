@@ -275,7 +275,6 @@ class Analysis(About, frozen=True):
     metrics: Values
     null_reasons: dict[str, str]
     processes: list[ProcessTotal]
-    slowest_process: str | None
     devices: list[Device]
     ranges: list[RangeTotal]
     steps: list[Step]

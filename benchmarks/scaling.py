@@ -13,7 +13,7 @@ import hipstream_trace
 from benchmarks.common import print_table
 from hipstream_trace.analysis.graph import compiled
 from hipstream_trace.analysis.metrics.summary import summarise
-from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.traces.search import open_trace_set
 from tests.support import cluster, other_writers, writers
 from tests.support.scene import Scene, handle
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hipstream_trace.analysis.api import Trace, load
-from hipstream_trace.analysis.ranks.pool import Pool
+from hipstream_trace.analysis.traces.pool import Pool
 from hipstream_trace.cli.console import notice
 from hipstream_trace.cli.recording import recorder
 from hipstream_trace.cli.recording.plan import Plan, for_program, for_workload, seconds

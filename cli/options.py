@@ -15,8 +15,8 @@ from hipstream_trace.errors import UsageError
 if TYPE_CHECKING:
     from hipstream_trace.analysis.gates.verdicts import Limits
     from hipstream_trace.analysis.model.selection import Selection
-    from hipstream_trace.analysis.ranks.pool import Pool
-    from hipstream_trace.analysis.ranks.trace_set import TraceSet
+    from hipstream_trace.analysis.traces.pool import Pool
+    from hipstream_trace.analysis.traces.trace_set import TraceSet
     from hipstream_trace.cli.recording.plan import Plan
 
 TRACE_HELP = "A run directory, a profiler's file, or a folder of them."
@@ -58,7 +58,7 @@ class Workers:
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this dask cluster.")] = None
 
     def pool(self) -> "Pool":
-        from hipstream_trace.analysis.ranks.pool import Pool
+        from hipstream_trace.analysis.traces.pool import Pool
         from hipstream_trace.cli.progress import progress
 
         return Pool(self.jobs, self.scheduler, progress)
@@ -101,7 +101,7 @@ class Scope:
 
     def open(self, paths: list[Path], workers: Workers) -> list["TraceSet"]:
         """A set per repeat."""
-        from hipstream_trace.analysis.ranks.search import open_repeats
+        from hipstream_trace.analysis.traces.search import open_repeats
 
         return open_repeats(paths, self.selection(), workers.pool())
 

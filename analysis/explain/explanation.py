@@ -14,11 +14,11 @@ from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
-from hipstream_trace.analysis.ranks.completeness import is_one_run
 from hipstream_trace.analysis.ranks.job import Job, with_job
-from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION
+from hipstream_trace.analysis.traces.completeness import is_one_run
+from hipstream_trace.analysis.traces.overview import source_of, warnings_of
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 UNASKED_LIMIT = 100_000
 """Reports add findings unasked only up to this many operations in a process."""

@@ -17,10 +17,10 @@ from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.analysis.prepare import prepare
-from hipstream_trace.analysis.ranks.ingest import write_run
 from hipstream_trace.analysis.ranks.job import with_job
-from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
 from hipstream_trace.analysis.results import Run
+from hipstream_trace.analysis.traces.ingest import write_run
+from hipstream_trace.analysis.traces.trace_set import RecordingSource, TraceSet
 
 
 @dataclass(frozen=True)

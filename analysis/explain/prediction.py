@@ -22,9 +22,9 @@ from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import printable, short_name
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.job import with_job
-from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, TraceWarning
+from hipstream_trace.analysis.traces.overview import source_of, warnings_of
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.errors import UsageError
 
 _NAMES_OFFERED = 5

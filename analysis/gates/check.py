@@ -17,11 +17,11 @@ from hipstream_trace.analysis.metrics.repeats import spread_of, typical
 from hipstream_trace.analysis.model.selection import NothingSelectedError, Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
-from hipstream_trace.analysis.ranks.completeness import job_warnings
 from hipstream_trace.analysis.ranks.job import Job, with_job
-from hipstream_trace.analysis.ranks.overview import in_order
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Analysis, TraceWarning, Values
+from hipstream_trace.analysis.traces.completeness import job_warnings
+from hipstream_trace.analysis.traces.overview import in_order
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.errors import UsageError
 
 _UNREAL = {

@@ -6,8 +6,8 @@ from hipstream_trace.analysis.gates.verdicts import OVERLAPS, TIMES, Judge, Limi
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model.selection import NothingSelectedError
 from hipstream_trace.analysis.model.units import counted
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _MOVERS = 5
 _SIMULATED_AND_REAL = "One run is simulated and the other is real, so a difference means nothing."
@@ -25,8 +25,6 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
     base, new = sides
     refusal, judge = _refusal(base, new, limits), Judge(base, new, limits)
     verdicts = {} if refusal else {name: judge.verdict(name) for name in (*TIMES, *OVERLAPS)}
-    if verdicts and base.ranks().total() == new.ranks().total() == 1:
-        verdicts["span_ns"] = verdicts["wall_ns"][0], None  # the same time, under the name that scripts know
     rows = [_row(name, base, new, verdicts.get(name, (None, None))) for name in METRICS]
     doubt = refusal or _mismatch(base, new)
     outcome = worst([*(row.outcome for row in rows), "cannot_tell" if doubt else None])

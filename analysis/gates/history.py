@@ -14,9 +14,9 @@ from hipstream_trace.analysis.metrics.repeats import spreads
 from hipstream_trace.analysis.metrics.summary import summarise
 from hipstream_trace.analysis.model.units import counted
 from hipstream_trace.analysis.model.warnings import FAULTS, undermines
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Values, amount
 from hipstream_trace.analysis.store.history import Entry, add_entry
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.errors import UsageError, suggestion
 
 _EXPOSED = {"copy_overlap": "copy_exposed_ns", "comm_overlap": "comm_exposed_ns"}

@@ -13,8 +13,8 @@ from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import Analysis, Run, Values, amount
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 
 @dataclass(frozen=True)

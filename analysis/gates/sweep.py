@@ -11,7 +11,7 @@ from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.metrics.repeats import spreads
 from hipstream_trace.analysis.metrics.summary import summarise
 from hipstream_trace.analysis.model.selection import NothingSelectedError
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _OWN_COLUMNS = {"run": pa.string(), "repeats": pa.int64(), "simulated": pa.bool_(), "failure": pa.string()}
 _OWN_COLUMNS |= {"warnings": pa.list_(pa.string()), "span_low_ns": pa.int64(), "span_high_ns": pa.int64()}

@@ -6,8 +6,8 @@ from statistics import median
 from msgspec import structs
 
 from hipstream_trace.analysis.metrics.summary import assemble, summarise, summarise_process, whole_job
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import Analysis, Repeats, Spread, Values, amount
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 
 def spread_of(values: Sequence[float | None]) -> Spread | None:

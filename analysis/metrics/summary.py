@@ -23,8 +23,6 @@ from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.job import Job, find_job, with_job
 from hipstream_trace.analysis.ranks.members import Member, members
-from hipstream_trace.analysis.ranks.overview import records_of, source_of, warnings_of
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import (
     SCHEMA_VERSION,
     Analysis,
@@ -32,8 +30,9 @@ from hipstream_trace.analysis.results import (
     OperatorTotal,
     ProcessTotal,
     RangeTotal,
-    amount,
 )
+from hipstream_trace.analysis.traces.overview import records_of, source_of, warnings_of
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,6 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], j
         for process, summary in parts
     ]
     working = [row for row, (_, summary) in zip(rows, parts, strict=True) if summary.devices]
-    slowest = max(working, key=lambda row: amount(row.metrics, "wall_ns")).process if len(working) > 1 else None
     notes = [*job.warnings, *lookalike_warnings(name for summary in summaries for name in summary.lookalikes)]
     has_steps = any(row.metrics["step_count"] for row in rows)
     counts = [
@@ -131,7 +129,6 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], j
         metrics=catalog.values(total)[0],
         null_reasons=catalog.null_reasons(total)[0],
         processes=rows,
-        slowest_process=job.straggler.process if job.straggler and slowest else slowest,
         devices=[
             msgspec.structs.replace(device, process=process.label, rank=process.rank)
             for process, summary in parts

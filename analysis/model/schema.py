@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -77,6 +77,7 @@ class Process:
 
     format: str
     profiler: str = ""
+    runtime: Literal["hip", "cuda"] = "hip"
     source: str = ""
     shares_file: bool = False
     """Its file holds other processes too."""

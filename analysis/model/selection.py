@@ -23,7 +23,6 @@ class NothingSelectedError(UsageError):
 
 
 class Selection(Struct, frozen=True):
-    range: str | None = None
     device: int | None = None
     process: str | None = None
     from_ns: int | None = None
@@ -31,7 +30,7 @@ class Selection(Struct, frozen=True):
     comm: tuple[str, ...] = ()
     """Patterns for further kernels that count as communication."""
     ranges: tuple[str, ...] = ()
-    """Work in any of them is selected. `range` repeats the name if there is only one."""
+    """Work in any of them is selected."""
     steps: str | None = None
     skip: int | None = None
 
@@ -68,7 +67,6 @@ class Selection(Struct, frozen=True):
         if range is not None:
             names = (range,) if isinstance(range, str) or not isinstance(range, Iterable) else tuple(range)
         return Selection(
-            range=names[0] if len(names) == 1 else None,
             ranges=names,
             steps=self.steps if steps is None else steps,
             skip=self.skip if skip is None else int(skip) if isinstance(skip, Integral) else skip,

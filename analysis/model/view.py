@@ -19,6 +19,7 @@ from hipstream_trace.analysis.model.columns import (
     matches,
 )
 from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.platforms import Platform, platform_of
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COMPUTE, DIRECTIONS, Recording
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.steps import find_steps
@@ -59,6 +60,10 @@ class View:
     def forget_columns(self) -> None:
         """Frees what `column` has made: a packed column, or one with nulls, is a copy."""
         self._columns = {}
+
+    @cached_property
+    def platform(self) -> Platform:
+        return platform_of(self.process, labels(self.recording.operations["name"])[1])
 
     @cached_property
     def categories(self) -> Numbers:

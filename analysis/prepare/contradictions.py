@@ -22,6 +22,7 @@ from hipstream_trace.analysis.model.columns import (
     totals,
 )
 from hipstream_trace.analysis.model.intervals import Intervals, during, latest
+from hipstream_trace.analysis.model.platforms import platform_of
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, Recording
 from hipstream_trace.analysis.model.selection import FOREVER
 from hipstream_trace.analysis.prepare.order import SKEW_NS
@@ -116,14 +117,17 @@ class Contradictions:
         many[rows] = (spanned >= _SPANNED_OPERATIONS) & ~self._same_launch(rows, rows[last_inside])
 
         is_kernel = coded(self._operations["category"], CATEGORIES) <= COMM
-        # PyTorch on ROCm files every DMA copy under stream 0.
-        rows = np.flatnonzero((self.stream != NONE) & (self._process.has_queues | is_kernel | (self.stream != 0)))
+        platform = platform_of(self._process)
+        misfiled = platform.tracer.files_copies_under_stream_0 & ~is_kernel & (self.stream == 0)
+        rows = np.flatnonzero((self.stream != NONE) & ~misfiled)
         streams = Intervals(groups(self.device[rows], self.stream[rows])[0], self.start[rows], self.end[rows])
         earlier = streams.longest_reaching_earlier()
         earlier, later = rows[earlier[earlier != NONE]], rows[earlier != NONE]
-        # NVIDIA can start a kernel early, to wait inside for the one before. It cannot end before that one.
+        # A kernel that starts early, to wait inside for the one before, still cannot end before that one.
         may_start_early = (
-            is_kernel[earlier] & is_kernel[later] & (not self._process.has_queues or self._process.profiler == "CUPTI")
+            is_kernel[earlier]
+            & is_kernel[later]
+            & (not self._process.has_queues or platform.runtime.starts_kernels_early)
         )
         overrun = self.end[earlier] - np.where(may_start_early, self.end[later], self.start[later]) > _SLACK_NS
         # Without calls, work on another queue may be a graph's branch; and each thread may have its own stream 0.

@@ -1,1 +1,1 @@
-"""The processes of a trace: finding them, naming them, and running a task on each."""
+"""What the ranks of a job show together: their clocks, their collectives and the straggler."""

@@ -15,12 +15,12 @@ from hipstream_trace.analysis.ranks.arrivals import find_arrivals
 from hipstream_trace.analysis.ranks.avoidable import avoidable_waits
 from hipstream_trace.analysis.ranks.blame import find_blame
 from hipstream_trace.analysis.ranks.collective_totals import collective_totals, matching_warnings
-from hipstream_trace.analysis.ranks.completeness import is_one_run
 from hipstream_trace.analysis.ranks.matching import match
 from hipstream_trace.analysis.ranks.members import Member, members
 from hipstream_trace.analysis.ranks.straggler import find_stragglers
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import CollectiveTotal, Straggler, TraceWarning
+from hipstream_trace.analysis.traces.completeness import is_one_run
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 
 @dataclass(frozen=True)

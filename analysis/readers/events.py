@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model import platforms, schema
 from hipstream_trace.analysis.model.schema import Gpu, Process, Recording
 from hipstream_trace.analysis.readers.parsing.files import blaming, blocks
 from hipstream_trace.analysis.readers.reader import Reader, TraceFile
@@ -77,7 +77,8 @@ def read(file: Path) -> list[Recording]:
         found = msgspec.json.decode(content, type=_Document)
         process = Process(
             format=found.tracer,
-            profiler="simulation" if found.tracer == "sim" else "CUPTI",
+            profiler=platforms.SIMULATION.name if found.tracer == "sim" else "CUPTI",
+            runtime="hip" if found.tracer == "sim" else "cuda",
             pid=found.pid,
             host=found.host,
             simulated=found.tracer == "sim",

@@ -171,7 +171,9 @@ def _ranges(database: Database) -> tuple[Part, int]:
 
 
 def _process(database: Database, pid: int, used_streams: Ints) -> Process:
-    process = Process(READER.name, "Nsight Systems", pid=None if pid == NONE else pid, always_traces_copies=True)
+    process = Process(
+        READER.name, "Nsight Systems", "cuda", pid=None if pid == NONE else pid, always_traces_copies=True
+    )
     ranks = database.numbers("MPI_RANKS", "", "globalTid rank")
     process.rank = next(iter(ranks["rank"][_pid(ranks["globalTid"]) == pid].tolist()), None)
 

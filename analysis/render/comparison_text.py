@@ -59,7 +59,7 @@ def verdict(comparison: Comparison) -> Remark:
 
 def as_markdown(comparison: Comparison) -> str:
     """Short enough for a pull request: what was judged, the kernels that matter, and why. The rest is folded."""
-    judged = [row for row in comparison.metrics if row.outcome and row.name != "span_ns"]
+    judged = [row for row in comparison.metrics if row.outcome]
     telling = [row for row in judged if row.outcome != "pass" or row.name in TIMES]
     least = LEAST_WORTH * sum(row.base or 0 for row in comparison.metrics if row.name == "span_ns")
     kernels = [kernel for kernel in comparison.kernels if abs(kernel.change_ns) >= least][

@@ -15,9 +15,9 @@ from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.job import Job
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.thumbnail import Size, Thumbnail, thumbnails
 from hipstream_trace.analysis.results import Analysis
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 
 @dataclass(frozen=True)

@@ -116,8 +116,9 @@ def ranks(analysis: Analysis, most: int) -> Listing:
         for process, gpu, metrics in _largest(units, most, weight)
     ]
     note = _left_out(len(rows), len(units), "that caused most waiting" if in_a_job else "longest")
-    if (longest := analysis.slowest_process) is not None and not late and not analysis.collectives:
-        note = f"Slowest: {process_name(longest, totals[longest].rank)}. {note}"
+    if len({gpu.process for gpu in analysis.devices}) > 1 and not late and not analysis.collectives:
+        longest = max(analysis.processes, key=lambda total: amount(total.metrics, "wall_ns"))
+        note = f"Slowest: {process_name(longest.process, longest.rank)}. {note}"
     heads = ("span", "busy", "exposed comm", "waited", "caused") if in_a_job else _overview_columns(analysis)
     return Listing(("Process", "GPU", *heads), rows if len(units) > 1 else [], note.strip())
 

@@ -15,10 +15,10 @@ from typing import Any, TypeAlias, TypeVar
 import duckdb
 import pyarrow as pa
 
-from hipstream_trace.analysis.ranks.overview import source_of, warnings_of
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.results import SCHEMA_VERSION, About, Source, TraceWarning
 from hipstream_trace.analysis.sql.tables import SCHEMAS, datasets
+from hipstream_trace.analysis.traces.overview import source_of, warnings_of
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.errors import TraceError, UsageError
 
 T = TypeVar("T")

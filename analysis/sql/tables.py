@@ -19,13 +19,12 @@ from hipstream_trace.analysis.model.columns import NONE, TEXT, Table, groups, lo
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
 from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.ranks.members import members
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.store.layout import LAYOUTS, partition, selected_table, write_table
-from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
 from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.analysis.traces.identity import distinct_and_labelled
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _INT = pa.int64()
 _DERIVED = {
@@ -71,7 +70,7 @@ def _in_place(trace_set: TraceSet) -> list[tuple[Process, StoredSource]]:
     stored = [
         (replace(source.process), source.container, source)
         for source in trace_set.sources
-        if isinstance(source, StoredSource) and source.format_version == FORMAT_VERSION
+        if isinstance(source, StoredSource) and source.has_current_tables
     ]
     if len(stored) < len(trace_set.sources) or selection.narrows or selection.comm or selection.steps:
         return []

@@ -16,15 +16,12 @@ from hipstream_trace.analysis.model.view import View
 ROW_GROUP = 1 << 17
 _ID = pa.field("id", pa.int64())
 _LONGEST_FOLDER_NAME = 240
-_ASCENDING = {"id", "correlation", "call_id", "call_row", "start_ns", "end_ns"}
+_ASCENDING = {"id", "correlation", "call_id", "start_ns", "end_ns"}
 _ASCENDING |= {"call_start_ns", "call_end_ns", "issued_ns", "stream_free_ns"}
 
 
 def _operations_without(*names: str) -> pa.Schema:
-    # `call_row` is the first release's name for `call_id`.
-    columns = [column.with_name("call_row") if column.name == "call_id" else column for column in schema.OPERATIONS]
-    kept = [column for column in columns if column.name not in names]
-    return pa.schema([*kept, _ID, schema.OPERATIONS.field("call_id")])
+    return pa.schema([*(column for column in schema.OPERATIONS if column.name not in names), _ID])
 
 
 LAYOUTS = {
@@ -46,8 +43,7 @@ def public_table(recording: Recording, name: str, rows: Ints | None = None) -> T
     belongs = matches(recording.operations["category"], lambda category: (category == "copy") == (name == "copies"))
     rows = np.flatnonzero(belongs) if rows is None else rows[belongs[rows]]
     table = schema.take(recording.operations, rows)
-    table = table.append_column(_ID, pa.array(rows)).append_column("call_row", table["call_id"])
-    return table.select(LAYOUTS[name].names)
+    return table.append_column(_ID, pa.array(rows)).select(LAYOUTS[name].names)
 
 
 def selected_table(name: str, view: View) -> Table:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Table
+from hipstream_trace.analysis.model.platforms import is_nvidia_gpu
 
 ReadTable: TypeAlias = Callable[[str], Table]
 """Gives one whole table of one process, by the table's name."""
@@ -21,7 +22,8 @@ class Migration:
     """From one version to the next. It spells out what it knows, since the code around it will change."""
 
     manifest: Callable[[Json], Json]
-    tables: Callable[[ReadTable], ReadTable]
+    tables: Callable[[ReadTable], ReadTable] | None = None
+    """None if the earlier tables have every column that the later ones have."""
 
 
 def _manifest_from_1(manifest: Json) -> Json:
@@ -67,7 +69,16 @@ def _tables_from_1(read: ReadTable) -> ReadTable:
     return migrated
 
 
-MIGRATIONS = {1: Migration(_manifest_from_1, _tables_from_1)}
+def _manifest_from_2(manifest: Json) -> Json:
+    """Version 3 names each process's runtime, and drops the column `call_row`."""
+    for process in manifest.get("processes", ()):
+        on_nvidia = any(is_nvidia_gpu(gpu.get("name")) for gpu in process.get("gpus", ()))
+        with_cuda_calls = process["profiler"] in ("CUPTI", "Nsight Systems") or process.get("null_stream") == 7
+        process["runtime"] = "cuda" if on_nvidia or with_cuda_calls else "hip"
+    return manifest
+
+
+MIGRATIONS = {1: Migration(_manifest_from_1, _tables_from_1), 2: Migration(_manifest_from_2)}
 """By the version that each starts from."""
 FORMAT_VERSION = max(MIGRATIONS) + 1
 

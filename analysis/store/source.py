@@ -17,7 +17,7 @@ from hipstream_trace.analysis.model.steps import may_have_steps
 from hipstream_trace.analysis.prepare import reassess
 from hipstream_trace.analysis.store import migrations
 from hipstream_trace.analysis.store.layout import STORED, partition
-from hipstream_trace.analysis.store.migrations import FORMAT_VERSION, ReadTable
+from hipstream_trace.analysis.store.migrations import ReadTable
 from hipstream_trace.errors import TraceError
 
 _NOT_FOR_METRICS = (
@@ -50,6 +50,10 @@ class StoredSource:
     def name(self) -> str:
         return self.process.source
 
+    @property
+    def has_current_tables(self) -> bool:
+        return not any(migration.tables for migration in migrations.since(self.format_version))
+
     def size(self) -> int:
         return 100 * self.process.records_stored  # about what a profiler's file takes
 
@@ -58,10 +62,10 @@ class StoredSource:
         recording = schema.recording(replace(self.process, warnings=dict(self.process.warnings)))
         if only and not only.wants(self.process):
             return [recording]
-        is_current = self.format_version == FORMAT_VERSION
+        is_current = self.has_current_tables
         migrated: ReadTable = self._stored
         for migration in migrations.since(self.format_version):
-            migrated = migration.tables(migrated)
+            migrated = migration.tables(migrated) if migration.tables else migrated
         if not is_current or (only and only.needs_all_of(self.process)):
             only = None
 
@@ -72,7 +76,7 @@ class StoredSource:
                 return pa.table({key: whole(rows[key]).cast(STORED[name].field(key).type) for key in columns})
 
         recording.ranges = table("ranges", schema.RANGES.names, {})
-        bounds, unread = _bounds(only, recording) if only else {}, ("call_row", *(_NOT_FOR_METRICS if only else ()))
+        bounds, unread = _bounds(only, recording) if only else {}, _NOT_FOR_METRICS if only else ()
         if "issued_ns" in bounds:  # whatever runs beside the chosen work can hide it
             times = pa.concat_tables(table(name, ["start_ns", "end_ns"], bounds) for name in ("kernels", "copies"))
             first, last = ints(times["start_ns"]).min(initial=FOREVER), ints(times["end_ns"]).max(initial=0)

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import hipstream_trace
 from hipstream_trace.analysis.metrics.summary import summarise
-from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.traces.search import open_trace_set
 from tests.support import cluster
 
 _CAUSES = {"host": "host_late", "once": "host_late", "compute": "compute"}

@@ -13,7 +13,7 @@ from statistics import median
 from hipstream_trace.analysis.gates.compare import compare
 from hipstream_trace.analysis.gates.verdicts import Limits
 from hipstream_trace.analysis.metrics.summary import summarise
-from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.traces.search import open_trace_set
 
 NEXT_ROUNDS = 2
 LIMIT = Limits().span_growth

@@ -41,9 +41,9 @@ def check(
     """Assert on metrics: exit 0 pass, 1 fail, 3 cannot tell."""
     from hipstream_trace.analysis.gates.check import check
     from hipstream_trace.analysis.gates.rules import make_rules, read_rules
-    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render import check_text
     from hipstream_trace.analysis.store.output_files import Kind, require_safe
+    from hipstream_trace.analysis.traces.trace_set import inputs_of
     from hipstream_trace.cli import outputs
     from hipstream_trace.cli.terminal import layout
 

@@ -23,9 +23,9 @@ def compare(
 ) -> None:
     """Two traces side by side: exit 1 if NEW is worse."""
     from hipstream_trace.analysis.gates.compare import compare
-    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render import comparison_text
     from hipstream_trace.analysis.store.output_files import Kind, require_safe
+    from hipstream_trace.analysis.traces.trace_set import inputs_of
     from hipstream_trace.cli import outputs
     from hipstream_trace.cli.terminal import layout
 

@@ -32,9 +32,9 @@ def write_timeline(
     traces: list[Path], scope: Scope, workers: Workers, output: Path, by: Tracks, force: bool = False
 ) -> None:
     from hipstream_trace.analysis.metrics.repeats import representative
-    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render.perfetto import timeline
     from hipstream_trace.analysis.store.output_files import Kind, OutputFile, require_safe
+    from hipstream_trace.analysis.traces.trace_set import inputs_of
     from hipstream_trace.cli.console import notice
 
     repeats, file = scope.open(traces, workers), OutputFile(output, Kind.TIMELINE, force)

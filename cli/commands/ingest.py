@@ -18,11 +18,11 @@ def ingest(
 ) -> None:
     """Store a profiler's files as a run directory of Parquet tables."""
     from hipstream_trace.analysis.model.units import counted
-    from hipstream_trace.analysis.ranks.ingest import ingest, ingest_as_repeats
-    from hipstream_trace.analysis.ranks.overview import inventory
-    from hipstream_trace.analysis.ranks.search import open_trace_set
     from hipstream_trace.analysis.render import sentences
     from hipstream_trace.analysis.store.atomic import new_directory, protect
+    from hipstream_trace.analysis.traces.ingest import ingest, ingest_as_repeats
+    from hipstream_trace.analysis.traces.overview import inventory
+    from hipstream_trace.analysis.traces.search import open_trace_set
     from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import layout
 

@@ -47,9 +47,9 @@ def predict(
     from hipstream_trace.analysis.graph.changes import parse_changes
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.analysis.model.units import path_text
-    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.store.atomic import new_directory, protect
     from hipstream_trace.analysis.store.output_files import Kind, require_safe
+    from hipstream_trace.analysis.traces.trace_set import inputs_of
     from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import prediction as terminal
 

@@ -16,10 +16,10 @@ def report(
     force: ForceFile = False,
 ) -> None:
     """Write one HTML file that works offline."""
-    from hipstream_trace.analysis.ranks.trace_set import inputs_of
     from hipstream_trace.analysis.render.html import pages
     from hipstream_trace.analysis.render.report import gather
     from hipstream_trace.analysis.store.output_files import Kind, OutputFile, require_safe
+    from hipstream_trace.analysis.traces.trace_set import inputs_of
     from hipstream_trace.cli.console import notice
     from hipstream_trace.cli.outputs import write_file
 

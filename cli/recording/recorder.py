@@ -13,10 +13,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hipstream_trace.analysis.ranks.ingest import write_run
-from hipstream_trace.analysis.ranks.pool import Pool
-from hipstream_trace.analysis.ranks.search import open_trace_set
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.readers.discover import relative
 from hipstream_trace.analysis.readers.parsing.files import FileError
 from hipstream_trace.analysis.render.perfetto.timeline import export
@@ -27,6 +23,10 @@ from hipstream_trace.analysis.store.leftovers import SCRATCH
 from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME
 from hipstream_trace.analysis.store.output_files import Kind, OutputFile
 from hipstream_trace.analysis.store.raw import remove_environment
+from hipstream_trace.analysis.traces.ingest import write_run
+from hipstream_trace.analysis.traces.pool import Pool
+from hipstream_trace.analysis.traces.search import open_trace_set
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.cli.recording import rocprof
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.recording.process import Failure, Notify, supervise

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
 from hipstream_trace.analysis.model.units import path_text
-from hipstream_trace.analysis.ranks.pool import Pool
-from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.render.html import pages
 from hipstream_trace.analysis.render.report import Report, gather
 from hipstream_trace.analysis.render.thumbnail import Size
 from hipstream_trace.analysis.store.group import Group
+from hipstream_trace.analysis.traces.pool import Pool
+from hipstream_trace.analysis.traces.search import open_repeats
 from hipstream_trace.cli.recording import recorder
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.recording.process import Notify

@@ -10,11 +10,11 @@ from hipstream_trace.analysis.gates.results import Sweep
 from hipstream_trace.analysis.gates.sweep import RESERVED_NAMES, measure_point, write_parquet
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.units import path_text, printable
-from hipstream_trace.analysis.ranks.pool import Pool
-from hipstream_trace.analysis.ranks.search import open_repeats
 from hipstream_trace.analysis.render.html.pages import sweep_page
 from hipstream_trace.analysis.results import SCHEMA_VERSION
 from hipstream_trace.analysis.store.group import SWEEP_TABLE, Group
+from hipstream_trace.analysis.traces.pool import Pool
+from hipstream_trace.analysis.traces.search import open_repeats
 from hipstream_trace.cli.recording import recorder
 from hipstream_trace.cli.recording.plan import Plan, for_program, for_workload
 from hipstream_trace.cli.recording.process import Notify

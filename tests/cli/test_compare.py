@@ -161,7 +161,7 @@ def test_markdown_fits_a_pull_request_at_its_worst(cli, save):
         scene.range("ProfilerStep#0", 0, 300)
     done = cli("compare", save(base), save(new, "csv"), "--markdown", "summary.md", "--json")
     shown, _, folded = Path("summary.md").read_text().partition("<details>")
-    assert len(judged(done)) == 8 and len(shown.splitlines()) < 25 and shown.count("| FAIL |") == 7
+    assert len(judged(done)) == 7 and len(shown.splitlines()) < 25 and shown.count("| FAIL |") == 7
     assert "| kernel_count |" in folded and folded.endswith("</details>\n")
 
 

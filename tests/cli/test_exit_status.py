@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hipstream_trace.analysis.ranks.pool import Pool
+from hipstream_trace.analysis.traces.pool import Pool
 from tests.support import writers
 from tests.support.scene import pipeline
 from tests.support.tools import COMMAND

@@ -138,7 +138,7 @@ def announce_and_stay(pipe):
 def test_no_worker_outlives_a_killed_command(tmp_path):
     os.mkfifo(pipe := tmp_path / "workers")
     code = (
-        f"from hipstream_trace.analysis.ranks.pool import Pool; from {__name__} import announce_and_stay;"
+        f"from hipstream_trace.analysis.traces.pool import Pool; from {__name__} import announce_and_stay;"
         f"Pool(2).map(announce_and_stay, [{str(pipe)!r}] * 2, 0)"
     )
     command = subprocess.Popen([sys.executable, "-c", code], cwd=PROJECT, stderr=subprocess.DEVNULL)

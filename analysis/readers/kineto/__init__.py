@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 
 from hipstream_trace.analysis.model import api_names, schema
 from hipstream_trace.analysis.model.columns import NONE, lookup, matches, per_label, pick, text
+from hipstream_trace.analysis.model.platforms import PYTORCH_PROFILER, is_nvidia_gpu
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, DIRECTIONS, MEMSET, Gpu, Process, Recording
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.kineto import rocm
@@ -103,7 +104,7 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
     pids = np.unique(rows["pid"][(kind == CALL) | (kind == RANGE)])
     process = Process(
         format=READER.name,
-        profiler="PyTorch",
+        profiler=PYTORCH_PROFILER.name,
         pid=int(pids[-1]) if len(pids) and pids[-1] > 0 else None,
         host=document.host_name,
         rank=rank,
@@ -126,7 +127,9 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
         if not from_sdk:
             process.gpus = rocm.renumbered(process.gpus, np.unique(operations["device"]).tolist())
     elif matches(calls["name"], _CUDA_CALL.match).any():
-        process.null_stream = _CUPTI_NULL_STREAM
+        process.runtime, process.null_stream = "cuda", _CUPTI_NULL_STREAM
+    elif any(is_nvidia_gpu(gpu.name) for gpu in process.gpus):
+        process.runtime = "cuda"
     operations["collective_id"], messages = find_messages(events, operations, calls)
     ranges = rocprof.rows_of(rows, kind == RANGE)
     recording = schema.recording(process, operations=[operations], calls=[calls], ranges=[ranges])

@@ -11,13 +11,13 @@ from hipstream_trace.analysis.gates.compare import compare
 from hipstream_trace.analysis.gates.results import Comparison
 from hipstream_trace.analysis.gates.verdicts import Limits
 from hipstream_trace.analysis.model.units import printable
-from hipstream_trace.analysis.ranks.search import open_trace_set
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render import comparison_text, differences, prediction_text, sentences
 from hipstream_trace.analysis.render.html import pages, timelines
 from hipstream_trace.analysis.render.report import Report, gather
 from hipstream_trace.analysis.render.sentences import Remark
 from hipstream_trace.analysis.results import Device
+from hipstream_trace.analysis.traces.search import open_trace_set
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _ORIGINS = {
     "predicted": "is predicted: its times are simulated from a recording, and the changed program never ran",

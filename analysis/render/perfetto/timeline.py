@@ -19,9 +19,9 @@ from hipstream_trace.analysis.model.units import moment
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
 from hipstream_trace.analysis.ranks.job import with_job
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.render.perfetto.writer import Slices, Writer
 from hipstream_trace.analysis.store.output_files import OutputFile
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 Layout = Literal["stream", "queue"]
 UI_LIMIT = 5_000_000

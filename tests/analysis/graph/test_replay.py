@@ -16,7 +16,7 @@ from hipstream_trace.analysis.graph.replay import replay
 from hipstream_trace.analysis.model import columns
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.traces.search import open_trace_set
 from tests.support.programs import FILLS, in_turn, launches, synchronize
 from tests.support.scene import GPU, Scene, handle, pipeline
 from tests.support.tools import FIXTURES, PROJECT

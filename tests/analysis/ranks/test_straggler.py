@@ -33,7 +33,7 @@ def waited_us(analysis):
 def test_the_planted_rank_and_its_cause_on_clocks_that_are_seconds_apart(analyze, shape, fault):
     found = analyze(ranks := simulate(shape, FAULTS[fault]), apart=True)
     assert named(found) == (FAULTS[fault].rank, fault.split()[0])
-    assert found["slowest_process"] == found["straggler"]["process"] and not found["warnings"]
+    assert not found["warnings"]
     assert [rank.waited for rank in ranks] == waited_us(found)
     waited, caused = (sum(process[key] for process in found["processes"]) for key in ("waited_ns", "caused_ns"))
     assert caused == pytest.approx(waited, abs=4)

@@ -87,7 +87,7 @@ def test_a_job_with_pids_that_repeat_and_a_run_in_several_formats(cli, tmp_path)
     (tmp_path / "job" / "a" / "100_kernel_stats.csv").write_text('"Name","Calls","TotalDurationNs"\n"work",2,80\n')
     document = cli("analyze", "job", "--json").json
     assert [(process["process"], process["rank"]) for process in document["processes"]] == [("a:100", 0), ("b:100", 1)]
-    assert (document["source"]["format"], document["slowest_process"]) == ("rocpd", "b:100")
+    assert document["source"]["format"] == "rocpd"
     assert subset(document["metrics"], ["kernel_count", "copy_overlap"]) == {"kernel_count": 5, "copy_overlap": 0.25}
     assert "Slowest: rank 1" in cli("analyze", "job").text
     assert cli("analyze", "job", "--process", "rank0", "--json").json["metrics"]["copy_overlap"] == 0.5

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -26,9 +27,25 @@ def test_a_version_1_directory_opens_whole_and_stays_as_it_is():
     assert contents(FIXTURES / "run-v1") == before
 
 
-def test_ingest_turns_version_1_into_version_2(cli, tmp_path):
+def test_a_version_2_directory_opens_whole_and_stays_as_it_is(cli):
+    """A real job on an NVIDIA H200, as 0.2.0 stored it. Never write this fixture again."""
+    before = contents(FIXTURES / "run-v2")
+    stored, raw = (hipstream_trace.load(FIXTURES / path) for path in ("run-v2", "run-v2/raw"))
+    for name in TABLES:
+        assert getattr(stored, name).to_csv() == getattr(raw, name).to_csv()
+    for query in ("FROM collectives ORDER BY ALL", "FROM kernels ORDER BY rank, id"):
+        assert stored.sql(query).equals(raw.sql(query)) and len(stored.sql(query))
+    assert stored.explain() == raw.explain() and stored.predict(queues=1) == raw.predict(queues=1)
+    assert contents(FIXTURES / "run-v2") == before
+    cli("ingest", FIXTURES / "run-v2", "-o", "run")
+    assert {process["runtime"] for process in json.loads(Path("run/manifest.json").read_text())["processes"]} == {
+        "cuda"
+    }
+
+
+def test_ingest_turns_version_1_into_the_current_one(cli, tmp_path):
     assert cli("ingest", FIXTURES / "run-v1", "-o", "run").status == 0
-    assert json.loads((tmp_path / "run/manifest.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "run/manifest.json").read_text())["format_version"] == 3
     assert cli("analyze", "run", "--json").json == cli("analyze", FIXTURES / "run-v1", "--json").json
     assert pd.read_parquet(tmp_path / "run/ranges")["id"].tolist() == list(range(7))
 
@@ -41,7 +58,7 @@ def test_keys_survive_a_selection(cli, save, tmp_path, stored):
     assert (whole.kernels["id"].tolist(), whole.copies["id"].tolist()) == ([2, 3, 6], [0, 1, 4, 5])
     tail = whole.select(range="tail")
     joined = tail.kernels.merge(tail.calls, left_on="call_id", right_on="id", suffixes=("", "_of_call"))
-    assert joined[["id", "call_id", "call_row", "name_of_call"]].values.tolist() == [[6, 7, 7, "hipLaunchKernel"]]
+    assert joined[["id", "call_id", "name_of_call"]].values.tolist() == [[6, 7, "hipLaunchKernel"]]
     assert tail.ranges["id"].tolist() == [1]
 
 

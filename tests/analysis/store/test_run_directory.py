@@ -59,9 +59,8 @@ def test_a_full_disk_harms_no_earlier_run(cli, save, tmp_path, monkeypatch):
 def test_a_kill_leaves_no_half_written_run(cli, save, tmp_path):
     cli("ingest", source := save(pipeline()), "-o", "runs/run")
     before = contents(tmp_path / "runs/run")
-    code = (
-        "import os, shutil; from hipstream_trace.cli.main import main; shutil.copyfileobj = lambda *_: os._exit(9); main()"
-    )
+    code = "import os, shutil; from hipstream_trace.cli.main import main;"
+        "shutil.copyfileobj = lambda *_: os._exit(9); main()"
     for output in ("runs/run", "runs/new"):
         assert (
             subprocess.run(
@@ -76,7 +75,7 @@ def test_a_kill_leaves_no_half_written_run(cli, save, tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("manifest.json", json.dumps({"format_version": 3}), "format version 3, which is newer"),
+        ("manifest.json", json.dumps({"format_version": 99}), "format version 99, which is newer"),
         ("manifest.json", "{", "damaged"),
         ("kernels/process=100/data.parquet", "PAR1", "damaged"),
     ],

@@ -9,8 +9,6 @@ from pathlib import Path
 import msgspec
 
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.ranks.pool import Pool
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.readers.discover import discover, natural_order, rank_in, relative, siblings
 from hipstream_trace.analysis.readers.parsing.files import FileError
 from hipstream_trace.analysis.readers.parsing.sqlite_file import journals
@@ -25,6 +23,8 @@ from hipstream_trace.analysis.store.manifest import (
     read_manifest,
 )
 from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.analysis.traces.pool import Pool
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.errors import TraceError
 
 

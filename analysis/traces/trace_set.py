@@ -13,12 +13,11 @@ from hipstream_trace.analysis.model.selection import AUTO, NothingSelectedError,
 from hipstream_trace.analysis.model.units import counted, printable
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Waiting
-from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
-from hipstream_trace.analysis.ranks.pool import Pool
 from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import PassedOver, Run
-from hipstream_trace.analysis.store.migrations import FORMAT_VERSION
 from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.analysis.traces.identity import distinct_and_labelled
+from hipstream_trace.analysis.traces.pool import Pool
 from hipstream_trace.errors import suggestion
 
 T = TypeVar("T")
@@ -91,7 +90,7 @@ class TraceSet:
         for source in self.sources:
             if isinstance(source, HeldSource):
                 processes += [recording.process for recording in source.recordings]
-            elif isinstance(source, StoredSource) and source.format_version == FORMAT_VERSION:
+            elif isinstance(source, StoredSource) and source.has_current_tables:
                 processes.append(source.process)
             else:
                 return True

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.model.warnings import FAULTS, excluded_records
-from hipstream_trace.analysis.ranks.completeness import job_warnings
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import SCHEMA_VERSION, Inventory, Records, Source, TraceWarning
+from hipstream_trace.analysis.traces.completeness import job_warnings
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 
 def source_of(trace_set: TraceSet, processes: Sequence[Process]) -> Source:

@@ -8,10 +8,6 @@ from typing import TypeAlias
 
 from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
-from hipstream_trace.analysis.ranks.identity import distinct_and_labelled
-from hipstream_trace.analysis.ranks.pool import Pool
-from hipstream_trace.analysis.ranks.search import open_repeats, open_trace_set
-from hipstream_trace.analysis.ranks.trace_set import RecordingSource, TraceSet
 from hipstream_trace.analysis.readers.discover import RawSource
 from hipstream_trace.analysis.results import Run
 from hipstream_trace.analysis.store.group import SWEEP_TABLE, Group, is_group_directory, read_group
@@ -20,6 +16,10 @@ from hipstream_trace.analysis.store.manifest import Manifest
 from hipstream_trace.analysis.store.ownership import files_under
 from hipstream_trace.analysis.store.raw import Notify, copy_raw_file, raw_files
 from hipstream_trace.analysis.store.source import StoredSource
+from hipstream_trace.analysis.traces.identity import distinct_and_labelled
+from hipstream_trace.analysis.traces.pool import Pool
+from hipstream_trace.analysis.traces.search import open_repeats, open_trace_set
+from hipstream_trace.analysis.traces.trace_set import RecordingSource, TraceSet
 from hipstream_trace.errors import UsageError
 
 Stored: TypeAlias = tuple[Path, Manifest]

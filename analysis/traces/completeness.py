@@ -7,9 +7,9 @@ from itertools import islice, pairwise
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.model.warnings import FAULTS
-from hipstream_trace.analysis.ranks.trace_set import TraceSet
 from hipstream_trace.analysis.readers.discover import rank_in
 from hipstream_trace.analysis.results import TraceWarning
+from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _NAMED = 8
 

@@ -7,8 +7,8 @@ import pytest
 
 from hipstream_trace import TraceError
 from hipstream_trace.analysis.metrics import summary
-from hipstream_trace.analysis.ranks.pool import Pool
-from hipstream_trace.analysis.ranks.search import open_trace_set
+from hipstream_trace.analysis.traces.pool import Pool
+from hipstream_trace.analysis.traces.search import open_trace_set
 from tests.support import cluster, writers
 from tests.support.scene import pipeline, serial
 

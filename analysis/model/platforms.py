@@ -1,0 +1,72 @@
+"""What the model must know about a runtime, a tracer and a framework. Other code asks for facts, never for names."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hipstream_trace.analysis.model.schema import Process
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    """The name is also the prefix of the runtime's calls."""
+    pinning_call: str
+    queues_setting: str
+    default_queues: int
+    queue_waits_for_end: bool
+    """Whether a kernel mostly waits for the end of the one before it in its hardware queue, or only for its start."""
+    starts_kernels_early: bool
+    """Whether a kernel can start before the one ahead of it on its stream ends, and wait for it inside."""
+
+
+HIP = Runtime("hip", "hipHostMalloc", "GPU_MAX_HW_QUEUES", 4, queue_waits_for_end=True, starts_kernels_early=False)
+CUDA = Runtime(
+    "cuda", "cudaMallocHost", "CUDA_DEVICE_MAX_CONNECTIONS", 8, queue_waits_for_end=False, starts_kernels_early=True
+)
+RUNTIMES = {runtime.name: runtime for runtime in (HIP, CUDA)}
+
+
+@dataclass(frozen=True)
+class Tracer:
+    name: str
+    files_copies_under_stream_0: bool = False
+    """Whether a copy engine's work can appear on stream 0, whichever stream it was on. PyTorch's does on ROCm."""
+    shows_link_contention: bool = True
+    """Whether uploads and downloads can slow each other down. In the simulation they never do."""
+
+
+PYTORCH_PROFILER = Tracer("PyTorch", files_copies_under_stream_0=True)
+SIMULATION = Tracer("simulation", shows_link_contention=False)
+TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, SIMULATION)}
+
+
+@dataclass(frozen=True)
+class Framework:
+    name: str | None
+    has_dispatch_cost: bool = False
+    """Whether it spends tens of microseconds of its own before each launch."""
+    synchronizes_after_upload: bool = False
+    """Whether its blocking upload is an asynchronous copy and a synchronize, which pinning removes together."""
+
+
+PYTORCH = Framework("PyTorch", has_dispatch_cost=True, synchronizes_after_upload=True)
+NO_FRAMEWORK = Framework(None)
+
+
+@dataclass(frozen=True)
+class Platform:
+    runtime: Runtime
+    tracer: Tracer
+    framework: Framework
+
+
+def platform_of(process: Process, kernel_names: Iterable[str] = ()) -> Platform:
+    """PyTorch is known by its profiler or, under any other, by its kernels."""
+    tracer = TRACERS.get(process.profiler, Tracer(process.profiler))
+    in_pytorch = tracer == PYTORCH_PROFILER or any("at::native::" in name for name in kernel_names)
+    return Platform(RUNTIMES[process.runtime], tracer, PYTORCH if in_pytorch else NO_FRAMEWORK)
+
+
+def is_nvidia_gpu(name: str | None) -> bool:
+    return bool(re.search("NVIDIA|Tesla|GeForce|Quadro", name or ""))

@@ -1,0 +1,1 @@
+"""Finding the processes of a trace, and running a task on each."""
