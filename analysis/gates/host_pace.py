@@ -22,6 +22,8 @@ _CALL_SCATTERS, _PLACE_SCATTERS = 50, 15
 Chosen on the tuning set of benchmarks/twins."""
 _MOST_VISITS = 8
 """More visits make a place's usual time no surer, since it also differs from one process to the next."""
+_LONE_PAUSES = 2
+"""No twin of the tuning set has more long ones."""
 _WIDEST_PACE = 4
 """Beyond this factor, it is not the host. The tuning set's twins differ by up to 3."""
 
@@ -34,6 +36,8 @@ class Steadied:
     """By metric: how much of BASE's time, and of NEW's, the steady host takes away."""
     start_up_ns: int
     """The part of BASE's that is warm-up and the profiler's stalls."""
+    pause_ns: int
+    """The most that the steady host takes off a single call of NEW."""
 
 
 @dataclass(frozen=True)
@@ -59,30 +63,50 @@ def steadied(base: View, new: View) -> Steadied:
     recorded = [_times_of(recorded_timing(side.graph)) for side in sides]
     steady = [_times_of(timing(_with_times(side, ns))) for side, ns in zip(sides, times, strict=True)]
     noise = {name: [recorded[side][name] - steady[side][name] for side in (0, 1)] for name in steady[0]}
-    return Steadied(pace, noise, sides[0].fixed_ns)
+    return Steadied(pace, noise, sides[0].fixed_ns, int((sides[1].ns - times[1]).max(initial=0)))
 
 
 def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[list[Shares], float]:
     """Both sides take the faster host's pace, and at each place the shorter usual time, unless it differs by more than
     chance. A single call likewise keeps its own time only if that is far from its usual one."""
-    sides = list(zip(places, logs, strict=True))
     visits = [np.bincount(place, minlength=count) for place in places]
+    sides = list(zip(places, logs, visits, strict=True))
     # Noise only ever adds time, so the lower quartile repeats better than the median.
-    usual = [_ranked(place, time, (seen - 1) // 4) for (place, time), seen in zip(sides, visits, strict=True)]
+    usual = [np.exp(_ranked(place, time, (seen - 1) // 4)) for place, time, seen in sides]
     scatter = max(
         _median(abs(time - _ranked(place, time, (seen - 1) // 2)[place])[seen[place] > 2])
-        for (place, time), seen in zip(sides, visits, strict=True)
+        for place, time, seen in sides
     )
-    pace = _pace((usual[1] - usual[0])[places[1]])
-    paced = [usual[0] + min(pace, 0), usual[1] - max(pace, 0)]
-    shorter, sureness, times = np.fmin(*paced), np.sqrt(np.minimum(*visits).clip(1, _MOST_VISITS)), []
-    for (place, time), seen, own, at_pace in zip(sides, visits, usual, paced, strict=True):
-        level = np.exp(shorter) * (1 + _beyond(at_pace - shorter, _PLACE_SCATTERS * scatter / sureness))
-        extra = np.exp(at_pace)[place] * _beyond(time - own[place], _CALL_SCATTERS * scatter)
-        if scatter:  # on a real host, a pause that never comes back at its place can be a garbage collector's
-            extra = np.minimum(extra, _ranked(place, extra, (seen - 2).clip(0)).clip(0)[place])
-        times.append((level[place] + extra).clip(0))
+    extra = [_stalls(place, time, own, scatter) for (place, time, _), own in zip(sides, usual, strict=True)]
+
+    pace = _pace(np.log(usual[1] / usual[0])[places[1]])
+    slow, fast = (1, 0) if pace > 0 else (0, 1)
+
+    def sped_up(slower: Shares, faster: Shares) -> Shares:
+        """A sleep or a wait for data does not follow the host's pace, so a place speeds up only as far as it must."""
+        return np.asarray(
+            np.fmax(np.divide(faster, slower, out=np.ones(count), where=slower > 0), np.exp(-abs(pace))).clip(max=1)
+        )
+
+    stalled = [np.bincount(place, ns, count) / seen.clip(1) for (place, _, seen), ns in zip(sides, extra, strict=True)]
+    extra[slow] = extra[slow] * sped_up(stalled[slow], stalled[fast])[places[slow]]
+    usual[slow] = usual[slow] * sped_up(usual[slow], usual[fast])
+    shorter = np.fmin(*usual)
+    chance = _PLACE_SCATTERS * scatter / np.sqrt(np.minimum(*visits).clip(1, _MOST_VISITS))
+    levels = [shorter * (1 + _beyond(np.log(own / shorter), chance)) for own in usual]
+    times = [(level[place] + ns).clip(0) for level, place, ns in zip(levels, places, extra, strict=True)]
     return times, float(np.exp(pace))
+
+
+def _stalls(place: Ints, log_ns: Shares, usual: Shares, scatter: float) -> Shares:
+    """By call: its time beyond its place's usual one, where that is more than chance."""
+    extra = usual[place] * _beyond(log_ns - np.log(usual)[place], _CALL_SCATTERS * scatter)
+    if not scatter:
+        return np.asarray(extra)
+    # On a real host, a pause or two that never come back at their place can be a garbage collector's.
+    second = _ranked(place, extra, (np.bincount(place, minlength=len(usual)) - 2).clip(0))
+    third = np.sort(np.append(np.zeros(_LONE_PAUSES + 1), extra))[-_LONE_PAUSES - 1]
+    return np.asarray(np.minimum(extra, np.maximum(second[place], third)))
 
 
 def _pace(log_ratios: Shares) -> float:

@@ -11,7 +11,7 @@ from hipstream_trace.analysis.gates.noise import MOST_REPEATS, Change, judge_cha
 from hipstream_trace.analysis.gates.results import Outcome, worst
 from hipstream_trace.analysis.gates.sides import Part, Side
 from hipstream_trace.analysis.metrics.catalog import METRICS
-from hipstream_trace.analysis.model.units import percent
+from hipstream_trace.analysis.model.units import duration, percent
 
 TIMES = ("wall_ns", "step_time_mean_ns")
 OVERLAPS = [name for name in METRICS if "overlap" in name]
@@ -40,8 +40,9 @@ class Judge:
 
     def verdict(self, name: str) -> Verdict:
         base, new, is_time = self.base, self.new, name in TIMES
-        if name == "wall_ns" and base.steps() and new.steps() and base.steps() != new.steps():
-            return None, f"Not judged: BASE has {base.steps():,} steps, and NEW has {new.steps():,}."
+        steps = {repeat.metrics["step_count"] or 0 for side in (base, new) for repeat in side.repeats}
+        if name == "wall_ns" and all(steps) and len(steps) > 1:
+            return None, f"Not judged: the runs have from {min(steps):,} to {max(steps):,} steps."
         if (name != "wall_ns" and not base.metrics[name]) or (is_time and not new.metrics[name]):
             return None, None  # what was never known cannot have become worse
         doubts_before = base.doubts(name, self.limits.ignored)
@@ -75,7 +76,11 @@ class Judge:
         host = f"NEW's host is {percent(abs(pace - 1))} {'slower' if pace > 1 else 'faster'} throughout. " * (pace != 1)
         at_one_pace = f"{host}On one steady host it would change by {steady:+.1%}."
         if steady <= limit and change.outcome == "fail":
-            return "cannot_tell", f"{words} That may be the host's noise. {at_one_pace} {_REPEAT}"
+            pause = max(host.pause_ns for host in self._hosts)
+            paused = f"NEW's host paused once for {duration(pause)}. " * (
+                pause > limit * (self.base.typical.metrics["wall_ns"] or 0)
+            )
+            return "cannot_tell", f"{words} That may be the host's noise. {paused}{at_one_pace} {_REPEAT}"
         # The ranks of a job are replayed apart, which is too rough to overrule the measured time.
         if steady > limit and change.outcome == "pass" and len(self._hosts) == 1:
             hidden = after[0] > _FASTEST_BY_CHANCE * before[0]
@@ -167,4 +172,4 @@ def _worded(change: Change, words: str) -> Verdict:
         return change.outcome, words if change.outcome == "fail" else None
     if change.repeats_needed:
         return "cannot_tell", f"{words} About {change.repeats_needed} repeats on each side would settle it."
-    return "cannot_tell", f"{words} It is so near the limit that it would take over {MOST_REPEATS} repeats to settle."
+    return "cannot_tell", f"{words} With this much noise, it would take over {MOST_REPEATS} repeats to settle."

@@ -21,9 +21,8 @@ from hipstream_trace.analysis.readers.parsing.sqlite_file import Database, quote
 from hipstream_trace.analysis.readers.reader import FileHead
 
 # rocprofv3's configuration has such an object, and programs add them to a PyTorch trace's metadata.
-_IN_JSON = re.compile(
-    rb'"env(?:iron|ironment|_vars|ironment_variables)?"\s*:\s*(\{(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\})'
-)
+_KEY_IN_JSON = re.compile(rb'(?:env|Env|ENV)(?i:iron(?:ment)?)?(?i:_?var(?:iable)?s)?"\s*:\s*(?=[\[{"])')
+_JSON_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[][{}]')
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _NSIGHT_NAMES = ("nameId", "textId", "jsonTextId", "demangledName", "shortName", "mangledName")
 
@@ -55,11 +54,24 @@ def _kept(variables: str | bytes | None) -> bytes:
     return msgspec.json.encode({name: value for name, value in found.items() if name in KEPT_VARIABLES})
 
 
+def _environments(text: mmap.mmap) -> Iterator[tuple[int, int]]:
+    """Where each begins and ends. It can be an object, a list of assignments, or either of them as a string."""
+    end = 0
+    while key := _KEY_IN_JSON.search(text, end):
+        depth, start = 0, (end := key.end())
+        for token in _JSON_TOKEN.finditer(text, start):
+            depth, end = depth + (token[0] in b"[{") - (token[0] in b"]}"), token.end()
+            if not depth:
+                break
+        if re.search(b"[=:]", value := text[start:end]) and value != _kept(value):
+            yield start, end
+
+
 def _clean_json(file: Path, cleaned: Path) -> None:
     if is_gzip(file):
         unpack(file, file := cleaned.with_name("unpacked"))
     with file.open("rb") as stored, mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        if not (places := [found.span(1) for found in _IN_JSON.finditer(text) if found[1] != _kept(found[1])]):
+        if not (places := list(_environments(text))):
             return
         with cleaned.open("wb") as output:
             for start, end in places:

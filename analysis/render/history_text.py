@@ -69,4 +69,4 @@ def _change(trend: Trend) -> str:
         return f"The latest runs differ from the first by {by}; {limit}."
     if trend.began is None:
         return f"The latest runs differ from the first by {by}, which may be noise; {limit}. More runs will tell."
-    return f"The latest run alone changed by {by}; {limit}. More runs will tell."
+    return f"It changed by {by} at {began}, which is too recent to tell from chance; {limit}. More runs will tell."

@@ -10,7 +10,7 @@ from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.readers.discover import RawSource
 from hipstream_trace.analysis.results import Run
-from hipstream_trace.analysis.store.group import SWEEP_TABLE, Group, is_group_directory, read_group
+from hipstream_trace.analysis.store.group import GROUP_NAME, SWEEP_TABLE, Group, is_group_directory, read_group
 from hipstream_trace.analysis.store.layout import EMPTY_TABLE, LAYOUTS, STORED, partition, public_table, write_table
 from hipstream_trace.analysis.store.manifest import Manifest
 from hipstream_trace.analysis.store.ownership import files_under
@@ -46,18 +46,32 @@ def ingest_as_repeats(paths: Sequence[Path], directory: Path, pool: Pool, notify
         raise UsageError(f"--as-repeats takes each TRACE as one repeat. Name them one by one: {paths[0] / '*'}")
     owners: dict[Path, int] = {}
     for number, (path, repeat) in enumerate(repeats):
-        if any(owners.setdefault(file.resolve(), number) != number for file in repeat.inputs):
+        if any(
+            owners.setdefault(file.resolve(), number) != number for file in repeat.inputs if file.name != GROUP_NAME
+        ):
             raise UsageError(f"{path} is a part of an earlier repeat. Give each run once, as a file or a folder.")
     names, stored = [f"repeat-{number}" for number in range(1, len(repeats) + 1)], []
     for name, (path, repeat) in zip(names, repeats, strict=True):
         (directory / name).mkdir()
         stored.append(_ingest_run(repeat, directory / name, notify))
-        if len({frozenset(process.rank for process in manifest.processes) for _, manifest in stored}) > 1:
+        first, latest = (_what_ran(manifest) for _, manifest in (stored[0], stored[-1]))
+        if other := next((what for what in first if first[what] != latest[what]), None):
             raise UsageError(
-                f"{path} has other ranks than {paths[0]}, so it is no repeat of it. Give a folder for each run."
+                f"{path} has {other} than {paths[0]}, so it is no repeat of it. Give each run as one TRACE."
             )
     Group("repeats", names).write(directory)
     return stored
+
+
+def _what_ran(manifest: Manifest) -> dict[str, object]:
+    """Repeats agree in all of these."""
+    processes = manifest.processes
+    return {
+        "other ranks": {process.rank for process in processes},
+        "other GPUs": {process.gpu(device).name for process in processes for device in process.devices} - {None},
+        "another tracer": {process.profiler for process in processes},
+        "another program": manifest.run.program if manifest.run else None,
+    }
 
 
 def _ingest_run(trace_set: TraceSet, directory: Path, notify: Notify) -> Stored:

@@ -13,7 +13,7 @@ from hipstream_trace.analysis.readers.discover import discover, natural_order, r
 from hipstream_trace.analysis.readers.parsing.files import FileError
 from hipstream_trace.analysis.readers.parsing.sqlite_file import journals
 from hipstream_trace.analysis.results import PassedOver
-from hipstream_trace.analysis.store.group import is_group_directory, read_group
+from hipstream_trace.analysis.store.group import GROUP_NAME, is_group_directory, read_group
 from hipstream_trace.analysis.store.layout import STORED
 from hipstream_trace.analysis.store.manifest import (
     INCOMPLETE_NAME,
@@ -34,7 +34,12 @@ def open_repeats(paths: Sequence[Path], selection: Selection | None = None, pool
         group = read_group(paths[0])
         if group.hipstream_runs == "repeats" and group.runs:
             repeats = [open_trace_set([paths[0] / Path(name).name], selection, pool) for name in group.runs]
-            return [replace(repeat, complete=repeat.complete and group.complete) for repeat in repeats]
+            return [
+                replace(
+                    repeat, complete=repeat.complete and group.complete, inputs=[*repeat.inputs, paths[0] / GROUP_NAME]
+                )
+                for repeat in repeats
+            ]
     return [open_trace_set(paths, selection, pool)]
 
 
@@ -75,7 +80,8 @@ def open_trace_set(paths: Sequence[Path], selection: Selection | None = None, po
         root=root,
         passed_over=passed_over,
         inputs=[part for source in found.sources for file in source.files for part in (file, *journals(file).values())]
-        + [directory / name for directory in directories for name in (MANIFEST_NAME, "raw", *STORED)],
+        + [directory / name for directory in directories for name in (MANIFEST_NAME, "raw", *STORED)]
+        + walk.lists,
         run=alone.run if alone else None,
         complete=walk.complete and all(manifest.complete for manifest in manifests.values()),
         separate_runs=len(started) if started[1:] else 0,
@@ -108,6 +114,8 @@ def _lies_in_failed_run(path: Path) -> bool:
 class _Walk:
     complete: bool
     rank_folders: list[Path] = field(default_factory=list)
+    lists: list[Path] = field(default_factory=list)
+    """Of the folders of runs."""
     visited: set[Path] = field(default_factory=set)
     runs: set[Path] = field(default_factory=set)
 
@@ -139,6 +147,7 @@ class _Walk:
             return
         if is_group:
             group = read_group(folder)
+            self.lists.append(folder / GROUP_NAME)
             self.complete &= group.complete and all((folder / Path(name).name).is_dir() for name in group.runs)
         self.rank_folders += [folder] if rank_in(folder.name) is not None else []
         for entry in entries:

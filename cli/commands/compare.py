@@ -30,7 +30,7 @@ def compare(
     from hipstream_trace.cli.terminal import layout
 
     summary, page = outputs.planned(markdown, Kind.MARKDOWN, force), outputs.planned(html, Kind.PAGE, force)
-    outputs.empty_earlier_results(summary)
+    outputs.empty_earlier_results(summary, page)
     limits = replace(tolerances.limits(), allow_predicted=allow_simulated)
     sides = [scope.open([path], workers) for path in (base, new)]
     require_safe([summary, page], inputs_of(sides[0] + sides[1]))

@@ -168,3 +168,9 @@ def test_markdown_fits_a_pull_request_at_its_worst(cli, save):
 def test_a_real_amd_program_that_lost_its_overlap_fails_on_that(cli, public_traces):
     done = cli("compare", public_traces / "wave2d-async/rocpd", public_traces / "wave2d-sync", "--json")
     assert judged(done)["d2h_overlap"] == judged(done)["wall_ns"] == "fail"
+
+
+def test_repeats_with_different_step_counts_are_judged_by_the_step(cli, save):
+    for name, counts in (("base", (10, 10, 14)), ("new", (10, 10, 10))):
+        cli("ingest", *(save(loop(count)) for count in counts), "-o", name, "--as-repeats")
+    assert cli("compare", "base", "new").status == 0

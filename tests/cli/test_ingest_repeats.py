@@ -36,6 +36,10 @@ def test_what_is_no_repeat_is_refused(cli, tmp_path):
     ranks = jobs.job(tmp_path / "job", [{}, {}], size=2)
     writers.csv(jobs.loop(), tmp_path / "csv")
     mistakes = {"other ranks": ranks, "one by one": ["job"], "earlier repeat": sorted(Path("csv").glob("*trace.csv"))}
+    mistakes["other GPUs"] = [
+        ranks[0],
+        writers.kineto(jobs.loop(rank=0), Path("other"), deviceProperties=[{"id": 2, "name": "X"}]),
+    ]
     for words, given in mistakes.items():
         done = cli("ingest", *given, "-o", "run", "--as-repeats")
         assert done.status == 2 and words in done.err and not Path("run").exists()

@@ -95,3 +95,14 @@ def test_what_is_passed_on_names_the_program_and_no_argument(cli, rocprofv3, tmp
     assert told == {"base/manifest.json", "new/manifest.json"} and Path("history.html") in written
     assert b"<title>true on " in written[Path("new/report.html")]
     assert b"arguments differ" in written[Path("compare.md")]
+
+
+@pytest.mark.parametrize("trace", ["runs", "."])
+def test_force_does_not_replace_the_list_of_repeats(cli, tmp_path, trace):
+    before = contents(jobs.repeats(tmp_path / "runs", [140, 141]))
+    assert cli("report", trace, "-o", "runs/runs.json", "--force").status == 2 and contents(tmp_path / "runs") == before
+
+
+def test_an_error_leaves_no_earlier_pass_on_the_page(cli, write):
+    write("compare's page", "out")
+    assert cli("compare", "trace1", "missing", "--html", "out").status == 2 and not Path("out").read_bytes()

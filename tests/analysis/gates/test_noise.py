@@ -4,6 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hipstream_trace.analysis.gates.drift import judge_drift
 from hipstream_trace.analysis.gates.noise import judge_change, student_quantile
@@ -88,8 +90,11 @@ def test_thirty_runs_of_noise_pass(noise, kind):
         ([0] * 10 + [*range(1, 13)] + [12] * 6, 10),
         ([0] * 10 + [10] * 3, 10),
         ([30] * 10 + [0] * 5 + [*range(1, 13)], 15),
+        ([20] * 10 + [0] * 10 + [20] * 10, 20),
+        ([0] * 10 + [50] * 5 + [*range(13)], 16),
+        ([0, 0, 100, 0, 0, 100, 100, 0, 0, *range(13)], 10),
     ],
-    ids=["from the start", "then level", "at once", "after a gain"],
+    ids=["from the start", "then level", "at once", "after a gain", "a lost gain", "after a revert", "after outliers"],
 )
 def test_a_drift_fails_and_its_start_is_found(percents, began, kind):
     found = drifts(percents, 0.01, kind)
@@ -99,8 +104,26 @@ def test_a_drift_fails_and_its_start_is_found(percents, began, kind):
 
 @pytest.mark.parametrize(
     ("percents", "outcome"),
-    [([0] * 10 + [3] * 10, "pass"), ([0] * 10 + [15] * 8 + [0] * 3, "pass"), ([0] * 10 + [30], "cannot_tell")],
-    ids=["within the limit", "mended", "one bad run"],
+    [
+        ([0] * 10 + [3] * 10, "pass"),
+        ([0] * 10 + [15] * 8 + [0] * 3, "pass"),
+        ([0] * 10 + [30], "cannot_tell"),
+        ([-30] + [0] * 20, "pass"),
+        ([0, -30] + [0] * 6, "pass"),
+    ],
+    ids=["within the limit", "mended", "one bad run", "a lucky first run", "a lucky second run"],
 )
 def test_what_is_no_drift(percents, outcome):
     assert rates(drift.outcome for drift in drifts(percents, 0.005, "normal"))[outcome] >= 0.98
+
+
+def test_two_bad_runs_are_dated_and_sized():
+    found = judge_drift([1] * 20 + [1.5] * 2, LIMIT, relative=True)
+    assert (found.outcome, found.began, found.change) == ("cannot_tell", 20, pytest.approx(0.5))
+
+
+@given(st.lists(st.sampled_from([1, 1.04, 1.5, 40]), min_size=5, max_size=12))
+def test_any_series_gets_a_verdict_and_one_that_ends_at_its_best_never_fails(series):
+    found = judge_drift(series, LIMIT, relative=True)
+    assert np.isfinite(found.change) and (found.began or 0) < len(series)
+    assert found.outcome != "fail" or series[-1] > 1

@@ -10,7 +10,7 @@ from tests.support.tools import FIXTURES
 LAUNCHES, STEPS = 20, 12
 
 
-def program(pace=1.0, kernel=20, pauses=(), loader=0, syncs=False, jitter=0.0, calls=True, steps=STEPS):
+def program(pace=1.0, kernel=20, pauses=(), loader=0, syncs=False, jitter=0.0, calls=True, steps=STEPS, sleep=0):
     """Each step uploads, and then launches 20 kernels, 50 µs apart. `pauses` is 500 µs in each of these steps."""
     scene, chance, host, gpu = Scene(), random.Random(pace), 0.0, 0.0
 
@@ -18,7 +18,7 @@ def program(pace=1.0, kernel=20, pauses=(), loader=0, syncs=False, jitter=0.0, c
         return time * pace * (1 + jitter * chance.expovariate(1))
 
     for step in range(steps):
-        begun, host = host, host + work(loader + 500 * (step in pauses))
+        begun, host = host, host + work(loader + 500 * (step in pauses)) + sleep * (1 + (step % 4 == 1) * 9)
         for number in range(LAUNCHES):
             call = (start := host + work(45), host := start + work(5))
             scene.kernel(start := max(gpu, host + 3), gpu := start + kernel, call=calls and call, name=f"k{number % 7}")
@@ -65,10 +65,17 @@ def test_a_run_that_is_far_faster_than_any_lucky_host_passes(cli, save):
     assert cli("compare", save(program(kernel=5)), save(program(kernel=5, pace=0.27, loader=150))).status == 0
 
 
+@pytest.mark.parametrize("jitter", [0, 0.1])
+@pytest.mark.parametrize(("change", "status"), [({"pace": 0.6}, 0), ({"pace": 1.6, "kernel": 250}, 1)], ids=str)
+def test_waits_for_data_do_not_follow_the_hosts_pace(cli, save, change, status, jitter):
+    base, new = (save(program(sleep=2000, jitter=jitter, **own)) for own in ({}, change))
+    assert cli("compare", base, new).status == status
+
+
 def test_one_pause_of_a_real_host_proves_nothing(cli, save):
     base, new = (save(program(jitter=0.1, steps=5, pauses=pauses)) for pauses in ((), (3,)))
     done = cli("compare", base, new)
-    assert done.status == 3 and "Repeats would settle it" in done.text
+    assert done.status == 3 and "paused once for" in done.text
 
 
 def test_a_slower_start_up_neither_fails_nor_magnifies_a_small_change(cli, save):

@@ -61,7 +61,10 @@ def nsight(folder):
 
 
 def pytorch(folder):
-    writers.kineto(pipeline(), folder, machine={"env": {"PS1": '"}', "HF_TOKEN": SECRET}, "cores": 8})
+    others = {"ENV": [f"TOKEN={SECRET}"], "os_environ": json.dumps({"TOKEN": SECRET}), "envVars": {"KEY": SECRET}}
+    writers.kineto(
+        pipeline(), folder, machine={"env": {"PS1": '"}', "HF_TOKEN": SECRET, "more": {"a": [1]}}, "cores": 8}, **others
+    )
 
 
 @pytest.mark.parametrize("write", [rocpd, packed, in_its_log, merged, nsight, pytorch])

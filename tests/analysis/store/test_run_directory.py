@@ -59,8 +59,8 @@ def test_a_full_disk_harms_no_earlier_run(cli, save, tmp_path, monkeypatch):
 def test_a_kill_leaves_no_half_written_run(cli, save, tmp_path):
     cli("ingest", source := save(pipeline()), "-o", "runs/run")
     before = contents(tmp_path / "runs/run")
-    code = "import os, shutil; from hipstream_trace.cli.main import main;"
-        "shutil.copyfileobj = lambda *_: os._exit(9); main()"
+    killed = "shutil.copyfileobj = lambda *_: os._exit(9)"
+    code = f"import os, shutil; from hipstream_trace.cli.main import main; {killed}; main()"
     for output in ("runs/run", "runs/new"):
         assert (
             subprocess.run(
