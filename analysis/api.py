@@ -1,9 +1,10 @@
 """The Python API."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from warnings import warn
@@ -14,12 +15,13 @@ import pyarrow as pa
 
 from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT, explain
 from hipstream_trace.analysis.explain.prediction import predict
+from hipstream_trace.analysis.explain.what_ifs import parse_changes
 from hipstream_trace.analysis.gates.check import check
 from hipstream_trace.analysis.gates.results import Check, Outcome
 from hipstream_trace.analysis.gates.rules import make_rules, warning_codes
-from hipstream_trace.analysis.graph.changes import parse_changes
 from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
+from hipstream_trace.analysis.model.changes import WHAT_IFS
 from hipstream_trace.analysis.model.columns import Table, text
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.render import check_text
@@ -133,22 +135,10 @@ class Trace:
         """The findings, largest loss first."""
         return _as_dicts(explain(self._trace_set).findings)
 
-    def predict(
-        self,
-        *,
-        without: str | Iterable[str] = (),
-        speedup: str | Iterable[str] | Mapping[str, float] = (),
-        graph: bool = False,
-        streams: int | None = None,
-        queues: int | None = None,
-        link_bandwidth: str | float | None = None,
-        ignore_warnings: Iterable[str] = (),
-    ) -> dict[str, Any]:
-        """What `predict --json` prints. It raises TraceError if the trace cannot support a prediction."""
-        changes = parse_changes(
-            without=without, speedup=speedup, graph=graph, streams=streams, queues=queues, link_bandwidth=link_bandwidth
-        )
-        prediction = predict(self._trace_set, changes, warning_codes(ignore_warnings))
+    def predict(self, *, ignore_warnings: Iterable[str] = (), **changes: Any) -> dict[str, Any]:
+        """What `predict --json` prints. The keywords are that command's options, such as `without` and `speedup`. It
+        raises TraceError if the trace cannot support a prediction."""
+        prediction = predict(self._trace_set, parse_changes(changes), warning_codes(ignore_warnings))
         if prediction.reason:
             raise TraceError(f"this trace cannot support a prediction. {prediction.reason}")
         return _as_dicts([prediction])[0]
@@ -181,13 +171,23 @@ class Trace:
         return summary.summarise(self._trace_set, brief=True)
 
     def _frame(self, name: str) -> "pd.DataFrame":
-        found = self._trace_set.map(partial(selected_table, name), whole=True)
+        found = self._trace_set.map(partial(selected_table, name))
         parts = [(process.label, rows) for process, rows in found]
         tables = [
             rows.append_column("process", text(np.zeros(len(rows), np.int64), [label]))
             for label, rows in parts or [("", LAYOUTS[name].empty_table())]
         ]
         return _as_frame(pa.concat_tables(tables)).astype({"id": "int64", "start_ns": "int64", "end_ns": "int64"})
+
+
+def _with_what_ifs(method: Callable[..., object]) -> Signature:
+    """So that help() and editors show the keywords that `**changes` stands for."""
+    own, *others, _ = signature(method).parameters.values()
+    keywords = [Parameter(asked.keyword, Parameter.KEYWORD_ONLY, default=None) for asked in WHAT_IFS.values()]
+    return signature(method).replace(parameters=[own, *keywords, *others])
+
+
+Trace.predict.__signature__ = _with_what_ifs(Trace.predict)  # type: ignore[attr-defined]
 
 
 def _as_frame(rows: Table) -> "pd.DataFrame":

@@ -62,7 +62,9 @@ def cli(capfd, monkeypatch, tmp_path):
 @pytest.fixture
 def save(tmp_path):
     numbers = count(1)
-    return lambda scene, form="rocpd": writers.FORMATS[form](scene, tmp_path / f"trace{next(numbers)}")
+    return lambda scene, form="rocpd": (writers.FORMATS | {"cupti": writers.cupti})[form](
+        scene, tmp_path / f"trace{next(numbers)}"
+    )
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import numpy as np
 
 from hipstream_trace.analysis.explain.results import Contention, SlowedKernel
 from hipstream_trace.analysis.metrics.tally import Samples
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
@@ -13,9 +14,10 @@ _MOST_SLOWED = 3
 
 
 def contention(ops: Operations) -> Contention | None:
-    """None unless some kernel, with one launch shape, ran both ways."""
+    """Gives None unless some kernel, with one launch shape, ran both alone and beside others."""
     everything = Intervals.ungrouped(ops.start, ops.end)
-    shared, length = everything.beyond_the_first().merged().cover(everything), ops.end - ops.start
+    moments, length = everything.moments(), ops.end - ops.start
+    company = moments.integrals(moments.load(np.ones(len(ops), np.int64))) / length.clip(1)
     code, names = ops.names()
     kind, first = groups(code, ops.workgroups, ops.column("workgroup_size"))
     compute, chosen = (ops.category == COMPUTE) & (length > 0), ops.occurrence != NONE
@@ -24,8 +26,8 @@ def contention(ops: Operations) -> Contention | None:
         samples = Samples.of(kind[rows], length[rows])
         return samples.percentile(50, len(first)), samples.counts(len(first))
 
-    alone, alone_count = medians(np.flatnonzero(compute & (20 * shared <= length)))
-    beside, beside_count = medians(np.flatnonzero(compute & chosen & (2 * shared > length)))
+    alone, alone_count = medians(np.flatnonzero(compute & (company < thresholds.ALONE_BELOW)))
+    beside, beside_count = medians(np.flatnonzero(compute & chosen & (company > thresholds.IN_COMPANY_ABOVE)))
     both = np.flatnonzero((alone_count > 0) & (beside_count > 0))
     if not len(both):
         return None

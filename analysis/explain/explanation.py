@@ -1,19 +1,18 @@
 """Explaining each process, and putting the processes together with a verdict."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import msgspec
 
-from hipstream_trace.analysis.explain import support, wording
-from hipstream_trace.analysis.explain.device import explain_device
+from hipstream_trace.analysis.explain import support
+from hipstream_trace.analysis.explain.findings import explain_device
 from hipstream_trace.analysis.explain.job_time import Standing, delays
-from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import ExplainedDevice, Explanation, Finding
-from hipstream_trace.analysis.graph.causes import Cause
+from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.verdict import verdict
+from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.schema import Process
-from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.model.work_kinds import KINDS
 from hipstream_trace.analysis.ranks.job import Job, with_job
 from hipstream_trace.analysis.results import SCHEMA_VERSION
 from hipstream_trace.analysis.traces.completeness import is_one_run
@@ -33,26 +32,26 @@ class ProcessExplanation:
     obstacles: list[str] = field(default_factory=list)
     standing: Standing | None = None
     walls: dict[str, int] = field(default_factory=dict)
-    """Its wall time as a part of the job, without each avoidable cause."""
+    """The process's wall time as a part of the job, without each avoidable cause."""
 
 
 def explain_process(view: View) -> ProcessExplanation:
     if not len(view.rows):
         return ProcessExplanation(view.warnings())
-    model, obstacles = Model(view), support.obstacles(view)
-    parts = [explain_device(model, device, trusted=not obstacles) for device in model.devices]
+    scenarios, obstacles = Scenarios(view), support.obstacles(view)
+    parts = [explain_device(scenarios, device, trusted=not obstacles) for device in scenarios.devices]
     findings, lacks = [finding for _, found in parts for finding in found], support.lacks(view.recording)
     if any(finding.cause == "host_late" for finding in findings):
-        lacks += wording.tracers_cost(view)
+        lacks += support.tracers_cost(view)
     if any(finding.sites and finding.avoidable for finding in findings):
-        lacks += wording.for_better_sites(view)
-    devices, walls = [device for device, _ in parts], {} if obstacles else model.walls_in_job()
-    return ProcessExplanation(view.warnings(), devices, findings, lacks, obstacles, model.standing, walls)
+        lacks += support.for_better_sites(view)
+    devices, walls = [device for device, _ in parts], {} if obstacles else scenarios.walls_in_job()
+    return ProcessExplanation(view.warnings(), devices, findings, lacks, obstacles, scenarios.standing, walls)
 
 
 def explain(trace_set: TraceSet) -> Explanation:
-    trace_set, job = with_job(replace(trace_set.of_measured_phases(), only_graphs=True))
-    return assemble(trace_set, trace_set.map(explain_process, whole=True), job)
+    trace_set, job = with_job(trace_set.of_measured_phases())
+    return assemble(trace_set, trace_set.map(explain_process), job)
 
 
 def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]], job: Job) -> Explanation:
@@ -76,7 +75,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
         source=source_of(trace_set, processes),
         run=trace_set.run,
         selection=trace_set.selection,
-        verdict=_verdict(findings, devices, [code for _, part in parts for code in part.obstacles], waited, unseen),
+        verdict=verdict(findings, devices, [code for _, part in parts for code in part.obstacles], waited, unseen),
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
         lacks=list(dict.fromkeys(lack for _, part in parts for lack in part.lacks)),
@@ -86,7 +85,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]
 
 
 def _gains(parts: list[ProcessExplanation]) -> dict[str, int]:
-    """By cause, what the whole job gains. That is unknown if any process cannot be replayed."""
+    """What the whole job gains without each cause. That is unknown if any process cannot be replayed."""
     standings = [part.standing for part in parts if part.standing]
     walls = [part.walls for part in parts if part.standing]
     if not walls or not all(walls):
@@ -97,34 +96,3 @@ def _gains(parts: list[ProcessExplanation]) -> dict[str, int]:
         return max(one.wall_ns for one in standings) - max(walls[index][cause] + ns for index, ns in added.items())
 
     return {cause: max(gain(cause), 0) for cause in walls[0]}
-
-
-def _verdict(
-    findings: list[Finding], devices: list[ExplainedDevice], obstacles: list[str], waited: int, unseen: str
-) -> str:
-    span = sum(device.span_ns for device in devices)
-    if not span:
-        return "There is no GPU work to explain."
-    if "counter_collection" in obstacles:
-        return "Cannot tell: counter collection ran the kernels one at a time, so these waits are not the program's."
-    of_span = f"of {duration(span)}" + (f" summed over {len(devices)} GPUs" if len(devices) > 1 else "")
-    avoidable = sum(finding.lost_ns for finding in findings if finding.avoidable)
-    unknown = sum(finding.lost_ns for finding in findings if finding.cause == "unknown")
-    if faults := [code for code in obstacles if code != "calls_not_traced"]:
-        return f"Cannot tell what is avoidable: records are missing or wrong (see the warning {faults[0]})."
-    if avoidable:
-        return f"{duration(avoidable)} {of_span} ({percent(avoidable / span)}) was lost to avoidable waits."
-    if obstacles or unknown > span / 10:
-        return f"Cannot tell what is avoidable: the trace leaves {duration(unknown)} {of_span} unexplained."
-    if waited > span / 10:
-        return f"Cannot tell what is avoidable: the ranks wait {duration(waited)} {of_span}, but for no one straggler."
-    if idle := [device for device in devices if 2 * device.busy_ns < device.span_ns]:
-        part = next(part for part in idle[0].critical_path if part not in KINDS)
-        return (
-            f"Cannot tell what is avoidable: the GPU was idle for {percent(1 - idle[0].busy_ns / idle[0].span_ns)} "
-            f"of its span, most of that in {part}."
-        )
-    limits = {kind: sum(device.limit.ns for device in devices if device.limit.work == kind) for kind in KINDS}
-    limit = max(limits, key=limits.__getitem__)
-    verdict = f"Cannot tell what is avoidable: {unseen}" if unseen else "Nothing avoidable"
-    return f"{verdict}. The limit is {KINDS[limit]}: {percent(limits[limit] / span)} of the critical path."

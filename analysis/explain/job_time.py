@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Standing:
-    """Of one process, in the recording."""
+    """How one process did in the recording."""
 
     wall_ns: int
     straggles: bool
 
 
 def delays(processes: Sequence[Standing], *, without_straggler: bool) -> dict[int, int]:
-    """By the processes whose replays count: what to add to each one's wall time.
+    """What to add to the wall time of each process whose replay counts.
 
-    A straggler's span is shorter than the job's if it starts late, and the job gains only what it gains. One that no
-    longer straggles is like the others, whose replays show better what that means.
+    A straggler's span is shorter than the job's if it starts late, and the job gains only what it gains. Once the
+    straggler is fixed, only the other ranks' times are used.
     """
     cured = without_straggler and not all(process.straggles for process in processes)
     longest = max(process.wall_ns for process in processes)

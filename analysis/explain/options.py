@@ -4,26 +4,26 @@ from itertools import combinations
 
 import msgspec
 
-from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
-from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import Option, PredictedLimit
-from hipstream_trace.analysis.graph.causes import Cause
-from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
-from hipstream_trace.analysis.graph.pieces import PARTS, WORK
-from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.work_kinds import KINDS
+from hipstream_trace.analysis.prepare.roles import Role
 
 _GRAPH = "graph"
 _LIMITS = KINDS | {"host_late": "the host", "dispatch": "the gaps between operations", "unknown": "unexplained waits"}
 
 
-def worth_making(model: Model, given: Changes) -> list[Changes]:
+def worth_making(scenarios: Scenarios, given: Changes) -> list[Changes]:
     """Each fix that gains alone, each pair that gains only together, and the best of all. Each part must pay."""
-    fixes = [cause.label for cause in model.removable]
-    fixes += [] if model.graph.host.named(api_names.GRAPH_LAUNCH).any() else [_GRAPH]
-    least = SMALLEST_FINDING * model.recorded.wall_ns
+    fixes = [cause.label for cause in scenarios.removable]
+    fixes += [] if scenarios.graph.calls.having(Role.LAUNCHES_GRAPH).any() else [_GRAPH]
+    least = thresholds.SMALLEST_FINDING * scenarios.recorded.wall_ns
 
     def changes(chosen: tuple[str, ...]) -> Changes:
         causes = tuple(fix for fix in chosen if fix != _GRAPH)
@@ -33,18 +33,18 @@ def worth_making(model: Model, given: Changes) -> list[Changes]:
         return tuple(other for other in chosen if other != fix)
 
     def adds(chosen: tuple[str, ...], fix: str) -> int:
-        return model.wall_ns(changes(less(chosen, fix))) - model.wall_ns(changes(chosen))
+        return scenarios.wall_ns(changes(less(chosen, fix))) - scenarios.wall_ns(changes(chosen))
 
     best = tuple(fixes)
     while best:
-        model.measure(map(changes, [best, *(less(best, fix) for fix in best)]))
+        scenarios.measure(map(changes, [best, *(less(best, fix) for fix in best)]))
         if adds(best, weakest := min(best, key=lambda fix: adds(best, fix))) > least:
             break
         best = less(best, weakest)
     candidates = dict.fromkeys([*combinations(fixes, 1), *combinations(best, 2), best])
-    model.measure(map(changes, candidates))
+    scenarios.measure(map(changes, candidates))
     found = [changes(chosen) for chosen in candidates if chosen and all(adds(chosen, fix) > least for fix in chosen)]
-    return found + _more_streams(model, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
+    return found + _more_streams(scenarios, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
 
 
 def paying(options: list[Option], recorded_ns: int) -> list[Option]:
@@ -57,39 +57,41 @@ def paying(options: list[Option], recorded_ns: int) -> list[Option]:
     def adds(option: Option) -> int:
         return option.gain_ns - max([0, *(other.gain_ns for other in options if fixes(other) < fixes(option))])
 
-    return [option for option in options if adds(option) > SMALLEST_FINDING * recorded_ns]
+    return [option for option in options if adds(option) > thresholds.SMALLEST_FINDING * recorded_ns]
 
 
-def _more_streams(model: Model, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
+def _more_streams(scenarios: Scenarios, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
     """The fewest streams that gain clearly more than any fix does."""
-    if not has_round_trips(model.graph.work):
+    if not has_round_trips(scenarios.graph.work):
         return []
-    count = int(chunks(model.graph.work).max()) + 1
-    to_beat, chosen = min(map(model.wall_ns, [Changes(), *found])), []
+    count = int(chunks(scenarios.graph.work).max()) + 1
+    to_beat, chosen = min(map(scenarios.wall_ns, [Changes(), *found])), []
     for streams in dict.fromkeys(min(streams, count) for streams in (4, 8)):
         changes = msgspec.structs.replace(fixed, streams=streams)
-        if model.wall_ns(changes) < to_beat - least:
-            to_beat, chosen = model.wall_ns(changes), [changes]
+        if scenarios.wall_ns(changes) < to_beat - least:
+            to_beat, chosen = scenarios.wall_ns(changes), [changes]
     return chosen
 
 
-def one_more_fix(model: Model, changes: Changes) -> dict[str, Changes]:
-    """By cause: the changes, with that removed too."""
+def one_more_fix(scenarios: Scenarios, changes: Changes) -> dict[str, Changes]:
+    """For each cause that is left, the changes with that cause removed too."""
     skipped = (Cause.SHARED_QUEUE,) * bool(changes.queues) + (Cause.SINGLE_STREAM,) * bool(changes.streams)
     return {
         cause.label: msgspec.structs.replace(changes, without=(*changes.without, cause.label))
-        for cause in model.removable
+        for cause in scenarios.removable
         if not changes.removes(cause) and cause not in skipped
     }
 
 
-def limit_after(model: Model, changes: Changes) -> PredictedLimit:
-    wall, parts = model.wall_ns(changes), model.outcome(changes).path_lengths
+def limit_after(scenarios: Scenarios, changes: Changes) -> PredictedLimit:
+    wall, parts = scenarios.wall_ns(changes), scenarios.outcome(changes).path_lengths
     largest = WORK + int(parts[WORK:].argmax())
     largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
-    gains = {cause: wall - model.wall_ns(more) for cause, more in one_more_fix(model, changes).items()}
+    gains = {cause: wall - scenarios.wall_ns(more) for cause, more in one_more_fix(scenarios, changes).items()}
     cause = max(
-        (cause for cause in gains if gains[cause] > SMALLEST_FINDING * wall), key=gains.__getitem__, default=None
+        (cause for cause in gains if gains[cause] > thresholds.SMALLEST_FINDING * wall),
+        key=gains.__getitem__,
+        default=None,
     )
     name, ns = PARTS[largest], int(parts[largest])
     summary = f"{_LIMITS.get(name, name)}, {percent(ns / max(wall, 1))} of the critical path"

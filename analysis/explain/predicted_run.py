@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import Prediction
-from hipstream_trace.analysis.graph.changes import Changes
-from hipstream_trace.analysis.graph.replay import Replay
+from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.what_ifs import arguments
+from hipstream_trace.analysis.graph.replay import Schedule
 from hipstream_trace.analysis.model import schema
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Ints, Table, ints, lookup, pick, places_in
 from hipstream_trace.analysis.model.schema import PREDICTION, Recording
 from hipstream_trace.analysis.model.selection import Selection
@@ -17,6 +19,7 @@ from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.analysis.prepare import prepare
+from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.results import Run
 from hipstream_trace.analysis.traces.ingest import write_run
@@ -44,40 +47,45 @@ class _PredictedSource:
         selection, changes = self.prediction.selection, self.prediction.changes
         wanted = (recording for recording in self.source.read() if selection.wants(recording.process))
         views = (View(recording, selection, self.waiting.get(recording.process.source)) for recording in wanted)
-        return [_recording(_replay(Model(view), self.prediction), changes) for view in views if len(view.rows)]
+        return [
+            _recording(view.recording, _replay(Scenarios(view), self.prediction), changes)
+            for view in views
+            if len(view.rows)
+        ]
 
 
-def _replay(model: Model, prediction: Prediction) -> Replay:
+def _replay(scenarios: Scenarios, prediction: Prediction) -> Schedule:
     """A rank keeps as much of its waits for a straggler that is still late as it takes to end with the job."""
-    alone, in_job, view = prediction.changes, model.as_part_of_job(prediction.changes), model.view
-    if in_job == alone or not view.waiting or (waits := model.wall_ns(alone) - model.wall_ns(in_job)) <= 0:
-        return model.replay(alone)
-    too_long = model.wall_ns(alone) - (model.recorded.wall_ns - (prediction.gain_ns or 0))
+    alone, in_job, view = prediction.changes, scenarios.as_part_of_job(prediction.changes), scenarios.view
+    if in_job == alone or not view.waiting or (waits := scenarios.wall_ns(alone) - scenarios.wall_ns(in_job)) <= 0:
+        return scenarios.schedule(alone)
+    too_long = scenarios.wall_ns(alone) - (scenarios.recorded.wall_ns - (prediction.gain_ns or 0))
     avoidable = np.asarray(view.waiting.avoidable_ns * min(max(too_long / waits, 0), 1), np.int64)
-    return Model(View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))).replay(in_job)
+    return Scenarios(View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))).schedule(
+        in_job
+    )
 
 
 def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:
-    """Of the selected work, and all that ran between its first operation and its last."""
+    """Stores the selected work, and all that ran between its first operation and its last."""
     trace_set, _ = with_job(replace(trace_set, selection=prediction.selection))
     sources = [_PredictedSource(source, prediction, waiting) for source, waiting in trace_set.with_waiting()]
-    run = Run(backend=PREDICTION, command=["predict", *prediction.changes.words()], notes=prediction.assumptions)
+    run = Run(backend=PREDICTION, command=["predict", *arguments(prediction.changes)], notes=prediction.assumptions)
     (directory / "raw").mkdir()
     write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)
 
 
-def _recording(replay: Replay, changes: Changes) -> Recording:
-    graph, work, host = replay.graph, replay.graph.work, replay.graph.host
-    original = work.ops.view.recording
-    lane_column = "stream" if original.process.has_streams else "queue"
-    known = pick(work.ops.lane, lookup(work.lane, graph.lane))
-    new = np.unique(graph.lane[graph.lane > work.lane.max()])
-    lane = np.where(graph.lane > work.lane.max(), work.ops.lane.max() + 1 + np.searchsorted(new, graph.lane), known)
-    requeued = graph.lane is not work.lane or changes.queues or "shared_queue" in changes.without
+def _recording(original: Recording, replay: Schedule, changes: Changes) -> Recording:
+    graph, work, host = replay.graph, replay.graph.work, replay.graph.calls
+    column, ids = ("stream", work.stream_id) if original.process.has_streams else ("queue", work.queue_id)
+    is_new = graph.stream > work.stream.max()
+    new_ids = ids.max() + 1 + np.searchsorted(np.unique(graph.stream[is_new]), graph.stream)
+    requeued = (graph.stream != work.stream).any() or changes.queues or changes.removes(Cause.SHARED_QUEUE)
     columns = {"queue": np.full(len(work), NONE)} if requeued else {}
-    columns |= {lane_column: lane, "correlation": pick(np.arange(1, len(host) + 1), host.of_op)}
-    operations = schema.take(original.operations, work.ops.rows)
-    operations = schema.with_columns(operations, start_ns=replay.start, end_ns=replay.end, **columns)
+    columns[column] = np.where(is_new, new_ids, pick(ids, lookup(work.stream, graph.stream)))
+    columns["correlation"] = pick(np.arange(1, len(host) + 1), host.of_op)
+    operations = schema.take(original.operations, work.id)
+    operations = schema.with_columns(operations, start_ns=replay.timing.start, end_ns=replay.timing.end, **columns)
 
     calls = _moved_calls(original.calls, replay)
     process = replace(
@@ -90,17 +98,19 @@ def _recording(replay: Replay, changes: Changes) -> Recording:
     return replace(recording, faults=schema.table(schema.FAULTY, []))
 
 
-def _moved_calls(calls: Table, replay: Replay) -> Table:
-    """Those that still launch or wait, and those that order streams by events. Their arguments would name streams
-    that are gone."""
-    graph, host, (start, end) = replay.graph, replay.graph.host, replay.call_times
+def _moved_calls(calls: Table, replay: Schedule) -> Table:
+    """The calls that still launch or wait, and those that order streams by events. They lose their arguments, which
+    would name streams that are gone."""
+    graph, host, (start, end) = replay.graph, replay.graph.calls, replay.call_times
     kept = np.setdiff1d(np.append(np.flatnonzero(graph.waiting & (host.last_op == NONE)), host.of_op), [NONE])
     # The replay does not time the calls about events. Each keeps its place, a moment before the next of the others.
-    events = np.setdiff1d(np.append(graph.streams.records.row, graph.streams.waits.row), host.row[kept])
-    events = events[events < host.row[kept].max(initial=NONE)]
-    following = kept[np.searchsorted(host.row[kept], events)]
+    events = np.setdiff1d(
+        np.flatnonzero(having(roles_of(calls["name"]), Role.RECORDS_EVENT | Role.WAITS_FOR_EVENT)), host.id[kept]
+    )
+    events = events[events < host.id[kept].max(initial=NONE)]
+    following = kept[np.searchsorted(host.id[kept], events)]
     at = start[following] - 1 - places_in(following[::-1])[::-1]
-    rows = np.append(host.row[kept], events)
+    rows = np.append(host.id[kept], events)
     return schema.with_columns(
         schema.take(calls, rows),
         start_ns=np.append(start[kept], at),
@@ -110,9 +120,9 @@ def _moved_calls(calls: Table, replay: Replay) -> Table:
     )
 
 
-def _moved_ranges(ranges: Table, replay: Replay) -> Table:
-    """Each keeps the launches that it had."""
-    host, (start, end) = replay.graph.host, replay.call_times
+def _moved_ranges(ranges: Table, replay: Schedule) -> Table:
+    """Each range keeps the launches that it had."""
+    host, (start, end) = replay.graph.calls, replay.call_times
     if not len(host):
         return ranges
     ranges = schema.take(

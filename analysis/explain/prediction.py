@@ -1,6 +1,6 @@
 """How long a program would take after a change."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
@@ -8,18 +8,15 @@ import numpy as np
 
 from hipstream_trace.analysis.explain import support
 from hipstream_trace.analysis.explain.job_time import Standing, delays
-from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.options import limit_after, one_more_fix, paying, worth_making
 from hipstream_trace.analysis.explain.premises import blind_spots, premises
 from hipstream_trace.analysis.explain.results import Option, Prediction
-from hipstream_trace.analysis.graph.causes import Cause
-from hipstream_trace.analysis.graph.changes import Changes
-from hipstream_trace.analysis.graph.chunks import chunks
-from hipstream_trace.analysis.graph.edits import matching
-from hipstream_trace.analysis.graph.usual import typical
+from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.what_ifs import arguments, asked_in
+from hipstream_trace.analysis.graph.typical import typical
 from hipstream_trace.analysis.metrics.tally import StepTimes
-from hipstream_trace.analysis.model.schema import COMM
-from hipstream_trace.analysis.model.units import printable, short_name
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.job import with_job
 from hipstream_trace.analysis.results import SCHEMA_VERSION, TraceWarning
@@ -27,7 +24,6 @@ from hipstream_trace.analysis.traces.overview import source_of, warnings_of
 from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.errors import UsageError
 
-_NAMES_OFFERED = 5
 _INDISPENSABLE = ("calls_not_traced", "no_gpu_work")
 """No flag can make up for the calls, or for the work."""
 
@@ -39,10 +35,8 @@ class _ProcessPrediction:
     recorded_ns: int = 0
     steps: StepTimes = field(default_factory=StepTimes)
     options: list[tuple[Option, StepTimes]] = field(default_factory=list)
-    matched: frozenset[str] = frozenset()
-    """Those of the speedups' patterns that name a kernel."""
-    kernels: list[str] = field(default_factory=list)
-    chunks: int = 0
+    objections: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Why a what-if does not fit this process, by its field and the topic."""
     cautions: list[str] = field(default_factory=list)
     """What may keep a fix from showing."""
     straggles: bool = False
@@ -50,8 +44,8 @@ class _ProcessPrediction:
 
 def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = frozenset()) -> Prediction:
     """Without a change, it lists those worth making."""
-    trace_set, job = with_job(replace(trace_set.of_measured_phases(), only_graphs=True))
-    parts = trace_set.map(partial(_predict_process, changes, [changes] if changes.any else None, ignored), whole=True)
+    trace_set, job = with_job(trace_set.of_measured_phases())
+    parts = trace_set.map(partial(_predict_process, changes, [changes] if changes.any else None, ignored))
     working = [part for _, part in parts if part.recorded_ns]
     counts = [(process, part.warnings) for process, part in parts]
     warnings = warnings_of(trace_set, counts, job.warnings, has_work=bool(working))
@@ -67,14 +61,14 @@ def predict(trace_set: TraceSet, changes: Changes, ignored: frozenset[str] = fro
         return msgspec.structs.replace(prediction, reason=reason)
     if changes.removes(Cause.STRAGGLER) and support.lacks_peers([process for process, _ in parts], job):
         return msgspec.structs.replace(prediction, reason="One rank cannot show a straggler. Trace every rank.")
-    _require_a_match(working, changes)
+    _require_a_fit(working)
 
     slowest = max(working, key=lambda part: part.recorded_ns)
     if not changes.any and len(working) > 1:  # every process must be asked about the same changes
         punctual = max(working, key=lambda part: (not part.straggles, part.recorded_ns))
         late = max(working, key=lambda part: (part.straggles, part.recorded_ns))
         asked = list(dict.fromkeys(option.changes for part in (punctual, late) for option, _ in part.options))
-        again = trace_set.map(partial(_predict_process, changes, asked, ignored), whole=True)
+        again = trace_set.map(partial(_predict_process, changes, asked, ignored))
         working = [part for _, part in again if part.recorded_ns]
     options = [_of_job(working, index) for index in range(len(working[0].options))]
     prediction = msgspec.structs.replace(
@@ -99,43 +93,42 @@ def _predict_process(
     obstacles = support.obstacles(view)
     if _not_ignored(obstacles, ignored):
         return _ProcessPrediction(view.warnings(), obstacles, recorded_ns=1)
-    model = Model(view)
-    asked = worth_making(model, given) if asked is None else asked
-    in_job = list(map(model.as_part_of_job, asked))
-    model.study(in_job, [more for changes in in_job for more in one_more_fix(model, changes).values()])
-    work = model.graph.work
-    codes, names = work.ops.names()
-    time = np.bincount(codes, (work.end - work.start) * (work.selected & (work.ops.category <= COMM)))
+    scenarios = Scenarios(view)
+    asked = worth_making(scenarios, given) if asked is None else asked
+    in_job = list(map(scenarios.as_part_of_job, asked))
+    scenarios.study(in_job, [more for changes in in_job for more in one_more_fix(scenarios, changes).values()])
     return _ProcessPrediction(
         warnings=view.warnings(),
         obstacles=obstacles,
-        recorded_ns=model.recorded.wall_ns,
-        steps=model.recorded.step_times(),
-        options=[_option(model, changes) for changes in asked],
-        matched=frozenset(speedup.pattern for speedup in given.speedups if matching(work, speedup.pattern).any()),
-        kernels=[names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]],
-        chunks=int(chunks(work).max()) + 1 if given.streams else 0,
-        cautions=blind_spots(model),
-        straggles=model.standing.straggles,
+        recorded_ns=scenarios.recorded.wall_ns,
+        steps=scenarios.recorded.step_times(),
+        options=[_option(scenarios, changes) for changes in asked],
+        objections={
+            (name, topic): words
+            for name, what_if in asked_in(given).items()
+            for topic, words in what_if.objections(scenarios.graph, given).items()
+        },
+        cautions=blind_spots(scenarios),
+        straggles=scenarios.standing.straggles,
     )
 
 
-def _option(model: Model, asked: Changes) -> tuple[Option, StepTimes]:
-    changes = model.as_part_of_job(asked)
-    assumptions = premises(model, asked)
-    limit, (low, high) = limit_after(model, changes), model.bounds(changes)
+def _option(scenarios: Scenarios, asked: Changes) -> tuple[Option, StepTimes]:
+    changes = scenarios.as_part_of_job(asked)
+    assumptions = premises(scenarios, asked)
+    limit, (low, high) = limit_after(scenarios, changes), scenarios.bounds(changes)
     option = Option(
         changes=asked,
-        arguments=asked.words(),
-        predicted_ns=model.wall_ns(changes),
+        arguments=arguments(asked),
+        predicted_ns=scenarios.wall_ns(changes),
         low_ns=low,
         high_ns=high,
-        gain_ns=model.recorded.wall_ns - model.wall_ns(changes),
+        gain_ns=scenarios.recorded.wall_ns - scenarios.wall_ns(changes),
         step_time_ns=None,
         limit=limit,
         assumptions=assumptions,
     )
-    return option, model.outcome(changes).steps
+    return option, scenarios.outcome(changes).steps
 
 
 def _median_step(of_processes: list[StepTimes]) -> int | None:
@@ -173,12 +166,7 @@ def _refusal(parts: list[_ProcessPrediction], warnings: list[TraceWarning], igno
     return f"{found.message} {found.remedy}{way_out}"
 
 
-def _require_a_match(parts: list[_ProcessPrediction], changes: Changes) -> None:
-    for speedup in changes.speedups:
-        if not any(speedup.pattern in part.matched for part in parts):
-            longest = ", ".join(dict.fromkeys(short_name(name) for name in parts[0].kernels)) or "none"
-            raise UsageError(f"--speedup '{printable(speedup.pattern)}' matches no kernel. The longest are: {longest}.")
-    if (changes.streams or 0) > 1 and all(part.chunks < 2 for part in parts):
-        raise UsageError(
-            "--streams needs repeating chunks (upload, kernels, download) to deal out, and there is only one."
-        )
+def _require_a_fit(parts: list[_ProcessPrediction]) -> None:
+    for topic, words in parts[0].objections.items():
+        if all(topic in part.objections for part in parts):
+            raise UsageError(words)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hipstream_trace.analysis.graph.changes import Changes
+from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.results import About, Result, Straggler, TraceWarning
 
 
@@ -16,7 +16,7 @@ class Evidence(Result, frozen=True):
     start_ns: int
     end_ns: int
     at_ns: int
-    """From the process's first GPU operation."""
+    """The start, counted from the process's first GPU operation."""
 
     @property
     def length_ns(self) -> int:
@@ -31,7 +31,7 @@ class Site(Result, frozen=True):
     range: str | None
     after: str | None
     before: str | None
-    """Only without a source: the last kernel that the thread had launched, and the next."""
+    """The last kernel that the thread had launched, and the next. They are given only without a source."""
     count: int
     lost_ns: int
 
@@ -127,7 +127,7 @@ class Option(Result, frozen=True):
 
 
 class Prediction(About, frozen=True, kw_only=True):
-    """Of the wall time under the same tracer. None where the trace cannot tell, or nothing was changed."""
+    """The times are wall times under the same tracer, or None if the trace cannot tell or nothing was changed."""
 
     changes: Changes
     reason: str | None = None
@@ -142,6 +142,6 @@ class Prediction(About, frozen=True, kw_only=True):
     limit: PredictedLimit | None = None
     assumptions: list[str] = []
     options: list[Option] | None = None
-    """Only where no change was given."""
+    """They are listed only if no change was given."""
     warnings: list[TraceWarning] = []
     directory: str | None = None

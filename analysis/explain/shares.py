@@ -1,86 +1,109 @@
-"""Dividing one GPU's span among the causes and the kinds of work, so that nothing counts twice."""
+"""Dividing one GPU's span among the causes, so that no time counts twice."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.model import Model, without
-from hipstream_trace.analysis.graph.causes import HOST_WAITS, Cause
-from hipstream_trace.analysis.graph.path import Path, critical_path
-from hipstream_trace.analysis.graph.pieces import WORK
-from hipstream_trace.analysis.graph.replay import Replay
-from hipstream_trace.analysis.model.columns import Ints, give_memory_back, totals
-from hipstream_trace.analysis.model.work_kinds import KINDS, kinds_of
+from hipstream_trace.analysis.explain.attribution import Activity, Attribution, attribute, find_activity
+from hipstream_trace.analysis.explain.scenarios import Scenarios, without
+from hipstream_trace.analysis.graph.critical_path import WORK, critical_path
+from hipstream_trace.analysis.graph.replay import Schedule
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.causes import HOST_WAITS, Cause
+from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers, totals
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.work_kinds import KINDS
 
-_NEGLIGIBLE = 0.005
-_CROWDING = (Cause.DEVICE_FULL, Cause.COPY_ENGINE)
+_CROWDING = {Cause.DEVICE_FULL: False, Cause.COPY_ENGINE: True}
+"""For each cause, whether it is about the link."""
 
 
 @dataclass(frozen=True)
-class Shares:
-    parts: Ints
-    """By PARTS. They add up to the span."""
+class Account:
+    attribution: Attribution
     gains: dict[Cause, int]
-    """What removing each cause alone gains."""
+    """What removing each cause alone gains on this GPU."""
 
 
-def divide(model: Model, device: int) -> Shares:
-    span, causes = model.recorded.span_ns(device), model.removable
+def account_for(scenarios: Scenarios, device: int) -> Account:
+    gains, shares, best = _shares_of_the_gain(scenarios, device)
+    recorded = scenarios.activity(device)
+    fixed, crowded_out = _without(scenarios.schedule(without(best)), device)
+    lost_ns = _remaining(fixed.totals(), recorded.totals()) | crowded_out
+    lost_ns = {cause: ns for cause in Cause if (ns := lost_ns.get(cause, 0) + shares.get(cause, 0))}
+    waited = {
+        cause: _nodes_that_waited(scenarios, device, cause)
+        for cause in lost_ns
+        if cause.avoidable or cause in _CROWDING
+    }
+    # A collective waits for the straggler before it transfers, so that cause takes its part of a row first.
+    suspects = dict(sorted(waited.items(), key=lambda item: item[0] != Cause.STRAGGLER))
+    return Account(attribute(recorded, fixed, lost_ns, suspects), gains)
+
+
+def critical_lanes(view: View, explained: Selection) -> dict[int, Intervals]:
+    """What a picture draws for each GPU. `explained` is the selection that the findings are about."""
+    view = view if explained == view.selection else View(view.recording, explained, view.waiting)
+    if not len(view.rows):
+        return {}
+    scenarios = Scenarios(view)
+    return {device: account_for(scenarios, device).attribution.lane() for device in scenarios.devices}
+
+
+def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, int], dict[Cause, int], list[Cause]]:
+    """What each cause gains alone, its share of the largest gain, and the causes whose removal gives that gain."""
+    span, causes = scenarios.recorded.span_ns(device), scenarios.removable
 
     def gain(removed: list[Cause]) -> int:
-        return max(span - model.span_ns(without(removed), device), 0)
+        return max(span - scenarios.span_ns(without(removed), device), 0)
 
-    model.measure(map(without, [*([cause] for cause in causes), causes]))
+    scenarios.measure(map(without, [*([cause] for cause in causes), causes]))
     alone = [gain([cause]) for cause in causes]
-    independent = abs(gain(causes) - sum(alone)) <= _NEGLIGIBLE * span  # then no more replays are needed
+    independent = abs(gain(causes) - sum(alone)) <= thresholds.INDEPENDENT_CAUSES * span
     others = [] if independent else [[other for other in causes if other != cause] for cause in causes]
-    model.measure(map(without, others))
+    scenarios.measure(map(without, others))
     # More overlap can make for a worse order, so removing all is not always best.
     best = max([causes, *others, *([cause] for cause in causes)], key=gain)
-    best = best if gain(best) else []
     last = [max(gain(causes) - gain(rest), 0) for rest in others] or alone
     # A cause's share lies between what it gains when it goes first, and when it goes last.
     weights = np.array(alone, np.float64) + np.array(last, np.float64) + 1e-9
-    give_memory_back()
-    remaining = _remaining(model.replay(without(best)), device)  # first, since the recording's path is kept
-    parts = _capped(remaining, model.totals[device])
-    if causes:
-        parts[causes] += np.diff(np.rint(np.cumsum(weights) / weights.sum() * gain(best)).astype(np.int64), prepend=0)
-    return Shares(parts, dict(zip(causes, alone, strict=True)))
+    shares = np.diff(np.rint(np.cumsum(weights) / weights.sum() * gain(best)).astype(np.int64), prepend=0).tolist()
+    return dict(zip(causes, alone, strict=True)), dict(zip(causes, shares, strict=True)), best if gain(best) else []
 
 
-def _remaining(replay: Replay, device: int) -> Ints:
-    """The path once the avoidable causes are gone."""
-    path = critical_path(replay, device)
-    parts = path.totals()
-    for cause in _CROWDING:
-        crowded = np.minimum(_crowded_out(path, on_link=cause == Cause.COPY_ENGINE), parts[WORK:])
-        parts[WORK:] -= crowded
-        parts[cause] = crowded.sum()
-    return parts
+def _without(fixed: Schedule, device: int) -> tuple[Activity, dict[Cause, int]]:
+    """The path once the avoidable causes are gone, and how much of its work would be hidden if there were room."""
+    path = critical_path(fixed, device)
+    activity, crowded_out = find_activity(path, fixed.timing, device), {}
+    running = activity.totals()[WORK:]
+    for cause, on_link in _CROWDING.items():
+        running -= (lost := np.minimum(_crowded_out(fixed, path.queued, on_link=on_link), running))
+        crowded_out[cause] = int(lost.sum())
+    return activity, crowded_out
 
 
-def _capped(remaining: Ints, recorded: Ints) -> Ints:
-    """No cause gets more of the remaining path than it had of the recording's."""
-    parts, most = remaining.copy(), recorded.copy()
-    most[Cause.HOST_LATE] = most[[Cause.HOST_LATE, *HOST_WAITS]].sum()  # what is left of it is the launches
-    most[Cause.UNKNOWN] = parts[Cause.UNKNOWN]  # a delay that other waits hid is still not the usual gap
-    for cause in Cause:
-        kept = 0 if cause.avoidable and cause != Cause.HOST_LATE else min(parts[cause], most[cause])
-        if cause not in (Cause.DISPATCH, *_CROWDING):
-            parts[Cause.DISPATCH] += parts[cause] - kept
-            parts[cause] = kept
-    return parts
+def _crowded_out(schedule: Schedule, queued: Numbers, *, on_link: bool) -> Ints:
+    """For each kind of work, the running time that waiting for room has put on the path."""
+    graph, start, end = schedule.graph, schedule.time[queued], schedule.timing.end
+    until = np.minimum(end[queued], np.append(start[1:], end.max()))
+    lost = np.minimum(start - schedule.arrival[queued], until - start).clip(0)
+    lost *= (graph.crowded & (graph.work.on_link == on_link))[queued]
+    return totals(graph.work.work_kind[queued], lost, len(KINDS))
 
 
-def _crowded_out(path: Path, *, on_link: bool) -> Ints:
-    """By kind of work: the running time that would have been hidden, had there been room for it."""
-    replay, graph = path.replay, path.replay.graph
-    ops = path.nodes[path.reason == Cause.DEVICE_FULL]
-    start = replay.time[ops]
-    until = np.minimum(replay.end[ops], np.append(start[1:], replay.end.max()))
-    lost = (
-        np.minimum(start - replay.arrival[ops], until - start).clip(0)
-        * (graph.crowded & (graph.work.on_link == on_link))[ops]
-    )
-    return totals(kinds_of(graph.work.ops.category, graph.work.ops.engine)[ops], lost, len(KINDS))
+def _remaining(fixed: Ints, recorded: Ints) -> dict[Cause, int]:
+    """The waits that stay under every fix. No cause keeps more of them than it had in the recording."""
+    most = recorded.copy()
+    most[Cause.HOST_LATE] = recorded[[Cause.HOST_LATE, *HOST_WAITS]].sum()  # what is left of these is the launches
+    most[Cause.UNKNOWN] = fixed[Cause.UNKNOWN]  # a delay that other waits hid is still not the usual gap
+    staying = [cause for cause in Cause if cause == Cause.HOST_LATE or not (cause.avoidable or cause == Cause.DISPATCH)]
+    return {cause: int(min(fixed[cause], most[cause])) for cause in staying}
+
+
+def _nodes_that_waited(scenarios: Scenarios, device: int, cause: Cause) -> Mask:
+    """Has one more value after the operations' nodes, which stands for all the calls'."""
+    ops, marked = scenarios.instances(device, cause).op, np.zeros(scenarios.graph.nodes.first_call + 1, np.bool_)
+    marked[ops], marked[scenarios.graph.nodes.first_end + ops] = True, True
+    return marked

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from hipstream_trace.analysis.model import api_names
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, ints, matches
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.warnings import undermines
+from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 from hipstream_trace.analysis.ranks.job import Job
 from hipstream_trace.analysis.readers import remedy_for
 from hipstream_trace.analysis.results import TraceWarning
-
-_FEW = 0.01
-"""Of the operations. Most traces lose a launch or two where tracing stops."""
 
 
 def obstacles(view: View) -> list[str]:
@@ -22,7 +20,9 @@ def obstacles(view: View) -> list[str]:
         code
         for code in view.warnings()
         if code == "calls_not_traced"
-        or (missing[code] > _FEW * len(view.rows) if code in missing else undermines(code, "wall_ns"))
+        or (
+            missing[code] > thresholds.MOST_MISSING * len(view.rows) if code in missing else undermines(code, "wall_ns")
+        )
     ]
 
 
@@ -39,7 +39,7 @@ def lacks_peers(processes: Sequence[Process], job: Job) -> bool:
 
 
 def missing_records(view: View) -> dict[str, int]:
-    """By warning: the calls without a GPU record. A copy before or after all the other work holds nothing up."""
+    """Counts the calls without a GPU record, by warning. A copy before or after all the other work holds nothing up."""
     counts, faults, issued = view.warnings(), view.recording.faults, view.column("issued_ns")[view.rows]
     time = ints(faults["issued_ns"])[matches(faults["code"], "copy_without_record".__eq__)]
     amid = int(((time > issued.min()) & (time < issued.max())).sum())
@@ -56,7 +56,7 @@ def has_python_frames(view: View) -> bool:
 def lacks(recording: Recording) -> list[str]:
     """What the trace does not have, and what would record it."""
     process, calls = recording.process, recording.calls
-    waits = calls["event_handle"].filter(matches(calls["name"], api_names.WAIT_EVENT.match))
+    waits = calls["event_handle"].filter(having(roles_of(calls["name"]), Role.WAITS_FOR_EVENT))
     operations = recording.operations
     unplaced = process.null_stream == NONE and (ints(operations["stream"]) == 0).any()
     missing = [
@@ -76,3 +76,25 @@ def lacks(recording: Recording) -> list[str]:
         ),
     ]
     return [f"{lack} {remedy_for(process, topic)}".strip() for applies, lack, topic in missing if applies]
+
+
+def for_better_sites(view: View) -> list[str]:
+    """What to record, so that sites name a source line or a range."""
+    if (advice := remedy_for(view.process, "frames")) and not has_python_frames(view):
+        return [f"No Python frames, so sites name no source line. {advice}"]
+    if (
+        (advice := remedy_for(view.process, "ranges"))
+        and not len(view.recording.ranges)
+        and not has_python_frames(view)
+    ):
+        return [f"No ranges, so sites go by the kernels around them. {advice}"]
+    return []
+
+
+def tracers_cost(view: View) -> list[str]:
+    """The caution that goes with a conclusion which rests on the host's time."""
+    if has_python_frames(view):
+        return ["The host's time counts for much here, and with_stack=True inflates it: record without that."]
+    if view.process.simulated:
+        return []
+    return ["The host's time counts for much here, and tracing slows every call: an untraced run is faster."]

@@ -88,7 +88,7 @@ def check(repeats: list[TraceSet], rules: list[Rule], allow_simulated: bool = Fa
 
 
 def _measure(trace_set: TraceSet) -> _Measured:
-    parts = trace_set.map(partial(summary.summarise_process, brief=True))
+    parts = trace_set.measure(partial(summary.summarise_process, brief=True))
     analysis, gpus = summary.assemble(trace_set, parts), []
     of_job = job_warnings(trace_set, [process for process, _ in parts])
     for process, part in parts:
@@ -160,7 +160,7 @@ def _investigate(
     small = trace_set.largest_stored_process() <= explanation.UNASKED_LIMIT
     failed = {result.assertion for results in judged.values() for result in results if result.outcome == "fail"}
     trace_set, job = with_job(trace_set) if small else (trace_set, Job())
-    parts = trace_set.map(partial(_look, failed, small), whole=small)
+    parts = (trace_set.map if small else trace_set.measure)(partial(_look, failed, small))
 
     def placed(rule: Rule, result: Judgement) -> Judgement:
         candidates = [

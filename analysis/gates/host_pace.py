@@ -9,10 +9,12 @@ from itertools import count
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.assumptions import Sharing
-from hipstream_trace.analysis.graph.build import Graph, build
-from hipstream_trace.analysis.graph.replay import Timing, recorded_timing, timing
-from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, labels, pick, totals
+from hipstream_trace.analysis.graph.build import build
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.replay import replay
+from hipstream_trace.analysis.graph.timing import Timing
+from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, labels, pick
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY, D2H, H2D
 from hipstream_trace.analysis.model.view import View
@@ -56,12 +58,12 @@ class _HostTimes:
 
 def steadied(base: View, new: View) -> Steadied:
     numbers: dict[str, int] = defaultdict(count().__next__)
-    sides = [_host_times(build(view, Sharing()), numbers) for view in (base, new)]
+    sides = [_host_times(view, numbers) for view in (base, new)]
     place, first = groups(*(np.concatenate([getattr(side, key) for side in sides]) for key in ("previous", "own")))
     places = np.split(place, [len(sides[0].rows)])
     times, pace = _steady_times(places, [np.log(side.ns.clip(1)) for side in sides], len(first))
-    recorded = [_times_of(recorded_timing(side.graph)) for side in sides]
-    steady = [_times_of(timing(_with_times(side, ns))) for side, ns in zip(sides, times, strict=True)]
+    recorded = [_times_of(Timing.recorded(side.graph)) for side in sides]
+    steady = [_times_of(replay(_with_times(side, ns)).timing) for side, ns in zip(sides, times, strict=True)]
     noise = {name: [recorded[side][name] - steady[side][name] for side in (0, 1)] for name in steady[0]}
     return Steadied(pace, noise, sides[0].fixed_ns, int((sides[1].ns - times[1]).max(initial=0)))
 
@@ -132,43 +134,42 @@ def _ranked(place: Ints, values: Shares, rank: Ints) -> Shares:
     return np.asarray(ordered[np.where(sizes, np.cumsum(sizes) - sizes + rank, -1)])
 
 
-def _host_times(graph: Graph, numbers: dict[str, int]) -> _HostTimes:
+def _host_times(view: View, numbers: dict[str, int]) -> _HostTimes:
+    graph = build(view)
+
     def numbered(codes: Ints, names: list[str]) -> Ints:
         return pick(np.array([numbers[name] for name in names], np.int64), codes)
 
-    work, host, time = graph.work, graph.host, graph.host_time
-    work_name = numbered(*work.ops.names())
-    if not len(host):
+    work, calls, between, inside = graph.work, graph.calls, graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
+    work_name = numbered(work.name, work.names)
+    if not len(calls):
         rows = np.flatnonzero(work.selected & (work.before != NONE))
-        return _HostTimes(
-            graph, rows, work_name[work.before[rows]], work_name[rows], (graph.gap + graph.delay)[rows], 0
-        )
-    own = numbered(*labels(host.table["name"]))[host.row] << 32 | pick(work_name, host.last_op) - NONE
-    fixed = totals(time.fixed.place % len(host), time.fixed.stall + time.fixed.warm_up, len(host))
-    rows = np.flatnonzero(host.of_next_op(np.append(work.selected, False)))
-    ns = time.before + time.inside.clip(0) - fixed
-    return _HostTimes(graph, rows, pick(own, host.follows)[rows], own[rows], ns[rows], int(fixed[rows].sum()))
+        gaps = (graph.gap_ns + graph.delay_ns)[rows]
+        return _HostTimes(graph, rows, work_name[work.before[rows]], work_name[rows], gaps, 0)
+    own = numbered(*labels(view.recording.calls["name"]))[calls.id] << 32 | pick(work_name, calls.last_op) - NONE
+    rows, fixed = np.flatnonzero(calls.of_next_op(np.append(work.selected, False))), between.fixed_ns + inside.fixed_ns
+    ns = between.lag_ns + inside.lag_ns - fixed
+    return _HostTimes(graph, rows, pick(own, calls.follows)[rows], own[rows], ns[rows], int(fixed[rows].sum()))
 
 
 def _with_times(side: _HostTimes, ns: Shares) -> Graph:
     graph, rows, whole = side.graph, side.rows, np.rint(ns).astype(np.int64)
-    if not len(graph.host):
-        gap, delay = graph.gap.copy(), graph.delay.copy()
+    if not len(graph.calls):
+        gap, delay = graph.gap_ns.copy(), graph.delay_ns.copy()
         gap[rows], delay[rows] = 0, whole
-        return replace(graph, gap=gap, delay=delay)
-    before, inside = graph.host_time.before.copy(), graph.host_time.inside.copy()
-    within = inside[rows].clip(0)
-    within = np.rint(within * (ns / (before[rows] + within).clip(1)).clip(max=1)).astype(np.int64)
-    before[rows], inside[rows] = whole - within, np.minimum(inside[rows], within)
-    return replace(graph, host_time=replace(graph.host_time, before=before, inside=inside))
+        return replace(graph.with_gaps(gap), delay_ns=delay)
+    between, inside = (graph.edges[kind].lag_ns.copy() for kind in (Kind.BETWEEN_CALLS, Kind.IN_CALL))
+    inside[rows] = np.rint(inside[rows] * (ns / (between[rows] + inside[rows]).clip(1)).clip(max=1))
+    between[rows] = whole - inside[rows]
+    return graph.with_lags(Kind.BETWEEN_CALLS, between).with_lags(Kind.IN_CALL, inside)
 
 
 def _times_of(found: Timing) -> dict[str, int]:
     work = found.graph.work
-    running, category = Intervals(work.ops.device, found.start, found.end), work.ops.category
+    running, category = Intervals(work.device, found.start, found.end), work.category
     compute = running[category == COMPUTE].merged()
     classes = {"copy": category == COPY, "comm": category == COMM}
-    classes |= {"h2d": work.ops.direction == H2D, "d2h": work.ops.direction == D2H}
+    classes |= {"h2d": work.direction == H2D, "d2h": work.direction == D2H}
     exposed = {name: running[chosen & work.measured].merged().without(compute) for name, chosen in classes.items()}
     times = {f"{name}_exposed_ns": int((part.end - part.start).sum()) for name, part in exposed.items()}
     return times | {"wall_ns": found.wall_ns, "step_time_mean_ns": int(found.step_times().means(1)[0])}

@@ -35,7 +35,7 @@ class Side:
         self.processes: list[Process] = []
         """Those with work, of every repeat."""
         for trace_set in trace_sets:
-            parts = trace_set.map(_measure)
+            parts = trace_set.measure(_measure)
             self.repeats.append(summary.assemble(trace_set, [(process, found) for process, (found, _) in parts]))
             self.kernels.append(sum((times for _, (_, times) in parts), Counter[str]()))
             self.gpus.append([gpu for _, (found, _) in parts for gpu in _parts(found)])

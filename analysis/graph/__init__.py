@@ -1,1 +1,15 @@
-"""One dependency graph per process, which `explain` and `predict` both replay. docs/predict.md gives the model."""
+"""A process as a dependency graph: `build` makes it, an edit changes it, and `replay` times it.
+
+A host that launches a kernel and then synchronizes has six nodes:
+
+    launch starts --in call--> launch returns --between calls--> synchronize starts --in call--> synchronize returns
+                                     |                                                                  ^
+                                   launch                                                              wait
+                                     v                                                                  |
+                               kernel starts ...... takes its effort from a resource ......> kernel ends
+
+A node happens once every edge into it has been met: its source has happened, and the edge's lag has passed. No edge
+leads to an operation's end, which depends on what else shares the GPU or its link.
+
+Only build.py and infer/ read the trace. A Graph holds plain arrays.
+"""

@@ -1,7 +1,10 @@
-"""What a trace cannot show. A prediction's bounds come from replaying with these changed."""
+"""What a trace cannot show. A prediction's bounds come from replaying with these assumptions changed."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.changes import Changes
 
 
 @dataclass(frozen=True)
@@ -10,25 +13,30 @@ class Pace:
     """Scales the host's time in and between calls, but not its long pauses."""
     gaps: float = 1.0
     """Scales the gaps between dependent operations."""
-
     kernels: float = 1.0
     """Scales the time of kernels, whose clocks and caches depend on what else runs."""
     link: float = 1.0
     """Scales the time of copies."""
-    graph_node_ns: int = 800
-    """The host's time in a traced graph launch, for each node."""
+    graph_node_ns: int = thresholds.GRAPH_NODE_NS
 
 
 @dataclass(frozen=True)
 class Sharing:
-    duplex: float = 0.33
-    """How much longer copies take while others run the opposite way."""
+    duplex: float = thresholds.DUPLEX_SLOWDOWN
     one_workgroup_fills_a_cu: Literal["never", "in_libraries", "always"] = "in_libraries"
     """Registers and shared memory can make it so. The trace does not show them, but libraries are tuned that way."""
     chunks_are_independent: bool = False
     """Whether the kernels of one stream could run side by side, once `single_stream` is removed."""
     comm_can_hide: bool = True
     """Whether any compute is free to run beside a collective, or all of it needs the result."""
+
+
+class Scenario(NamedTuple):
+    """What one replay is asked."""
+
+    changes: Changes = Changes()
+    pace: Pace = Pace()
+    sharing: Sharing = Sharing()
 
 
 PACES = (

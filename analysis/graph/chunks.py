@@ -2,27 +2,29 @@
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.causes import HANDOVER_NS
-from hipstream_trace.analysis.graph.orders import lane_of_data
-from hipstream_trace.analysis.graph.work import Work, previous
+from hipstream_trace.analysis.graph.dependencies import streams_by_data
+from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, order_by
+from hipstream_trace.analysis.model.neighbours import previous
 from hipstream_trace.analysis.model.schema import D2H, H2D
 
 
 def chunks(work: Work) -> Ints:
-    """Numbers each GPU's chunks of selected work, in order of launch. NONE for the other work."""
+    """Numbers each GPU's chunks of selected work, in order of launch. Other work gets NONE."""
     rows = np.flatnonzero(work.selected)
-    lane, engine = lane_of_data(work, work.only_copies)[rows], work.ops.engine[rows]
-    stage, before = np.select([engine == H2D, engine == D2H], [0, 2], 1), previous(lane)
+    stream, engine = streams_by_data(work, work.on_copy_stream)[rows], work.engine[rows]
+    stage, before = np.select([engine == H2D, engine == D2H], [0, 2], 1), previous(stream)
     opens = (before == NONE) | (stage < stage[before])
     if (stage == 1).all() and opens.sum() == 1:
-        name = work.ops.names()[0][rows]  # with only kernels, a chunk starts whenever the first comes again
-        opens = name == name[0]
-    by_lane, group = order_by(lane), np.zeros(len(rows), np.int64)
-    group[by_lane] = np.cumsum(opens[by_lane]) - 1
-    piece, first = groups(group, _breadth_first(group, stage, work.kind[rows]))
+        opens = (
+            work.name[rows] == work.name[rows[0]]
+        )  # with only kernels, a chunk starts whenever the first comes again
+    by_stream, group = order_by(stream), np.zeros(len(rows), np.int64)
+    group[by_stream] = np.cumsum(opens[by_stream]) - 1
+    piece, first = groups(group, _breadth_first(group, stage, work.shape[rows]))
 
-    device = work.ops.device[rows[first]]
+    device = work.device[rows[first]]
     order, number = np.lexsort((first, device)), np.zeros(len(first), np.int64)
     number[order] = np.arange(len(order)) - np.searchsorted(device[order], device[order])
     chunk = np.full(len(work), NONE)
@@ -32,11 +34,11 @@ def chunks(work: Work) -> Ints:
 
 def has_round_trips(work: Work) -> bool:
     """Whether several chunks each go up and come down again, which suggests that they are independent."""
-    chunk, large = chunks(work), work.selected & (work.end - work.start > HANDOVER_NS)
-    return len(np.intersect1d(*(chunk[large & (work.ops.engine == way)] for way in (H2D, D2H)))) > 1
+    chunk, large = chunks(work), work.selected & (work.length > thresholds.SIGNIFICANT_COPY_NS)
+    return len(np.intersect1d(*(chunk[large & (work.engine == way)] for way in (H2D, D2H)))) > 1
 
 
-def _breadth_first(group: Ints, stage: Ints, kind: Ints) -> Ints:
+def _breadth_first(group: Ints, stage: Ints, shape: Ints) -> Ints:
     """N like uploads, then N like runs of kernels, then N like downloads are N chunks. Gives each one's chunk."""
     cell = 3 * group + stage
     counts = np.bincount(cell, minlength=3 * (group.max() + 1)).reshape(-1, 3)
@@ -45,5 +47,5 @@ def _breadth_first(group: Ints, stage: Ints, kind: Ints) -> Ints:
     place[order] = np.arange(len(cell))
     first = np.searchsorted(cell[order], cell)
     piece, within = np.divmod(place - first, counts.ravel()[cell] // pieces[group])
-    differs = np.bincount(group, kind != kind[order[first + within]]) > 0
+    differs = np.bincount(group, shape != shape[order[first + within]]) > 0
     return np.asarray(piece * ~differs[group])

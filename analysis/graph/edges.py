@@ -1,98 +1,87 @@
-"""A graph as nodes and edges. The nodes are moments: each operation's start, each one's end, each call's start, each
-one's return, and last the root.
+"""A table of edges, and the kinds that there are."""
 
-Most edges between calls are never listed: a call returns `inside` after it starts, and one that is `in_a_row` starts
-`before` after the last one returns. The rest come a block at a time, since all at once would outweigh the graph.
-"""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum, auto
 
 import numpy as np
 
-from hipstream_trace.analysis.graph.build import Graph
-from hipstream_trace.analysis.graph.causes import Cause
-from hipstream_trace.analysis.graph.waits import further_awaited
-from hipstream_trace.analysis.model.columns import NONE, Ints, Numbers, blocks
+from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers
 
 
-class Edges(NamedTuple):
-    """Of two that are met together, the later one counts as the reason."""
+class Kind(IntEnum):
+    """What an edge stands for. Of two edges that are met at the same moment, the later kind is the reason."""
+
+    BETWEEN_CALLS = 0
+    """From the return of one call to the start of the next. Edge i leads to call i."""
+    THREAD = auto()
+    """Keeps a thread's first call at its recorded time, and its calls in order where another thread hands over."""
+    IN_CALL = auto()
+    """From a call's start to its return. Edge i is call i."""
+    WAIT = auto()
+    """From an operation to the return of a call that waits for it."""
+    LAUNCH = auto()
+    """From a call's return, or a blocking copy's start, to its operation. Edge i leads to operation i."""
+    EARLY_START = auto()
+    """Keeps an operation that starts before its call returns from getting ahead of that call's start."""
+    EVENT = auto()
+    NULL_STREAM = auto()
+    HARDWARE_QUEUE = auto()
+    STREAM = auto()
+    DATA = auto()
+    """The target needs the source's result, so no fix removes the edge."""
+
+
+BETWEEN_OPERATIONS = (Kind.EVENT, Kind.NULL_STREAM, Kind.HARDWARE_QUEUE, Kind.STREAM, Kind.DATA)
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The target happens no sooner than `lag_ns` after the source."""
 
     source: Numbers
     target: Numbers
-    lag: Numbers
+    lag_ns: Ints
     cause: Numbers
+    """What the time up to the target is put down to, if this edge holds it up."""
+    inferred: Mask
+    """True if the recorded times suggest the edge, and no record states it."""
+    tracer_ns: Ints
+    """The part of the lag in which the tracer stalled the host."""
+    warm_up_ns: Ints
+    """The part of the lag that went to loading code or starting a library."""
 
+    @staticmethod
+    def of(
+        source: Numbers,
+        target: Numbers,
+        lag_ns: Ints | int,
+        cause: Numbers | int,
+        inferred: Mask | bool = False,
+        tracer_ns: Ints | int = 0,
+        warm_up_ns: Ints | int = 0,
+    ) -> "Edges":
+        """A single value stands for all the edges."""
+        columns = (source, target, lag_ns, cause, inferred, tracer_ns, warm_up_ns)
+        types = (np.int32, np.int32, np.int64, np.int8, np.bool_, np.int64, np.int64)
+        return Edges(
+            *(
+                np.broadcast_to(np.asarray(values, kind), len(source))
+                for values, kind in zip(columns, types, strict=True)
+            )
+        )
 
-def call_nodes(graph: Graph) -> tuple[int, int, int]:
-    """The node of the first call's start, that of its return, and the root."""
-    issue, calls = 2 * len(graph.work), len(graph.host)
-    return issue, issue + calls, issue + 2 * calls
+    @staticmethod
+    def join(parts: Sequence["Edges"]) -> "Edges":
+        return Edges(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(Edges)))
 
+    def __len__(self) -> int:
+        return len(self.source)
 
-def origin(graph: Graph) -> int:
-    """The time of the root."""
-    return int(graph.host.start[:1].min(initial=graph.work.first_start))
+    def __getitem__(self, chosen: Mask) -> "Edges":
+        return self if chosen.all() else Edges(*(getattr(self, column.name)[chosen] for column in fields(Edges)))
 
-
-def to_work(graph: Graph) -> Iterator[Edges]:
-    for ops in blocks(len(graph.work)):
-        yield _launches(graph, np.arange(ops.start, ops.stop))
-    yield _early_launches(graph)
-    orders, count = graph.orders, len(graph.work)
-    for needed in (False, True):  # a needed order leaves the others no blame
-        for block in blocks(len(orders)):
-            rows = block.start + np.flatnonzero((orders.cause[block] >= Cause.SINGLE_STREAM) == needed)
-            source, target = orders.source[rows] + count * ~orders.from_start[rows], orders.target[rows].astype(np.intp)
-            yield Edges(source, target, graph.gap[target], orders.cause[rows])
-
-
-def to_calls(graph: Graph) -> Iterator[Edges]:
-    yield from _unusual_to_calls(graph)
-    for block in blocks(len(graph.host)):
-        calls = block.start + np.flatnonzero(graph.waiting[block] & (graph.waits.op[block] != NONE))
-        yield _waits(graph, graph.waits.op[calls], calls)
-
-
-def unusual(graph: Graph) -> list[Edges]:
-    """All but the orders, the wait of a call for its `op`, and the launch of its last operation on its return."""
-    launches = _launches(graph, np.flatnonzero(graph.from_issue | ~graph.host.last_of_its_call))
-    return [launches, _early_launches(graph), *_unusual_to_calls(graph)]
-
-
-def _launches(graph: Graph, ops: Ints) -> Edges:
-    call, from_issue, (issue, back, root) = graph.host.of_op[ops], graph.from_issue[ops], call_nodes(graph)
-    source, lag = call + np.where(from_issue, issue, back), graph.latency[ops]
-    cause = np.where(from_issue, np.int8(Cause.BLOCKING_COPY), np.int8(Cause.HOST_LATE))
-    rows = np.flatnonzero(call == NONE)  # such work starts when it did, unless it followed other work
-    source[rows], lag[rows], cause[rows] = root, (lag[rows] - origin(graph)).clip(0), Cause.UNKNOWN
-    return Edges(source, ops, lag, cause)
-
-
-def _early_launches(graph: Graph) -> Edges:
-    """An operation that starts before its call returns must not get ahead of a shortened call."""
-    ops = np.flatnonzero((graph.latency < 0) & (graph.host.of_op != NONE))
-    call = graph.host.of_op[ops]
-    return _of_host(call_nodes(graph)[0] + call, ops, (graph.work.start[ops] - graph.host_time.issue[call]).clip(max=0))
-
-
-def _unusual_to_calls(graph: Graph) -> Iterator[Edges]:
-    host, time, (issue, back, root) = graph.host, graph.host_time, call_nodes(graph)
-    calls = np.flatnonzero(~host.in_a_row)
-    follows, before = host.follows[calls], host.before[calls]
-    handed_over = (follows != before) & (before != NONE)
-    yield _of_host(back + before[handed_over], issue + calls[handed_over], 0 * calls[handed_over])
-    lag = np.where(follows == NONE, time.issue[calls] - origin(graph), time.before[calls])
-    yield _of_host(np.where(follows == NONE, root, back + follows), issue + calls, lag)
-    for op, call in further_awaited(graph.work, host, graph.waits, graph.waiting, graph.lane):
-        yield _waits(graph, op, call)
-
-
-def _waits(graph: Graph, op: Numbers, call: Ints) -> Edges:
-    source = op + len(graph.work) * ~graph.waits.returns_early[call]
-    return Edges(source, call_nodes(graph)[1] + call, graph.host_time.inside[call], graph.waits.cause[call])
-
-
-def _of_host(source: Numbers, target: Ints, lag: Ints) -> Edges:
-    return Edges(source, target, lag, np.full(len(source), Cause.HOST_LATE, np.int8))
+    @property
+    def fixed_ns(self) -> Ints:
+        """The part of the lag that no change to the program shortens."""
+        return self.tracer_ns + self.warm_up_ns

@@ -1,131 +1,105 @@
-"""The replay's event loop."""
+"""The two loops that NumPy cannot do: the replay's events, and the walk back along a critical path.
 
-from itertools import count as counter
-from logging import getLogger
+Plain Python and numba run this same source, in integers, and so agree exactly. It is written for speed: the heaps lie
+in flat arrays, because numba's `heapq` takes four times as long.
+"""
+
 from typing import Any, NamedTuple
 
-import numpy as np
+from hipstream_trace.analysis.graph.resources import WHOLE, Queues, Resources
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers
 
-from hipstream_trace.analysis.graph.causes import NEVER
-from hipstream_trace.analysis.graph.compiled import can_compile, run
-from hipstream_trace.analysis.model.columns import NONE, Ints
-
-WHOLE = 1024
-"""All of a pool, and full speed."""
-SLOW_FROM = 1_000_000
-"""Nodes. In plain Python, each replay then takes seconds."""
-_slow_replays = counter()
 _END, _ARRIVE, _OPEN = range(3)  # the order of simultaneous events
 _EVENTS = 0
+"""The heap of events. A heap for each resource follows it, and then one for each queue."""
 _BITS = 32
 """A heap's entry has a key, and then an order among equal keys with an item in this many bits below it."""
-_PLACE = (1 << _BITS) - 1
+_INDEX = (1 << _BITS) - 1
 """Masks an index. Knowing that it is not negative, numba leaves out the code that would count from the end."""
 
 
-class Network(NamedTuple):
-    """The host goes through its *moments*, of which call c starts at 2c and returns at 2c + 1. It reads its usual
-    edges off the calls, so only a moment with an unusual one needs a node, a *joint*. The last joint is the root.
+class Links(NamedTuple):
+    """All the edges in one table, and a linked list of each node's outgoing ones, which the loop fills in."""
 
-    The operations and then the joints are the *waiters*. A source is an operation's start, its end, or a joint."""
-
-    # By edge. First comes a spare for each joint, by which it waits for the GPU; and last the orders, which lack a lag.
-    source: Any
-    """The loop overwrites it with the edge before from the same source, which takes no sort."""
-    waiter: Any
-    lag: Any
-    last_edge: Any
-    """By source."""
-    # By waiter.
-    pending: Any
-    """The edges that have not been met."""
-    ready: Any
-    # By joint.
-    joint: Any
-    moment: Any
-    """How far the host has got from it."""
-    time: Any
-    """By node, as edges.py numbers them. It may end with the operations'."""
-    # By call.
-    in_a_row: Any
-    before: Any
-    inside: Any
-    waiting: Any
-    awaited: Any
-    returns_early: Any
-    last_op: Any
-    # The rest is by operation.
-    from_issue: Any
-    latency: Any
-    gap: Any
-    delay: Any
-    pool: Any
-    demand: Any
-    way: Any
-    effort: Any
-    gate: Any
-    turn: Any
-    yields: Any
-    hold: Any
-    linger: Any
-    fills: Any
-    holds_from: Any
+    source: Numbers
+    target: Numbers
+    lag_ns: Ints
+    next_edge: Numbers
+    first_edge: Numbers
 
 
-def shared_rate(forth: Ints, back: Ints, duplex: int) -> Ints:
-    """The speed of all that runs in a pool, if that is more than one. `_schedule` does the same for one moment."""
-    load = np.maximum(forth, back) + np.minimum(forth, back) * duplex // WHOLE
-    return np.asarray((WHOLE * WHOLE // load.clip(WHOLE)).clip(1))
+class Progress(NamedTuple):
+    """What the loop works out. The first three arrays have a value for each node, and the others for each operation."""
+
+    time: Ints
+    unmet: Numbers
+    """How many of the node's edges have not been met."""
+    bound: Numbers
+    """The edge that was met last."""
+    delay_ns: Ints
+    arrival: Ints
+    ahead: Numbers
+    """The operation that left the same queue before this one."""
 
 
-def schedule(network: Network, duplex: int, pool_sizes: Ints, gate_sizes: Ints) -> None:
-    """Fills in `time`, and in `ready` when each operation arrived at its gate."""
-    # The heaps: the events, what runs in each pool, and what waits at each gate. An operation adds at most four
-    # events: it arrives, it opens its gate, and its start and its end each move its pool's next end.
-    first = np.cumsum(np.concatenate([[0, 4 * len(network.pool)], pool_sizes, gate_sizes]))
-    nodes = 2 * (len(network.pool) + len(network.inside)) + 1
-    heaps = first, np.zeros(len(first), np.int64), np.empty(first[-1], np.int64), np.empty(first[-1], np.int64)
-    if nodes >= SLOW_FROM and not can_compile():
-        hint = "Without numba this takes minutes. For that, run pip install '.[fast]' in the project's folder. "
-        done = next(_slow_replays)
-        getLogger(__name__).warning("%sReplay %d, of about ten for each answer.", "" if done else hint, done + 1)
-    of_pools = *np.zeros((5, len(pool_sizes)), np.int64), np.zeros(2 * len(pool_sizes), np.int64)
-    of_gates = np.zeros(len(gate_sizes), np.bool_), np.full(len(gate_sizes), NONE)
-    run(_schedule, nodes, (*network, *heaps, *of_pools, *of_gates), duplex)
+class Heaps(NamedTuple):
+    first: Ints
+    size: Ints
+    keys: Ints
+    values: Ints
 
 
-def _schedule(network: tuple[Any, ...], duplex: int) -> None:
-    """The heaps lie in flat arrays, because numba's `heapq` takes four times as long. Its lists are slow too."""
-    edge_before, waiter_of, lag, last_edge, pending, ready, joint, moment, time = network[:9]
-    in_a_row, before, inside, is_waiting, awaited, returns_early, last_op = network[9:16]
-    from_issue, latency, gap, delay = network[16:20]
-    pool_of, demand, way, effort, gate_of, turn, yields, hold, linger, fills, holds_from = network[20:31]
-    first, size, keys, values = network[31:35]
-    filled, progress, since, due, speed, load, shut, holding = network[35:]
-    count, calls = len(effort) & _PLACE, len(inside) & _PLACE
+class Usage(NamedTuple):
+    """The state of each resource."""
 
-    def base_of(heap: int) -> Any:
-        return 0 if heap == _EVENTS else first[heap] & _PLACE
+    footprint: Ints
+    served: Ints
+    """The effort that an operation would have got, had it run from the beginning."""
+    since: Ints
+    next_end: Ints
+    speed: Ints
+    demand: Ints
+    """Has two values for each resource, one for each way."""
+
+
+class Turns(NamedTuple):
+    """The state of each queue."""
+
+    shut: Mask
+    holder: Ints
+    last: Ints
+
+
+def schedule(
+    links: Links, progress: Progress, resources: Resources, queues: Queues, heaps: Heaps, usage: Usage, turns: Turns
+) -> None:
+    """The root is the last node, and its time is given. The host's nodes run ahead until one needs the GPU."""
+    source, target, lag_ns, next_edge, first_edge = (
+        links.source,
+        links.target,
+        links.lag_ns,
+        links.next_edge,
+        links.first_edge,
+    )
+    time, unmet, bound = progress.time, progress.unmet, progress.bound
+    first, size, keys, values, shut = heaps.first, heaps.size, heaps.keys, heaps.values, turns.shut
+    count = len(resources.effort) & _INDEX
+    running, waiting = 1, 1 + (len(usage.speed) & _INDEX)
 
     def push(heap: int, key: int, order: int, item: int) -> None:
-        value, base, place = (order << _BITS) + item, base_of(heap), size[heap] & _PLACE
+        value, base, place = (order << _BITS) + item, first[heap] & _INDEX, size[heap] & _INDEX
         size[heap] = place + 1
-        if place == 0:
-            keys[base], values[base] = key, value
-            return
         while place > 0:
-            up = (base + ((place - 1) >> 1)) & _PLACE
+            up = (base + ((place - 1) >> 1)) & _INDEX
             if keys[up] < key or (keys[up] == key and values[up] <= value):
                 break
-            keys[base + place], values[base + place], place = keys[up], values[up], (up - base) & _PLACE
+            keys[base + place], values[base + place], place = keys[up], values[up], (up - base) & _INDEX
         keys[base + place], values[base + place] = key, value
 
     def pop(heap: int) -> Any:
-        base, left = base_of(heap), (size[heap] - 1) & _PLACE
+        base, left = first[heap] & _INDEX, (size[heap] - 1) & _INDEX
         top, key, value, place, stop = values[base], keys[base + left], values[base + left], base, base + left
         size[heap] = left
-        if left == 0:
-            return top & _PLACE
         while 2 * place - base + 1 < stop:
             down = 2 * place - base + 1
             if down + 1 < stop and (keys[down + 1], values[down + 1]) < (keys[down], values[down]):
@@ -134,122 +108,120 @@ def _schedule(network: tuple[Any, ...], duplex: int) -> None:
                 break
             keys[place], values[place], place = keys[down], values[down], down
         keys[place], values[place] = key, value
-        return top & _PLACE
+        return top & _INDEX
 
-    def meet(waiter: int, then: int, now: int, reached: int) -> int:
-        """The joints that were reached form a stack, through `pending`, for which they have no more use."""
-        then, left = max(ready[waiter], then), pending[waiter] - 1
-        if left == 0 and waiter < count:
-            then = max(then + delay[waiter], now)
-            push(_EVENTS, then, _ARRIVE, waiter)
-        elif left == 0:
-            left, reached = reached, waiter
-        ready[waiter], pending[waiter] = then, left
-        return reached
-
-    def run_host(own: int, then: int, now: int, reached: int) -> int:
-        """From a joint on, up to the next one, or to a wait for work that has not ended."""
-        at, stop = moment[own] & _PLACE, joint[own + 1]
-        while at != stop:
-            call = at >> 1
-            if not at & 1:  # the call's start; then comes its return
-                if len(time) > 2 * count:
-                    time[2 * count + call] = then
-                then, at, op = then + max(inside[call], 0), at + 1, awaited[call]
-                if is_waiting[call] and op >= 0:
-                    node = op + (0 if returns_early[call] else count)
-                    if time[node] == NEVER:
-                        moment[own], ready[count + own], pending[count + own] = at, then, 1
-                        lag[own], edge_before[own], last_edge[node] = inside[call], last_edge[node], own
-                        return reached
-                    then = max(then, time[node] + inside[call])
-                if at == stop:
-                    break
-            if len(time) > 2 * count:
-                time[2 * count + calls + call] = then
-            op = last_op[call]
-            if op >= 0 and not from_issue[op]:
-                meet(op, then + latency[op], now, reached)
-            if call + 1 == calls or not in_a_row[call + 1]:
-                return reached
-            then, at = then + before[call + 1], 2 * call + 2
-        return meet(count + own + 1, then, now, reached)
-
-    for edge in range(len(joint), len(waiter_of)):
-        source = edge_before[edge] & _PLACE
-        edge_before[edge], last_edge[source] = last_edge[source], edge
-        pending[waiter_of[edge] & _PLACE] += 1
-    running, waiting = 1, 1 + (len(speed) & _PLACE)
-    root, reached = len(last_edge) - 1, -1
-    node, now = root, ready[root - count]
-    while True:
-        then = now
+    def release(node: int, now: int) -> None:
+        """Meets the node's edges, and those of every call that this lets happen. `unmet` links these as a stack."""
+        top = NONE
         while node >= 0:
-            edge, last_edge[node] = last_edge[node], -1
+            edge = first_edge[node]
             while edge >= 0:
-                waiter = waiter_of[edge] & _PLACE
-                reached = meet(waiter, then + (lag[edge] if edge < len(lag) else gap[waiter]), now, reached)
-                edge = edge_before[edge]
-            if 2 * count <= node < root:
-                reached = run_host(node - 2 * count, then, now, reached)
-            node = -1
-            if reached >= 0:
-                node, then, reached = count + reached, ready[reached], pending[reached]
+                reached, then = target[edge] & _INDEX, time[node] + lag_ns[edge]
+                if then > time[reached] or (then == time[reached] and edge > bound[reached]):
+                    time[reached], bound[reached] = then, edge
+                unmet[reached] -= 1
+                if unmet[reached] == 0 and reached < count:
+                    progress.arrival[reached] = max(time[reached] + progress.delay_ns[reached], now)
+                    push(_EVENTS, progress.arrival[reached], _ARRIVE, reached)
+                elif unmet[reached] == 0:
+                    unmet[reached], top = top, reached
+                edge = next_edge[edge]
+            node = top
+            if top >= 0:
+                top, unmet[node] = unmet[node], 0
+
+    def next_operation(now: int, kind: int, item: int) -> Any:
+        """The operation that the event ends or starts, or NONE."""
+        op, queue = NONE, queues.queue[item] if kind == _ARRIVE else item
+        if kind == _END:
+            if now == usage.next_end[item]:  # or else the resource's speed has changed since
+                op = pop(running + item)
+        elif kind == _OPEN:
+            shut[queue] = size[waiting + queue] > 0
+            if shut[queue]:
+                op = pop(waiting + queue)
+        elif queue < 0 or not (shut[queue] or (size[_EVENTS] > 0 and keys[0] == now)):
+            op = item  # it goes straight through an open queue, unless another operation may arrive at this moment
+        else:
+            push(waiting + queue, now + queues.order_offset_ns[item], queues.turn[item], item)
+            if not shut[queue]:
+                shut[queue] = True
+                push(_EVENTS, now, _OPEN, queue)
+        return op
+
+    def start(op: int, resource: int, now: int) -> None:
+        push(running + resource, usage.served[resource] + resources.effort[op], 0, op)
+        queue = queues.queue[op]
+        if queue >= 0:
+            progress.ahead[op], turns.last[queue] = turns.last[queue], op
+            held = queues.hold_ns[op] if usage.footprint[resource] >= queues.holds_from_load[op] else 0
+            if held < 0:
+                shut[queue], turns.holder[queue] = True, op
+            elif held > 0 or shut[queue]:
+                shut[queue] = True
+                push(_EVENTS, now + held, _OPEN, queue)
+
+    def share(resource: int, now: int) -> None:
+        """Sets the speed of all that runs on the resource, and the time at which the first of it ends."""
+        active, speed = size[running + resource], WHOLE
+        if active > 1:
+            forth, back = usage.demand[2 * resource], usage.demand[2 * resource + 1]
+            speed = max(WHOLE * WHOLE // max(max(forth, back) + min(forth, back) * resources.duplex // WHOLE, WHOLE), 1)
+        usage.speed[resource], usage.since[resource], usage.next_end[resource] = speed if active else 0, now, NEVER
+        if active:
+            left = max(keys[first[running + resource]] - usage.served[resource], 0)
+            usage.next_end[resource] = now + (left + speed - 1) // speed
+            push(_EVENTS, usage.next_end[resource], _END, resource)
+
+    for edge in range(len(target)):
+        next_edge[edge], first_edge[source[edge] & _INDEX] = first_edge[source[edge] & _INDEX], edge
+        unmet[target[edge] & _INDEX] += 1
+    node, now = len(time) - 1, time[len(time) - 1]
+    while True:
+        release(node, now)
         if size[_EVENTS] == 0:
             return
-        now, kind = keys[0], values[0] >> _BITS
-        item = pop(_EVENTS)
-
-        if kind == _END:
-            if now != due[item]:  # the pool's speed has changed since
-                continue
-            op = pop(running + item)
-        elif kind == _OPEN:
-            if size[waiting + item] == 0:
-                shut[item] = False
-                continue
-            op = pop(waiting + item)
-        else:
-            op, gate = item, gate_of[item]
-            # At an open gate it goes straight through, unless another arrives at the same moment.
-            if gate >= 0 and (shut[gate] or (size[_EVENTS] > 0 and keys[0] == now)):
-                push(waiting + gate, now + yields[op], turn[op], op)
-                if not shut[gate]:
-                    shut[gate] = True
-                    push(_EVENTS, now, _OPEN, gate)
-                continue
-
-        pool, gate = pool_of[op] & _PLACE, gate_of[op]
-        side = 2 * pool + (way[op] & 1)
-        progress[pool] += (now - since[pool]) * speed[pool]
-        if kind == _END:
-            node, load[side] = count + op, load[side] - demand[op]
-            filled[pool] -= fills[op]
-            if gate >= 0 and holding[gate] == op:
-                holding[gate] = -1
-                push(_EVENTS, now + linger[op], _OPEN, gate)
-        else:
-            node, load[side] = op, load[side] + demand[op]
-            push(running + pool, progress[pool] + effort[op], 0, op)
-            filled[pool] += fills[op]
-            held = hold[op] if filled[pool] >= holds_from[op] else 0
-            if gate >= 0 and (shut[gate] or held != 0):
-                shut[gate] = True
-                if held >= 0:
-                    push(_EVENTS, now + held, _OPEN, gate)
-                else:
-                    holding[gate] = op
-        time[node] = since[pool] = now
-
-        active = size[running + pool]
-        if active == 0:
-            speed[pool], due[pool] = 0, NEVER
+        node, now, kind = NONE, keys[0], values[0] >> _BITS
+        op = next_operation(now, kind, pop(_EVENTS))
+        if op < 0:
             continue
-        left = max(keys[base_of(running + pool)] - progress[pool], 0)
-        if active == 1:
-            speed[pool], due[pool] = WHOLE, now + (left + WHOLE - 1) // WHOLE
-        else:
-            forth, back = load[2 * pool], load[2 * pool + 1]
-            speed[pool] = max(WHOLE * WHOLE // max(max(forth, back) + min(forth, back) * duplex // WHOLE, WHOLE), 1)
-            due[pool] = now + (left + speed[pool] - 1) // speed[pool]
-        push(_EVENTS, due[pool], _END, pool)
+        resource, sign = resources.resource[op] & _INDEX, -1 if kind == _END else 1
+        usage.served[resource] += (now - usage.since[resource]) * usage.speed[resource]
+        usage.demand[2 * resource + (resources.way[op] & 1)] += sign * resources.demand[op]
+        usage.footprint[resource] += sign * resources.footprint[op]
+        if kind != _END:
+            start(op, resource, now)
+        elif queues.queue[op] >= 0 and turns.holder[queues.queue[op]] == op:
+            turns.holder[queues.queue[op]] = NONE
+            push(_EVENTS, now + queues.linger_ns[op], _OPEN, queues.queue[op])
+        node = count + op if kind == _END else op
+        time[node] = now
+        share(resource, now)
+
+
+class Walk(NamedTuple):
+    before: Numbers
+    """For each node, the node that held it up."""
+    time: Ints
+    stops: Mask
+    """True for a node at which a walk ends. The loop adds those that it has passed."""
+    last: Ints
+    """For each stretch of the span, the node that ends it."""
+    borders: Ints
+    """The start of each stretch, and then a time beyond them all."""
+    nodes: Numbers
+    first: Ints
+
+
+def walk_back(walk: Walk) -> None:
+    """Fills `nodes` from the back, and notes in `first` where each stretch's part of them begins."""
+    before, time, stops, borders, nodes = walk.before, walk.time, walk.stops, walk.borders, walk.nodes
+    place = walk.first[len(walk.last)] = len(nodes)
+    for stretch in range(len(walk.last) - 1, -1, -1):
+        node = walk.last[stretch]
+        while True:
+            place -= 1
+            nodes[place], stops[node], node = node, True, before[node]
+            if node < 0 or stops[node] or not borders[stretch] < time[node] <= borders[stretch + 1]:
+                break
+        walk.first[stretch] = place

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from hipstream_trace.analysis.model.collectives import looks_like_comm
+from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE
-from hipstream_trace.analysis.model.units import short_name
 from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.analysis.results import TraceWarning
 

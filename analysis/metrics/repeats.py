@@ -32,7 +32,7 @@ def typical(repeats: Sequence[Values]) -> int:
 def analyse(repeats: list[TraceSet]) -> Analysis:
     """The analysis of a report, without the rest of it."""
     trace_set, spread = representative(repeats)
-    parts = trace_set.map(summarise_process)
+    parts = trace_set.measure(summarise_process)
     return structs.replace(assemble(trace_set, parts, whole_job(trace_set, parts)), repeats=spread)
 
 

@@ -50,7 +50,7 @@ class ProcessSummary:
 
 
 def summarise(trace_set: TraceSet, *, brief: bool = False) -> Analysis:
-    return assemble(trace_set, trace_set.map(partial(summarise_process, brief=brief)))
+    return assemble(trace_set, trace_set.measure(partial(summarise_process, brief=brief)))
 
 
 def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:

@@ -66,10 +66,6 @@ def direction_in(words: str) -> int:
     return D2D if "PtoP" in words or "Peer" in words else NONE
 
 
-def is_async_copy(name: str) -> bool:
-    return bool(COPY_CALL.match(name)) and "Async" in name
-
-
 def domain_of(kind: str) -> str:
     """Our domain for a rocprofv3 record kind, or `range` for a ROCTx range or mark."""
     kind = kind.upper()

@@ -1,7 +1,7 @@
 """Moving between Arrow columns, where unknown is null, and NumPy arrays, where it is NONE."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,8 @@ Column: TypeAlias = Any
 T = TypeVar("T", bound=np.generic)
 
 NONE = -1
+NEVER = -(2**62)
+"""A time that is earlier than any other."""
 ROWS_AT_ONCE = 1 << 17
 """So many stay in the processor's cache. With fewer, two threads spend their time waiting for the interpreter."""
 FEW_GROUPS = 8
@@ -85,11 +87,6 @@ def search(ordered: Numbers, wanted: Numbers, side: Literal["left", "right"] = "
     return places
 
 
-def narrow(rows: Numbers) -> Ints:
-    """Row numbers that are kept for long, in half the memory. Widen them before multiplying them."""
-    return constant(rows[0], len(rows)) if is_constant(rows) else cast(Ints, rows.astype(np.int32, copy=False))
-
-
 def nulls(count: int, kind: pa.DataType) -> Column:
     """Unlike `pa.nulls`, it writes nothing, so that a long one takes no memory."""
     if pa.types.is_dictionary(kind):
@@ -129,15 +126,6 @@ def labels(column: Column) -> tuple[Ints, list[str]]:
     return ints(array.indices), array.dictionary.to_pylist()
 
 
-def packed(column: Column) -> Column:
-    """The same values as a dictionary, whose codes take as few bytes as they can."""
-    if column.null_count == len(column):
-        return column
-    array = whole(column).dictionary_encode()
-    code = pa.from_numpy_dtype(np.min_scalar_type(-len(array.dictionary) - 1))
-    return pa.DictionaryArray.from_arrays(array.indices.cast(code, safe=False), array.dictionary, safe=False)
-
-
 def per_label(column: Column, meaning: Callable[[str], int]) -> Ints:
     """`meaning` of every row's text, which is asked only once per distinct text."""
     codes, words = labels(column)
@@ -159,14 +147,6 @@ def matches(column: Column, test: Callable[[str], object]) -> Mask:
         return np.full(len(array), verdicts[0])
     codes = np.asarray(array.indices.fill_null(NONE))
     return codes == int(verdicts.argmax()) if verdicts.sum() == 1 else blockwise(verdicts.take, codes)
-
-
-def among(codes: Numbers, wanted: Sequence[int]) -> Mask:
-    """np.isin for a few small codes, in a tenth of its time."""
-    found = np.zeros(len(codes), np.bool_)
-    for code in wanted:
-        found |= codes == int(code)
-    return found
 
 
 def coded(column: Column, vocabulary: Sequence[str]) -> Ints:

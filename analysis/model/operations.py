@@ -50,12 +50,6 @@ class Operations:
         cut.start, cut.end, cut.cell = self.start.clip(first, last), self.end.clip(first, last), cell
         return cut
 
-    def forget(self, *names: str) -> None:
-        """Frees these columns, and those that the view has converted. They are worked out again if they are needed."""
-        for name in names:
-            vars(self).pop(name, None)
-        self.view.forget_columns()
-
     def by_gpu(self) -> dict[int, "Operations"]:
         return {device: self[self.device == device] for device in self.device[groups(self.device)[1]].tolist()}
 

@@ -1,7 +1,7 @@
 """The tables that every reader fills and every analysis reads. docs/formats.md describes each column."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Literal, TypeAlias
 
@@ -18,7 +18,6 @@ from hipstream_trace.analysis.model.columns import (
     is_constant,
     nullable,
     nulls,
-    packed,
     whole,
 )
 
@@ -57,9 +56,6 @@ MESSAGES = pa.schema(
     | {"sequence": _INT, "peer": _INT, "bytes": _INT}
 )
 """What the operations with one `collective_id` were asked to do. A batch of sends and receives has several rows."""
-_FEW_VALUES = {"name", "category", "domain", "direction", "device", "stream", "queue", "thread", "skew_ns"}
-_FEW_VALUES |= {"workgroups", "workgroup_size"}
-"""The columns that take less memory as dictionaries."""
 
 
 @dataclass(frozen=True)
@@ -136,16 +132,6 @@ class Recording:
     ranges: Table
     faults: Table = field(default_factory=lambda: table(FAULTY, []))
     messages: Table = field(default_factory=lambda: table(MESSAGES, []))
-
-    def for_graph(self) -> "Recording":
-        """With tables that take less memory, and can be replayed but neither measured nor stored."""
-        operations = _packed(self.operations, unused="stream_free_ns")
-        return replace(self, operations=operations, calls=_packed(self.calls, unused="correlation"))
-
-
-def _packed(rows: Table, *, unused: str) -> Table:
-    names = [name for name in rows.column_names if name != unused]
-    return pa.table({name: packed(rows[name]) if name in _FEW_VALUES else rows[name] for name in names})
 
 
 Columns: TypeAlias = Sequence[Mapping[str, Column]]

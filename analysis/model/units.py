@@ -85,15 +85,6 @@ def process_name(label: str, rank: int | None) -> str:
     return f"process {printable(label, 60)}" if rank is None else f"rank {rank}"
 
 
-_NOISE = re.compile(r"\(anonymous namespace\)::|(?<=[< ])\([\w :]+\)(?=[-\d])")  # Nsight spells 128 as (int)128
-
-
-def short_name(kernel: str, most: int = 48) -> str:
-    """A kernel's name without its return type and arguments."""
-    name = _NOISE.sub("", kernel).removeprefix("void ")
-    return printable(name if name.startswith("Mem") else name.partition("(")[0] or name, most)
-
-
 def path_text(path: str | Path) -> str:
     """A name that is not UTF-8 must still fit in JSON and Parquet."""
     return os.fsencode(path).decode(errors="backslashreplace")

@@ -57,10 +57,6 @@ class View:
             self._columns[name] = compact(ints(self.recording.operations[name]))
         return self._columns[name]
 
-    def forget_columns(self) -> None:
-        """Frees what `column` has made: a packed column, or one with nulls, is a copy."""
-        self._columns = {}
-
     @cached_property
     def platform(self) -> Platform:
         return platform_of(self.process, labels(self.recording.operations["name"])[1])

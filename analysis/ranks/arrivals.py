@@ -4,27 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, minima, totals
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.ranks.matching import Matching
 
 _FAR = 2**62
-_SLACK = 10
-"""A member may seem to end a tenth of its time before the last arrives: ends do not quite coincide."""
-_FAR_APART = 0.1
-"""The share of a channel's time that may go to collectives whose ends lie over half their length apart."""
 
 
 @dataclass(frozen=True)
 class Arrivals:
-    """By row of the matching."""
+    """Each array has a value for each row of the matching."""
 
     matching: Matching
     start: Ints
-    """On the common clock."""
+    """When the member arrived, on the common clock."""
     wait: Ints
     last: Ints
-    """The row that it waited for."""
+    """The row of the member that this one waited for."""
 
     @property
     def together(self) -> Mask:
@@ -47,11 +44,15 @@ def find_arrivals(matching: Matching, *, one_host: bool) -> Arrivals:
 
 
 def _arrivals(matching: Matching, shift: Ints) -> Arrivals:
-    """One that has ended waits for nobody: a send may be buffered, and a broadcast's root need not wait."""
+    """A member that has ended waits for nobody: a send may be buffered, and a broadcast's root need not wait."""
     rows, own = matching.rows, np.flatnonzero(matching.matched)
     start, length = rows.start + shift[matching.member], rows.end - rows.start
     last, collective = np.arange(len(rows)), matching.collective[own]
-    last[own] = own[latest(collective, start[own], collective, (start + length + length // _SLACK)[own])]
+    last[own] = own[
+        latest(
+            collective, start[own], collective, (start + length + (length * thresholds.EARLY_END).astype(np.int64))[own]
+        )
+    ]
     return Arrivals(matching, start, (start[last] - start).clip(0, length), last)
 
 
@@ -65,7 +66,7 @@ def _end_apart(arrivals: Arrivals) -> Mask:
     channel, channels = matching.channel[own[first]], int(matching.channel.max()) + 1
     longest = maxima(collective, length, count)
     apart = totals(channel, longest * (2 * spread > longest), channels)
-    return np.asarray((apart > _FAR_APART * totals(channel, longest, channels))[matching.channel])
+    return np.asarray((apart > thresholds.MOST_MISMATCHED * totals(channel, longest, channels))[matching.channel])
 
 
 def _shifts(matching: Matching) -> Ints:

@@ -41,7 +41,7 @@ def with_job(trace_set: TraceSet) -> tuple[TraceSet, Job]:
     if not trace_set.may_communicate():
         return trace_set, Job()
     everyone = replace(trace_set, selection=structs.replace(trace_set.selection, process=None))
-    job = find_job(everyone, everyone.map(members))
+    job = find_job(everyone, everyone.measure(members))
     return replace(trace_set, waiting=job.waiting), job
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Ints, at, matches, pick, search
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.operations import CUS, Operations
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.selection import AUTO
+from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 
 CAUSES = ("compute", "blocking_copy", "implicit_sync", "warm_up", "profiler_overhead", "host_late", "unknown")
 
@@ -17,12 +17,12 @@ CAUSES = ("compute", "blocking_copy", "implicit_sync", "warm_up", "profiler_over
 @dataclass(frozen=True)
 class OwnTime:
     by_cause: list[int]
-    """In the order of CAUSES."""
+    """The time that went to each of CAUSES."""
     span_ns: int
 
 
 def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, Ints]:
-    """Of one GPU's operations, in order of start. Also gives the own time before each collective, since the last."""
+    """Takes one GPU's operations, in order of start. Also gives the own time between each collective and the last."""
     window, running = _window(everything), Intervals.ungrouped(everything.start, everything.end)
     works = everything.category != COMM
     working, talking = running[works].merged(), collectives.merged()
@@ -74,15 +74,12 @@ def _window(everything: Operations) -> Intervals:
 
 def _slow_calls(everything: Operations) -> dict[str, Intervals]:
     calls = everything.view.recording.calls
-
-    def starts_something(name: str) -> object:
-        return api_names.LOADS_CODE.search(name) or api_names.STARTS_UP.match(name)
-
+    roles = roles_of(calls["name"])
     return {
         "profiler_overhead": during(calls, matches(calls["domain"], "profiler".__eq__)),
-        "warm_up": during(calls, matches(calls["name"], starts_something)),
-        "implicit_sync": during(calls, matches(calls["name"], api_names.SYNCHRONIZES_IMPLICITLY.match)),
-        "blocking_copy": during(calls, matches(calls["name"], api_names.COPY_CALL.match)),
+        "warm_up": during(calls, having(roles, Role.LOADS_CODE | Role.STARTS_UP)),
+        "implicit_sync": during(calls, having(roles, Role.ALLOCATES)),
+        "blocking_copy": during(calls, having(roles, Role.COPIES)),
     }
 
 

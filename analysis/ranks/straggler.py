@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import Ints, maxima, minima, totals
 from hipstream_trace.analysis.ranks.blame import Blame
 from hipstream_trace.analysis.ranks.matching import Matching
 from hipstream_trace.analysis.ranks.own_time import CAUSES, OwnTime
 
-LEAST_COST = 0.02
-"""As a share of the wall time."""
-_SPREADS = 3
 _GAPS_TRIED = 2
+"""The members are parted at the widest gaps between their own times. The limit only bounds the work."""
 
 
 @dataclass(frozen=True)
@@ -20,24 +19,31 @@ class Lateness:
     member: int
     cause: str
     late_ns: int
-    """Its own time, beyond that of the median other member."""
+    """How far the member's own time exceeds the median of the others'."""
 
 
 def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[OwnTime]) -> list[Lateness]:
-    """The one that caused most waiting comes first. There are several when, say, a whole node is slow.
+    """The straggler that caused most waiting comes first. There are several when, say, a whole node is slow.
 
     Arriving last is not enough, since a pipeline's last stage always does. It must also need more time itself.
     """
     members = np.unique(matching.member[matching.matched & (matching.rows.selected == 1)])
     time = _in_common(matching, np.array([sum(part.by_cause) for part in own]))
-    members, least = members[np.argsort(-time[members], kind="stable")], LEAST_COST * max(part.span_ns for part in own)
+    members, least = (
+        members[np.argsort(-time[members], kind="stable")],
+        thresholds.LEAST_STRAGGLER_COST * max(part.span_ns for part in own),
+    )
     gaps = -np.diff(time[members])[: len(members) // 2]
     for count in (np.argsort(-gaps, kind="stable")[:_GAPS_TRIED] + 1).tolist():
         late, others = members[:count], members[count:]
         usual = np.median(time[others])
         excess, spread = time[late[-1]] - usual, np.quantile(abs(time[others] - usual), 0.75, method="lower")
         costs = min(excess, caused[late].sum() / len(others)) > least
-        if costs and excess > _SPREADS * spread and excess > _by_chance(matching, blame, late, len(members)):
+        if (
+            costs
+            and excess > thresholds.STRAGGLER_SPREADS * spread
+            and excess > _by_chance(matching, blame, late, len(members))
+        ):
             typical = np.median([own[member].by_cause for member in others.tolist()], axis=0)
             return [
                 Lateness(member, CAUSES[int((own[member].by_cause - typical).argmax())], round(time[member] - usual))
@@ -47,11 +53,14 @@ def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[Ow
 
 
 def _by_chance(matching: Matching, blame: Blame, late: Ints, members: int) -> float:
-    """How far chance may add up, by the waits that the others cause. In a pipeline, healthy stages cause some."""
+    """A noise threshold, estimated from the waits that the healthy members cause, as a pipeline's stages do."""
     waits = ((blame.wait - blame.due_to(late)) * matching.rows.selected * ~matching.is_pairwise).astype(np.float64)
     # The longest may be a single event, such as a profiler that started late.
     rest = waits.clip(max=waits[matching.collective != matching.collective[waits.argmax()]].max(initial=0))
-    return max(float(_SPREADS * np.linalg.norm(rest) * np.sqrt(members) / (members - len(late))), waits.max())
+    return max(
+        float(thresholds.STRAGGLER_SPREADS * np.linalg.norm(rest) * np.sqrt(members) / (members - len(late))),
+        waits.max(),
+    )
 
 
 def _in_common(matching: Matching, whole: Ints) -> Ints:

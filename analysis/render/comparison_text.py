@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, MovedTime
 from hipstream_trace.analysis.gates.verdicts import LEAST_WORTH, TIMES
 from hipstream_trace.analysis.metrics.catalog import METRICS
-from hipstream_trace.analysis.model.units import duration, printable, short_name, shown
+from hipstream_trace.analysis.model.kernel_names import short_name
+from hipstream_trace.analysis.model.units import duration, printable, shown
 from hipstream_trace.analysis.render import markdown
 from hipstream_trace.analysis.render.sentences import LABELS, Remark
 from hipstream_trace.analysis.render.tables import Listing

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
 from hipstream_trace.analysis.explain.results import Explanation
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison
 from hipstream_trace.analysis.metrics.catalog import METRICS
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.warnings import undermines
 from hipstream_trace.analysis.render import comparison_text
@@ -92,7 +92,8 @@ def findings(base: Explanation, new: Explanation) -> Listing:
         for cause in sorted(before | after, key=lambda cause: -abs(after[cause] - before[cause]))
     ]
     summed = ", summed over the GPUs" if len(base.devices) > 1 else ""
-    note = f"The time lost to each cause{summed}. Under {percent(SMALLEST_FINDING)} of a GPU's span, it is no finding."
+    least = percent(thresholds.SMALLEST_FINDING)
+    note = f"The time lost to each cause{summed}. Under {least} of a GPU's span, it is no finding."
     return Listing(("Finding", "", "BASE", "NEW"), rows, note)
 
 

@@ -2,8 +2,8 @@
 
 import shlex
 
-from hipstream_trace.analysis.explain.device import SMALLEST_FINDING
 from hipstream_trace.analysis.explain.results import Option, Prediction
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.units import duration, percent, printable
 
 
@@ -14,7 +14,7 @@ def arguments(words: list[str]) -> str:
 def outcome(recorded_ns: int, found: Option | Prediction) -> str:
     predicted = found.predicted_ns or 0
     change = f"{percent(abs(predicted / recorded_ns - 1))} {'less' if predicted < recorded_ns else 'more'} time"
-    if abs(predicted - recorded_ns) <= SMALLEST_FINDING * recorded_ns:
+    if abs(predicted - recorded_ns) <= thresholds.SMALLEST_FINDING * recorded_ns:
         change = "no gain to speak of"
     return f"{duration(predicted)} ({duration(found.low_ns)} to {duration(found.high_ns)}): {change}"
 

@@ -45,7 +45,9 @@ def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to
     trace_set, spread = representative(repeats)
     limit = explain_up_to if trace_set.largest_stored_process() <= explain_up_to else 0
     phases = trace_set.of_measured_phases()
-    parts = trace_set.map(partial(_gather_process, thumbnail, limit, phases.selection), whole=limit > 0)
+    parts = (trace_set.map if limit else trace_set.measure)(
+        partial(_gather_process, thumbnail, limit, phases.selection)
+    )
     summaries = [(process, part.summary) for process, part in parts]
     job = summary.whole_job(trace_set, summaries)
     analysis = summary.assemble(trace_set, summaries, job)
@@ -57,7 +59,7 @@ def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to
     elif phases.selection != trace_set.selection:
         found = explanation.explain(trace_set)
     else:
-        again = replace(trace_set, waiting=job.waiting).map(explanation.explain_process, whole=True)
+        again = replace(trace_set, waiting=job.waiting).map(explanation.explain_process)
         found = explanation.assemble(trace_set, again, job)
     return Report(
         trace_set=trace_set,

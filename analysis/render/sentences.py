@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Site
 from hipstream_trace.analysis.gates.results import Place
+from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.selection import AUTO, Selection
-from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable, process_name, short_name
+from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable, process_name
 from hipstream_trace.analysis.readers import READERS_BY_NAME
 from hipstream_trace.analysis.results import (
     Analysis,

@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from hipstream_trace.analysis.explain.results import ExplainedDevice
 from hipstream_trace.analysis.metrics.catalog import METRICS
+from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.units import (
     counted,
     duration,
@@ -14,7 +15,6 @@ from hipstream_trace.analysis.model.units import (
     printable,
     process_name,
     rate,
-    short_name,
     shown,
     size,
 )

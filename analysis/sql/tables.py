@@ -58,7 +58,7 @@ def datasets(
     processes = [(process, process.warnings) for process, _ in stored]
     if (others := [name for name in names if name not in files]) or not stored:
         trace_set = with_job(trace_set)[0] if "collectives" in others else trace_set
-        written = trace_set.map(partial(_write, others, scratch), whole=True)
+        written = trace_set.map(partial(_write, others, scratch))
         files |= {name: [(process, folder / name) for process, (folder, _) in written] for name in others}
         processes = [(process, warnings) for process, (_, warnings) in written]
     return {name: _dataset(name, parts) for name, parts in files.items()}, processes

@@ -72,8 +72,6 @@ class TraceSet:
     pool: Pool = field(default_factory=Pool)
     waiting: Mapping[str, Waiting] = field(default_factory=dict)
     """By each process's `source`, once the job's collectives have been matched."""
-    only_graphs: bool = False
-    """Whether it is read only to explain or predict, which needs less of each recording."""
 
     def size(self) -> int:
         return sum(source.size() for source in self.sources)
@@ -113,15 +111,22 @@ class TraceSet:
     def held(self) -> "TraceSet":
         """The same set with its raw files read, for one who will ask more than once."""
         here = replace(self.pool, jobs=1, scheduler=None)
-        return replace(self, sources=here.map(partial(_held, self.only_graphs), self.sources, self.size()))
+        return replace(self, sources=here.map(_held, self.sources, self.size()))
 
     def held_if_single(self) -> "TraceSet":
         """Several are not held, so that memory follows the largest rank and not the job."""
         return self.held() if len(self.sources) == 1 and not self.pool.scheduler else self
 
-    def map(self, task: Callable[[View], T], *, whole: bool = False) -> list[tuple[Process, T]]:
-        """Run the task on each selected process. Unless `whole`, it sees only what the selection's metrics need."""
-        visit = partial(_visit, task, self.selection, whole, self.only_graphs)
+    def map(self, task: Callable[[View], T]) -> list[tuple[Process, T]]:
+        """Runs the task on each selected process."""
+        return self._map(task, None)
+
+    def measure(self, task: Callable[[View], T]) -> list[tuple[Process, T]]:
+        """Like `map`, but reads only the rows and columns that the selection's metrics need."""
+        return self._map(task, self.selection)
+
+    def _map(self, task: Callable[[View], T], only: Selection | None) -> list[tuple[Process, T]]:
+        visit = partial(_visit, task, self.selection, only)
         found = [item for of_source in self.pool.map(visit, self.with_waiting(), self.size()) for item in of_source]
         visits = distinct_and_labelled(found, self.passed_over)
         self._require_a_match(visits)
@@ -169,25 +174,20 @@ def inputs_of(trace_sets: Iterable[TraceSet]) -> list[Path]:
     return [file for trace_set in trace_sets for file in trace_set.inputs]
 
 
-def _read(source: RecordingSource, only: Selection | None, only_graphs: bool) -> list[Recording]:
-    return [recording.for_graph() if only_graphs else recording for recording in source.read(only)]
-
-
-def _held(only_graphs: bool, source: RecordingSource) -> RecordingSource:
+def _held(source: RecordingSource) -> RecordingSource:
     if isinstance(source, StoredSource):
         return source
-    return HeldSource(source.container, source.name, _read(source, None, only_graphs))
+    return HeldSource(source.container, source.name, source.read())
 
 
 def _visit(
     task: Callable[[View], T],
     selection: Selection,
-    whole: bool,
-    only_graphs: bool,
+    only: Selection | None,
     item: tuple[RecordingSource, dict[str, Waiting]],
 ) -> list[tuple[Process, str, _Visit[T]]]:
     (source, waiting), visits = item, []
-    for recording in _read(source, None if whole else selection, only_graphs):
+    for recording in source.read(only):
         visit = _Visit[T]([])
         if selection.wants(recording.process):
             view = View(recording, selection, waiting.get(recording.process.source))

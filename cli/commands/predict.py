@@ -1,31 +1,37 @@
 """The `predict` command."""
 
+from dataclasses import asdict, make_dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
+from hipstream_trace.analysis.model.changes import WHAT_IFS
 from hipstream_trace.cli.options import STATUS, Ignored, Json, Scope, Traces, Workers
 from hipstream_trace.errors import UsageError
+
+if TYPE_CHECKING:
+    WhatIfs = Any
+else:
+    WhatIfs = make_dataclass(
+        "WhatIfs",
+        [
+            (
+                asked.keyword,
+                Annotated[asked.given_as | None, Option(asked.option, metavar=asked.metavar, help=asked.help)],
+                None,
+            )
+            for asked in WHAT_IFS.values()
+        ],
+    )
 
 
 def predict(
     traces: Traces,
+    what_ifs: WhatIfs,
     scope: Scope,
     workers: Workers,
-    without: Annotated[
-        list[str] | None, Option(metavar="CAUSE", help="Remove this cause, as explain names it.")
-    ] = None,
-    speedup: Annotated[
-        list[str] | None, Option(metavar="REGEX=FACTOR", help="These kernels run that many times faster.")
-    ] = None,
-    graph: Annotated[bool, Option("--graph", help="Launch each run of launches as one graph.")] = False,
-    streams: Annotated[int | None, Option(metavar="N", help="Deal the repeating chunks over N streams.")] = None,
-    queues: Annotated[int | None, Option(metavar="N", help="There are N hardware queues.")] = None,
-    link_bandwidth: Annotated[
-        str | None, Option(metavar="RATE", help="What pageable copies reach once pinned, such as 55GB/s.")
-    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Store the predicted timeline as a run directory.")
     ] = None,
@@ -43,8 +49,8 @@ def predict(
 
     from hipstream_trace.analysis.explain.predicted_run import write_predicted_run
     from hipstream_trace.analysis.explain.prediction import predict
+    from hipstream_trace.analysis.explain.what_ifs import parse_changes
     from hipstream_trace.analysis.gates.rules import warning_codes
-    from hipstream_trace.analysis.graph.changes import parse_changes
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.analysis.model.units import path_text
     from hipstream_trace.analysis.store.atomic import new_directory, protect
@@ -53,14 +59,7 @@ def predict(
     from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import prediction as terminal
 
-    changes = parse_changes(
-        without=without or (),
-        speedup=speedup or (),
-        graph=graph,
-        streams=streams,
-        queues=queues,
-        link_bandwidth=link_bandwidth,
-    )
+    changes = parse_changes(asdict(what_ifs))
     if (output or html) and not changes.any:
         what = "-o stores" if output else "--html shows"
         raise UsageError(f"{what} the timeline of one change. Give that change, such as --without host_sync.")

@@ -1,7 +1,8 @@
 """The output of `explain`."""
 
 from hipstream_trace.analysis.explain.results import Explanation
-from hipstream_trace.analysis.model.units import counted, duration, moment, short_name
+from hipstream_trace.analysis.model.kernel_names import short_name
+from hipstream_trace.analysis.model.units import counted, duration, moment
 from hipstream_trace.analysis.render import sentences, tables
 from hipstream_trace.analysis.render.sentences import Remark
 from hipstream_trace.cli.console import next_commands, out

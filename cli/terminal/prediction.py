@@ -1,6 +1,7 @@
 """The output of `predict`."""
 
 from hipstream_trace.analysis.explain.results import Option, Prediction
+from hipstream_trace.analysis.explain.what_ifs import arguments
 from hipstream_trace.analysis.model.units import duration
 from hipstream_trace.analysis.render import prediction_text, sentences
 from hipstream_trace.analysis.render.sentences import LABELS, Remark
@@ -9,7 +10,7 @@ from hipstream_trace.cli.terminal import layout
 
 
 def show(prediction: Prediction, traces: list[str], scope: list[str], ignored: list[str]) -> None:
-    asked = f"Prediction for {prediction_text.arguments(prediction.changes.words())}"
+    asked = f"Prediction for {prediction_text.arguments(arguments(prediction.changes))}"
     where = sentences.scope(prediction.selection)
     layout.paragraph(
         (asked if prediction.changes.any else "The changes worth making") + f" [{where}]" * bool(where), "bold"

@@ -70,6 +70,7 @@ def two_kernels(second_call=(6, 7), gap=2, **more):
 
 
 def on_nvidia(scene):
+    """The scene must be saved in a format that NVIDIA's tracers write."""
     for call in scene.calls:
         call.name = call.name.replace("hip", "cuda")
     return scene

@@ -5,7 +5,7 @@ import json
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 from tests.support.other_writers import SECRET, database, nsight, rpd
-from tests.support.scene import GPU
+from tests.support.scene import GPU, handle
 
 DIRECTIONS = {"h2d": "HOST_TO_DEVICE", "d2h": "DEVICE_TO_HOST", "d2d": "DEVICE_TO_DEVICE"}
 AGENT = {"name": "gfx942", "product_name": "Test GPU", "cu_count": 100, "max_waves_per_cu": 32, "wave_front_size": 64}
@@ -283,6 +283,25 @@ def pftrace(scene, folder):
         for record in records:
             add(record, category, record.name)
     return _write(folder / f"{scene.pid}_results.pftrace", trace.SerializeToString())
+
+
+def cupti(scene, folder):
+    """What the `cuda` back end writes."""
+
+    def columns(records, **more):
+        fields = {"name": "name", "start_ns": "start", "end_ns": "end", "correlation": "correlation"} | more
+        return {column: [getattr(record, field) for record in records] for column, field in fields.items()}
+
+    operations = columns(scene.kernels + scene.copies, stream="stream", queue="queue", direction="direction")
+    operations |= columns(scene.kernels + scene.copies, workgroups="blocks", workgroup_size="threads", bytes="size")
+    operations["category"] = [None] * len(scene.kernels) + ["copy"] * len(scene.copies)
+    streams = {handle(stream): stream for stream in operations["stream"]}
+    calls = columns(scene.calls, thread="thread") | {"domain": ["runtime"] * len(scene.calls)}
+    calls["stream"] = [streams.get(call.arguments.get("stream")) for call in scene.calls]
+    gpu = {"name": "NVIDIA H100", "arch": "sm_90", "cu_count": 132, "threads_per_cu": 2048}
+    document = {"hipstream_events": 1, "tracer": "cupti", "pid": scene.pid, "host": scene.host, "gpu": gpu}
+    document |= {"operations": operations, "calls": calls, "ranges": columns(scene.ranges)}
+    return _write(folder / "events.json", json.dumps(document).encode())
 
 
 def _write(path, content):

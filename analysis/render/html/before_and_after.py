@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from hipstream_trace.analysis.explain.results import Prediction
+from hipstream_trace.analysis.explain.what_ifs import arguments
 from hipstream_trace.analysis.gates.compare import compare
 from hipstream_trace.analysis.gates.results import Comparison
 from hipstream_trace.analysis.gates.verdicts import Limits
@@ -38,7 +39,7 @@ def comparison_page(comparison: Comparison, base: Side, new: Side) -> str:
 
 def prediction_page(prediction: Prediction, recorded: Side, directory: Path) -> str:
     """`directory` holds the predicted run, which has only the work of the chosen window, steps and process."""
-    selection, change = prediction.selection, prediction_text.arguments(prediction.changes.words())
+    selection, change = prediction.selection, prediction_text.arguments(arguments(prediction.changes))
     rest = structs.replace(selection, from_ns=None, to_ns=None, skip=None, process=None)
     base = replace(recorded, repeats=[replace(repeat, selection=selection) for repeat in recorded.repeats])
     new = Side(f"the prediction for {change}", [open_trace_set([directory], rest)])

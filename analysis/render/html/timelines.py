@@ -9,16 +9,18 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from hipstream_trace.analysis.explain.model import Model
 from hipstream_trace.analysis.explain.results import Finding
+from hipstream_trace.analysis.explain.shares import critical_lanes
 from hipstream_trace.analysis.explain.sites import range_at
-from hipstream_trace.analysis.graph.pieces import PARTS, WORK
+from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
 from hipstream_trace.analysis.metrics.measure import merged_per
 from hipstream_trace.analysis.metrics.steps import listed_steps
 from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, pick
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM
-from hipstream_trace.analysis.model.units import printable, short_name
+from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.model.work_kinds import kinds_of
 from hipstream_trace.analysis.render.palette import PAINTS
 from hipstream_trace.analysis.render.report import Report
@@ -92,9 +94,10 @@ def draw(report: Report, devices: Sequence[Device], operations: int) -> list[Tim
         [process for process, _ in report.summaries if process.label in wanted]
     ):
         works = {(view.process.label, device): work for device, work in Operations.selected(view).by_gpu().items()}
-        model = Model(view) if report.explanation and any(map(exact.get, works)) else None
+        explained = report.explanation if any(map(exact.get, works)) else None
+        lanes = critical_lanes(view, explained.selection) if explained else {}
         for key in works.keys() & exact.keys():
-            drawn[key] = _timeline(works[key], model if exact[key] else None, exact=exact[key])
+            drawn[key] = _timeline(works[key], lanes.get(key[1]) if exact[key] else None, exact=exact[key])
     return [drawn[key] for key in exact]
 
 
@@ -104,15 +107,13 @@ def packed(panels: Sequence[Sequence[Timeline]], bands: dict[str, Band]) -> str 
     return b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode() if panels else None
 
 
-def _timeline(work: Operations, model: Model | None, *, exact: bool) -> Timeline:
+def _timeline(work: Operations, pieces: Intervals | None, *, exact: bool) -> Timeline:
     process, steps = work.view.process, listed_steps(work)
     origin, named, path = process.first_ns, None, None
     if steps and 0 < len(steps.names) <= _STEPS:
         names = Words(list(range(len(steps.names))), [printable(name, 60) for name in steps.names])
         named = _spans(steps.times.start - origin, steps.times.end - origin, {"name": names})
-    if model:
-        pieces = model.paths[int(work.device[0])].with_straggler().merged()
-        pieces = pieces[np.argsort(pieces.start, kind="stable")]
+    if pieces:
         name, kind = Words(pieces.group.tolist(), list(PARTS)), (pieces.group - WORK).clip(NONE).tolist()
         path = _spans(pieces.start - origin, pieces.end - origin, {"name": name, "kind": kind})
     return Timeline(

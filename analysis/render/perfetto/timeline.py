@@ -7,14 +7,14 @@ from typing import BinaryIO, Literal, cast
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.instances import waiting_times
-from hipstream_trace.analysis.explain.model import Model
-from hipstream_trace.analysis.graph.causes import Cause
-from hipstream_trace.analysis.graph.path import Path as CriticalPath
+from hipstream_trace.analysis.explain.shares import critical_lanes
+from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
+from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, ints, labels, lookup
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, PREDICTION, take
+from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.units import moment
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
@@ -27,14 +27,13 @@ Layout = Literal["stream", "queue"]
 UI_LIMIT = 5_000_000
 """Slices. The Perfetto UI holds a trace in the browser tab's memory, of which it gets about 2 GB."""
 _FIRST_COLLECTIVE_FLOW = 2**48
-_CAUSES = [cause.label for cause in Cause]
 
 
 def export(
     trace_set: TraceSet, output: OutputFile, by: Layout = "stream", notify: Callable[[str], None] = lambda _: None
 ) -> None:
     trace_set, _ = with_job(trace_set)
-    sizes = trace_set.map(_size, whole=True)
+    sizes = trace_set.map(_size)
     if (slices := sum(size for _, size in sizes)) > UI_LIMIT:
         longest = max(process.last_ns - process.first_ns for process, _ in sizes)
         notify(
@@ -48,7 +47,7 @@ def export(
     ):
         writer, flows = Writer(cast(BinaryIO, file)), 1
         for view in trace_set.views([process for process, _ in sizes]):
-            _write_process(writer, view, by, flows)
+            _write_process(writer, view, trace_set.of_measured_phases().selection, by, flows)
             flows += len(view.rows)
             advance()
         writer.flush()
@@ -58,7 +57,7 @@ def _size(view: View) -> int:
     return len(view.rows) + len(view.host_rows(view.recording.calls)) + len(view.host_rows(view.recording.ranges))
 
 
-def _write_process(writer: Writer, view: View, by: Layout, first_flow: int) -> None:
+def _write_process(writer: Writer, view: View, explained: Selection, by: Layout, first_flow: int) -> None:
     process = view.process
     whose = f"process {process.label}" if process.rank is None else f"rank {process.rank}"
     whose += " (predicted)" if process.format == PREDICTION else " (simulated)" if process.simulated else ""
@@ -67,12 +66,14 @@ def _write_process(writer: Writer, view: View, by: Layout, first_flow: int) -> N
     has_arrow = (work.call != NONE) & (work.call_start <= work.column("start_ns"))
     flow = np.where(has_arrow, first_flow + np.arange(len(work)), NONE)
     _write_host(writer, view, writer.track(f"Host, {whose}"), work.call[has_arrow], flow[has_arrow])
-    for device, path in (Model(view).paths if len(work) else {}).items():
+    lanes = critical_lanes(view, explained)
+    for device in work.by_gpu():
         gpu = process.gpu(device)
         parent = writer.track(f"GPU {gpu.id}{f' ({gpu.name})' if gpu.name else ''}, {whose}")
         mine = np.flatnonzero(work.device == gpu.id)
         _write_operations(writer, view, parent, view.rows[mine], flow[mine], by if process.has_streams else "queue")
-        _write_path(writer, path, parent)
+        if device in lanes:
+            _write_path(writer, lanes[device], parent)
 
 
 def _write_host(writer: Writer, view: View, parent: int, call: Ints, flow: Ints) -> None:
@@ -141,15 +142,10 @@ def _links(view: View, rows: Ints) -> tuple[Ints, Ints] | None:
     return row[order], _FIRST_COLLECTIVE_FLOW + view.waiting.collective[order]
 
 
-def _write_path(writer: Writer, path: CriticalPath, parent: int) -> None:
-    pieces = path.pieces.merged()
-    pieces = pieces[np.argsort(pieces.start, kind="stable")]
-    steps = Slices("critical_path", pieces.as_one_group(), (pieces.group, [*_CAUSES, *KINDS.values()]))
-    writer.slices(steps, parent, lambda _: ("Critical path", -2))
-    waits = waiting_times(path)
-    waits = waits[np.argsort(waits.start, kind="stable")]
+def _write_path(writer: Writer, lane: Intervals, parent: int) -> None:
+    """The whole attribution by its blame, and below that only the causes."""
+    names, waits = [*PARTS[:WORK], *KINDS.values()], lane[lane.group < Cause.DISPATCH]
     writer.slices(
-        Slices("wait", waits.as_one_group(), (waits.group, _CAUSES)),
-        parent,
-        lambda _: ("Waits", -1),
+        Slices("critical_path", lane.as_one_group(), (lane.group, names)), parent, lambda _: ("Critical path", -2)
     )
+    writer.slices(Slices("wait", waits.as_one_group(), (waits.group, names)), parent, lambda _: ("Waits", -1))

@@ -50,7 +50,7 @@ def test_fewer_streams_or_queues_take_longer(load, changes, us):
 
 
 def test_an_nvidia_queue_waits_only_for_a_start(load):
-    assert predicted(load(on_nvidia(side_by_side())), queues=1) == about(1005)
+    assert predicted(load(on_nvidia(side_by_side()), "cupti"), queues=1) == about(1005)
 
 
 @pytest.mark.parametrize(
@@ -61,13 +61,13 @@ def test_streams_beyond_the_default_queues_share_them(load, nvidia, streams, us)
     scene = Scene()
     for number in range(2 * streams):
         scene.kernel(4 + 1001 * number, 1004 + 1001 * number, call=(number, number + 0.5), name="ab"[number % 2])
-    assert predicted(load(on_nvidia(scene) if nvidia else scene), streams=streams) == about(us)
+    assert predicted(load(on_nvidia(scene), "cupti") if nvidia else load(scene), streams=streams) == about(us)
 
 
 @pytest.mark.parametrize(("nvidia", "us"), [(False, 9000), (True, 6000)])
 def test_a_queue_that_a_synchronize_hid_holds_work_up_once_that_is_gone(load, nvidia, us):
     scene = in_turn(synchronize, shape={"queue": 1})
-    assert predicted(load(on_nvidia(scene) if nvidia else scene), without="host_sync") == about(us)
+    assert predicted(load(on_nvidia(scene), "cupti") if nvidia else load(scene), without="host_sync") == about(us)
 
 
 def test_a_trace_with_more_queues_keeps_them(load):
@@ -364,7 +364,7 @@ def test_new_streams_start_no_earlier_than_the_first_work_could(load):
 @pytest.mark.parametrize(("up", "streams"), [(600, 4), (100, 8)])
 def test_the_fewest_streams_that_pay_are_offered(load, up, streams):
     scene = in_turn(count=8, streams=1, up=up, kernel=1800, down=30, shape={})
-    offered = [option["changes"]["streams"] for option in load(on_nvidia(scene)).predict()["options"]]
+    offered = [option["changes"]["streams"] for option in load(on_nvidia(scene), "cupti").predict()["options"]]
     assert offered[0] == streams
 
 

@@ -77,6 +77,7 @@ def test_the_options_have_the_stragglers_own():
 def test_every_part_of_an_option_pays_for_the_whole_job(job):
     listed = hipstream_trace.load(job).predict()
     gains = {frozenset(",".join(one["arguments"]).split(",")): one["gain_ns"] for one in listed["options"]}
+    assert bool(gains) == (job.name != "interleaved-healthy")
     for fixes, gain in gains.items():
         assert gain - max([0, *(gains[other] for other in gains if other < fixes)]) > 0.02 * listed["recorded_ns"]
 

@@ -1,27 +1,31 @@
 """An unchanged graph replays to its recording. That is no evidence of accuracy, but all else rests on it."""
 
+import pickle
 import random
 
+import numpy as np
 import pytest
 
 import hipstream_trace
-from hipstream_trace.analysis.explain import model
-from hipstream_trace.analysis.graph import compiled, scheduler, threads
-from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Sharing
+from hipstream_trace.analysis.explain import scenarios
+from hipstream_trace.analysis.explain.what_ifs import edited, parse_changes
+from hipstream_trace.analysis.graph import compiled
+from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Scenario, Sharing
 from hipstream_trace.analysis.graph.build import build
-from hipstream_trace.analysis.graph.causes import AVOIDABLE
-from hipstream_trace.analysis.graph.changes import parse_changes
-from hipstream_trace.analysis.graph.edits import edited
+from hipstream_trace.analysis.graph.dependencies import Dependencies
+from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.replay import replay
 from hipstream_trace.analysis.model import columns
+from hipstream_trace.analysis.model.causes import AVOIDABLE
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.traces.search import open_trace_set
+from hipstream_trace.errors import TraceError
 from tests.support.programs import FILLS, in_turn, launches, synchronize
-from tests.support.scene import GPU, Scene, handle, pipeline
+from tests.support.scene import GPU, Scene, handle, pipeline, serial
 from tests.support.tools import FIXTURES, PROJECT
 
-EVERYTHING = parse_changes(without=[cause.label for cause in AVOIDABLE], graph=True)
+EVERYTHING = parse_changes({"without": [cause.label for cause in AVOIDABLE], "graph": True})
 
 
 def views(path):
@@ -32,9 +36,10 @@ def views(path):
 def assert_replays_to_itself(path, sharing=Sharing()):  # noqa: B008
     for view in views(path):
         graph = build(view, sharing)
-        found, ops = replay(graph), graph.work.ops
-        assert (found.start == ops.column("start_ns") + ops.column("skew_ns")).all(), path
-        assert (found.end == ops.column("end_ns")).all() and (found.call_times[1] == graph.host.end).all(), path
+        found, rows = replay(graph), graph.work.id
+        assert (found.timing.start == view.column("start_ns")[rows] + view.column("skew_ns")[rows]).all(), path
+        assert (found.timing.end == view.column("end_ns")[rows]).all(), path
+        assert (found.call_times[1] == graph.calls.end).all(), path
 
 
 def test_on_our_own_recordings():
@@ -94,13 +99,14 @@ def test_on_muddled_scenes(cli, save, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_changed_graph_runs_all_its_work_and_numba_agrees(save, monkeypatch, seed):
     (view,) = views(save(muddle(seed)))
-    for changes in (EVERYTHING, parse_changes(streams=2, queues=1, speedup="work=3")):
-        graph = edited(build(view, Sharing()), changes, PACES[seed % 2], SHARINGS[seed % 2])
+    for changes in (EVERYTHING, parse_changes({"streams": 2, "queues": 1, "speedup": "work=3"})):
+        graph = edited(build(view), Scenario(changes, PACES[seed % 2], SHARINGS[seed % 2]))
         monkeypatch.setattr(compiled, "COMPILED_FROM", 10**9)
         plain = replay(graph)
         monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
         assert (replay(graph).time == plain.time).all() and compiled._compiled.cache_info().currsize
-        assert plain.time.min() >= view.recording.calls["start_ns"][0].as_py() and (plain.end >= plain.start).all()
+        assert plain.time.min() >= view.recording.calls["start_ns"][0].as_py()
+        assert (plain.timing.end >= plain.timing.start).all()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -115,15 +121,28 @@ def test_what_a_large_graph_does_for_speed_changes_no_result(cli, save, monkeypa
     expected = [cli(command, path, "--json", *more).json for command, *more in commands]
     assert expected[0]["findings"] and expected[2]["options"]
     monkeypatch.setattr(columns, "ROWS_AT_ONCE", 5 + seed)
-    monkeypatch.setattr(threads, "THREADED_FROM", 0)
+    monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
     assert [cli(command, path, "--json", *more).json for command, *more in commands] == expected
 
 
-def test_of_equal_waits_the_first_is_the_evidence_wherever_the_path_is_cut(save, monkeypatch):
-    trace = hipstream_trace.load(save(launches(count=9, every=9, length=1)))
-    expected = trace.explain()
-    monkeypatch.setattr(columns, "ROWS_AT_ONCE", 1)
-    assert expected and trace.explain() == expected
+def test_time_between_calls_is_one_stretch_though_a_kernel_hides_its_middle(load):
+    (found,) = load(launches(count=9, every=9, length=1)).explain()
+    assert found["summary"].endswith("8.00 µs after the work before it ended.")
+
+
+def test_a_cycle_is_an_error(save):
+    graph = build(*views(save(serial())))
+    backwards = Dependencies.of(np.array([1]), np.array([0]), Kind.DATA)
+    with pytest.raises(TraceError, match="form a cycle"):
+        replay(graph.with_dependencies(backwards))
+
+
+def test_a_graph_can_be_sent_to_another_process_without_its_trace(save):
+    graph = build(*views(save(serial())))
+    sent = pickle.dumps(graph)
+    assert b"pyarrow" not in sent and b"model.view" not in sent
+    without_sync = Scenario(parse_changes({"without": "host_sync"}))
+    assert replay(edited(pickle.loads(sent), without_sync)).timing.wall_ns == 90_000
 
 
 @pytest.mark.parametrize("cause", ["host_sync", "single_stream"])
@@ -137,7 +156,7 @@ def test_a_replay_that_the_range_leaves_out_would_not_have_widened_it(save, monk
     )
     trace = hipstream_trace.load(save(scene))
     found = trace.predict(without=cause)
-    monkeypatch.setattr(model, "rebuilt", lambda graph, sharing: build(graph.work.ops.view, sharing))
+    monkeypatch.setattr(scenarios, "under_other_sharings", lambda _, view, all: (build(view, one) for one in all))
     assert trace.predict(without=cause) == found
 
 
@@ -155,10 +174,10 @@ def test_numba_is_not_needed_but_a_large_trace_asks_for_it(save, monkeypatch, ca
     monkeypatch.setattr(compiled, "_compiled", None)
     assert_replays_to_itself(path := save(pipeline()))
     assert not caplog.messages
-    monkeypatch.setattr(scheduler, "SLOW_FROM", 10)
+    monkeypatch.setattr(compiled, "SLOW_FROM", 10)
     for _ in range(2):
         assert_replays_to_itself(path)
-    assert "pip install '.[fast]'" in caplog.messages[0] and caplog.messages[1].startswith("Replay 2")
+    assert "pip install '.[fast]'" in caplog.messages[0] and caplog.messages[1].startswith("Pass 2")
 
 
 @pytest.mark.parametrize(("gap", "unexplained_us"), [(19, 0), (21, 998)])
@@ -167,4 +186,4 @@ def test_a_copy_that_is_overtaken_in_a_short_gap_is_still_waiting_for_the_link(s
     scene.copy("h2d", 4, 1000, 1, call=(0, 1))
     scene.copy("h2d", 2002 + gap, 3000, 2, call=(2, 3))
     scene.copy("h2d", 1000 + gap, 2000 + gap, 3, call=(997 + gap, 998 + gap))
-    assert build(views(save(scene))[0], Sharing()).delay.sum() == 1000 * unexplained_us
+    assert build(views(save(scene))[0], Sharing()).delay_ns.sum() == 1000 * unexplained_us

@@ -44,7 +44,6 @@ def test_work_in_blocks_gives_what_it_gives_at_once(pairs, rows):
     first, second = keys_of(pairs, compacted=False)
     with patch.object(columns, "ROWS_AT_ONCE", rows):
         assert columns.blockwise(np.less, first, second).tolist() == [a < b for a, b in pairs]
-    assert columns.among(first, [-1, 2]).tolist() == [a in (-1, 2) for a, _ in pairs]
 
 
 @given(pairs, st.integers(1, 99))
@@ -53,14 +52,6 @@ def test_a_search_in_blocks_finds_what_bisect_finds(pairs, rows):
     for side, find in (("left", bisect_left), ("right", bisect_right)):
         with patch.object(columns, "ROWS_AT_ONCE", rows):
             assert columns.search(np.sort(known), wanted, side).tolist() == [find(sorted(known), n) for n in wanted]
-
-
-@pytest.mark.parametrize(("distinct", "width"), [(1, 8), (127, 8), (129, 16), (40_000, 32)])
-def test_a_packed_column_keeps_its_values(distinct, width):
-    values = [None, *range(2**40, 2**40 + distinct), None, 2**40]
-    column = columns.packed(pa.chunked_array([values[:2], values[2:]], pa.int64()))
-    assert column.to_pylist() == values and column.type.index_type.bit_width == width
-    assert columns.take_ints(column, np.array([distinct, 0, -1])).tolist() == [2**40 + distinct - 1, -1, -1]
 
 
 @pytest.mark.parametrize("count", [0, 1, 1000])

@@ -55,7 +55,7 @@ def test_queue_tracks_the_critical_path_and_waits(cli, save, tmp_path):
         assert_every_slice(query, hipstream_trace.load(path), "queue")
         path = query(SLICES.format("critical_path"))
         assert sum(row[3] for row in path) == 150_000
-        assert [row[3] for row in path if row[1] == "host_sync"] == [4_000]
+        assert [row[3] for row in path if row[1] == "host_sync"] == [60_000]
         assert [row[:2] for row in query(SLICES.format("wait"))] == [("Waits", "host_sync")]
 
 

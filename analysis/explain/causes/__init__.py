@@ -1,0 +1,59 @@
+"""A module for each member of Cause, with its RULE: how the cause is found, removed and worded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hipstream_trace.analysis.explain.instances import Instances
+from hipstream_trace.analysis.graph.edits import Edit
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.changes import Changes
+
+if TYPE_CHECKING:
+    from hipstream_trace.analysis.explain.case import Case
+    from hipstream_trace.analysis.explain.scenarios import Scenarios
+
+
+class Stage(IntEnum):
+    """When several causes are removed together, the edits of an earlier stage come first."""
+
+    COLLECTIVES = auto()
+    BATCHING = auto()
+    HOST = auto()
+    STREAMS = auto()
+
+
+@dataclass(frozen=True)
+class Removal:
+    stage: Stage
+    edit: Edit
+    premise: str
+    """What a prediction without the cause takes for granted."""
+    more_premises: Callable[[Graph, Changes], list[str]] = lambda *_: []
+    occurs: Callable[[Graph, Changes], bool] | None = None
+    """Whether there is anything to remove beside these other changes. By default, that takes an instance."""
+    depends_on_sharing: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    find: Callable[["Scenarios", int], Instances]
+    """Gives the times at which the cause made work wait on a GPU, on its critical path or off it."""
+    summary: Callable[["Case"], str]
+    remedy: Callable[["Case"], str]
+    removal: Removal | None = None
+    """Every avoidable cause has one."""
+
+
+def rule_of(cause: Cause) -> Rule:
+    rule: Rule = import_module(f"{__name__}.{cause.label}").RULE
+    return rule
+
+
+def removal_of(cause: Cause) -> Removal:
+    removal = rule_of(cause).removal
+    assert removal, f"{cause.label} cannot be removed"
+    return removal

@@ -1,0 +1,47 @@
+"""The host had not issued the work yet, and was not blocked: it was busy launching, or busy elsewhere."""
+
+from dataclasses import replace
+
+from hipstream_trace.analysis.explain.case import Case
+from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
+from hipstream_trace.analysis.explain.instances import of_activity
+from hipstream_trace.analysis.graph.assumptions import Scenario
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.units import duration
+from hipstream_trace.analysis.prepare.roles import Role, role_of
+
+
+def _without_pauses(graph: Graph, _: Scenario) -> Graph:
+    removed_ns = graph.pause_ns * graph.calls.amid_selection
+    graph = graph.with_lags(Kind.BETWEEN_CALLS, graph.edges[Kind.BETWEEN_CALLS].lag_ns - removed_ns)
+    return replace(graph, pause_ns=graph.pause_ns - removed_ns)
+
+
+def _remedy(case: Case) -> str:
+    if 2 * case.graph.pause_ns.sum() >= case.lost_ns:
+        return "Stay ahead of the GPU: move the host's work out of the loop, or into another thread or process."
+    if Role.LAUNCHES_GRAPH in role_of(case.call):
+        return f"The time goes inside {case.call} itself. Launch less often, or with fewer nodes: fuse short kernels."
+    worth_trying = 2 * case.gain_ns < case.lost_ns and not case.graph.calls.having(Role.LAUNCHES_GRAPH).any()
+    gain_ns = case.gain_of(Changes(graph=True)) if worth_trying else 0
+    if gain_ns <= thresholds.SMALLEST_FINDING * case.scenarios.recorded.span_ns(case.device):
+        return "Stay ahead of the GPU: do less on the host between launches, or fuse short kernels."
+    gain = duration(gain_ns)
+    return f"The launches take longer than their work. Fuse short kernels, or capture a graph, which gains {gain}."
+
+
+RULE = Rule(
+    find=lambda scenarios, device: of_activity(scenarios.graph, scenarios.activity(device), device, Cause.HOST_LATE),
+    summary=lambda case: case.told_of_idle_gpu("The GPU ran dry before the host issued more"),
+    remedy=_remedy,
+    removal=Removal(
+        Stage.HOST,
+        _without_pauses,
+        "The host's long pauses are gone, and its launches take as long as before.",
+        occurs=lambda graph, _: bool(graph.pause_ns[graph.calls.amid_selection].any()),
+    ),
+)

@@ -1,0 +1,81 @@
+"""The explanation of one GPU: the sums of its attribution, and a finding for each large cause."""
+
+import numpy as np
+
+from hipstream_trace.analysis.explain.case import Case
+from hipstream_trace.analysis.explain.causes import rule_of
+from hipstream_trace.analysis.explain.contention import contention
+from hipstream_trace.analysis.explain.evidence import evidence_of
+from hipstream_trace.analysis.explain.results import ExplainedDevice, Finding, Limit
+from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.shares import account_for
+from hipstream_trace.analysis.explain.sites import find_sites
+from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.work_kinds import KINDS
+
+
+def explain_device(scenarios: Scenarios, device: int, *, trusted: bool) -> tuple[ExplainedDevice, list[Finding]]:
+    """Unless the trace is `trusted`, nothing is proven and no gain is given."""
+    account, span, gpu = (
+        account_for(scenarios, device),
+        scenarios.recorded.span_ns(device),
+        scenarios.view.process.gpu(device),
+    )
+    rows, measured = account.attribution, scenarios.recorded.measured
+    blamed, running = rows.totals(rows.blame), rows.totals(rows.activity)[WORK:]
+    least = thresholds.SMALLEST_FINDING * span
+    large: list[Cause] = [cause for cause in Cause if cause != Cause.DISPATCH and blamed[cause] > least]
+    overview = ExplainedDevice(
+        process="",
+        device=device,
+        name=gpu.name,
+        arch=gpu.arch,
+        span_ns=span,
+        critical_path={PARTS[part]: int(blamed[part]) for part in np.argsort(-blamed, kind="stable") if blamed[part]},
+        limit=Limit(work=list(KINDS)[running.argmax()], ns=int(running.max())),
+        contention=contention(Operations.on_gpu(scenarios.view, device)),
+        busy_ns=int(measured[measured.group == device].as_one_group().merged().lengths(1)[0]),
+    )
+    gains = account.gains
+    return overview, [
+        _finding(scenarios, device, cause, int(blamed[cause]), gains.get(cause), large, trusted) for cause in large
+    ]
+
+
+def _finding(
+    scenarios: Scenarios,
+    device: int,
+    cause: Cause,
+    lost_ns: int,
+    gain_ns: int | None,
+    large: list[Cause],
+    trusted: bool,
+) -> Finding:
+    """`gain_ns` is None for a cause of which nothing can be removed."""
+    found, rule, graph, view = scenarios.instances(device, cause), rule_of(cause), scenarios.graph, scenarios.view
+    found = found[found.ns > min(found.ns.max() // 10, thresholds.SIGNIFICANT_WAIT_NS)] if found.ns.any() else found
+    evidence, sites = evidence_of(graph, view, cause, found), find_sites(graph, view.recording, found, lost_ns)
+    case = Case(scenarios, device, found, {item.role: item for item in evidence}, sites, lost_ns, gain_ns or 0, trusted)
+    # The launches' own time gains nothing when the pauses go, and yet no other cause hides it.
+    removed_ns = graph.pause_ns.sum() if cause == Cause.HOST_LATE else lost_ns
+    hidden = gain_ns is not None and 2 * gain_ns < lost_ns <= 2 * removed_ns
+    own_gain = case.gain_ns if cause.avoidable and trusted else None
+    return Finding(
+        cause=cause.label,
+        avoidable=cause.avoidable,
+        confidence="proven" if trusted and len(found) and found.proven[found.worst] else "likely",
+        lost_ns=lost_ns,
+        share_of_span=lost_ns / scenarios.recorded.span_ns(device),
+        count=len(found),
+        device=device,
+        summary=rule.summary(case),
+        evidence=evidence,
+        remedy=rule.remedy(case),
+        sites=sites,
+        gain_ns=own_gain,
+        gpu_gain_ns=own_gain,
+        pays_with=[other.label for other in large if hidden and other.avoidable and other != cause],
+    )

@@ -1,0 +1,167 @@
+"""One process's graph, with the replays that were asked of it and the bounds that they give."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec import structs
+
+from hipstream_trace.analysis.explain.attribution import Activity, find_activity
+from hipstream_trace.analysis.explain.causes import removal_of, rule_of
+from hipstream_trace.analysis.explain.instances import Instances
+from hipstream_trace.analysis.explain.job_time import Standing
+from hipstream_trace.analysis.explain.what_ifs import edited
+from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Scenario
+from hipstream_trace.analysis.graph.build import build, under_other_sharings
+from hipstream_trace.analysis.graph.compiled import side_by_side
+from hipstream_trace.analysis.graph.critical_path import critical_path
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.replay import Schedule, replay
+from hipstream_trace.analysis.graph.timing import Timing
+from hipstream_trace.analysis.metrics.tally import StepTimes
+from hipstream_trace.analysis.model.causes import AVOIDABLE, Cause
+from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, distinct_rows
+from hipstream_trace.analysis.model.view import View
+
+
+def without(causes: Iterable[Cause]) -> Changes:
+    return Changes(without=tuple(cause.label for cause in sorted(causes)))
+
+
+def _canonical(changes: Changes) -> Changes:
+    """The order of the causes makes no difference to a replay."""
+    return structs.replace(changes, without=tuple(sorted(changes.without))) if changes.any else Changes()
+
+
+@dataclass(frozen=True)
+class _Times:
+    wall_ns: int
+    span_ns: dict[int, int]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a prediction tells of a replay, beside its wall time."""
+
+    steps: StepTimes
+    path_lengths: Ints
+    """The time in each of PARTS, on the GPU that takes longest."""
+
+
+class Scenarios:
+    """A replay is a good part of the graph's size, so only its figures are kept. The view must have work in it."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.graph = view, build(view)
+        self.recorded, self.culprit = Timing.recorded(self.graph), self.graph.collectives.culprit
+        device = at(view.column("device"), view.rows)
+        self.devices: list[int] = device[distinct_rows(device)].tolist()
+        self._times: dict[Scenario, _Times] = {}
+        self._outcomes: dict[Changes, Outcome] = {}
+        self._instances: dict[tuple[int, Cause], Instances] = {}
+        self._note(Scenario(), self.recorded)
+
+    def activity(self, device: int) -> Activity:
+        """The GPU's critical path in the recording."""
+        return self._activities[device]
+
+    @cached_property
+    def _activities(self) -> dict[int, Activity]:
+        schedule = replay(self.graph)
+        return {gpu: find_activity(critical_path(schedule, gpu), self.recorded, gpu) for gpu in self.devices}
+
+    def instances(self, device: int, cause: Cause) -> Instances:
+        if (device, cause) not in self._instances:
+            found, work = rule_of(cause).find(self, device), self.graph.work
+            self._instances[device, cause] = found[(work.device[found.op] == device) & work.selected[found.op]]
+        return self._instances[device, cause]
+
+    def occurs(self, cause: Cause, beside: Changes) -> bool:
+        """Whether there is anything of an avoidable cause to remove, beside those other changes."""
+        if occurs := removal_of(cause).occurs:
+            return occurs(self.graph, beside)
+        return any(len(self.instances(gpu, cause)) for gpu in self.devices)
+
+    @cached_property
+    def removable(self) -> list[Cause]:
+        """The avoidable causes that occur at all. Without calls, nothing says how early work could have run."""
+        has_calls = (self.graph.calls.of_op != NONE).any()
+        return [cause for cause in AVOIDABLE if has_calls and self.occurs(cause, Changes())]
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.recorded.wall_ns, straggles=bool(self.culprit and self.culprit.own))
+
+    def walls_in_job(self) -> dict[str, int]:
+        """The wall time without each avoidable cause."""
+        asked = {cause.label: self.as_part_of_job(without({cause} & {*self.removable})) for cause in AVOIDABLE}
+        self.measure(asked.values())
+        return {cause: self.wall_ns(changes) for cause, changes in asked.items()}
+
+    def as_part_of_job(self, changes: Changes) -> Changes:
+        """The straggler's own replay says how late it still is, so the others are replayed without waiting for it."""
+        if not self.culprit or self.culprit.own or self.view.selection.process is not None:
+            return changes
+        return structs.replace(changes, without=tuple(dict.fromkeys([*changes.without, Cause.STRAGGLER.label])))
+
+    def schedule(self, changes: Changes) -> Schedule:
+        found = replay(edited(self.graph, scenario := Scenario(_canonical(changes))))
+        self._note(scenario, found.timing)
+        return found
+
+    def measure(self, asked: Iterable[Changes]) -> None:
+        """Replays ahead what will be asked for, so that several replays can run at once."""
+        self._measure(self.graph, (Scenario(_canonical(changes)) for changes in asked))
+
+    def study(self, predicted: Iterable[Changes], compared: Iterable[Changes]) -> None:
+        """Works out the outcomes and the bounds of the first changes, and measures the others."""
+        predicted = list(map(_canonical, predicted))
+        side_by_side(self.outcome, predicted, len(self.graph.nodes))
+        paced = [Scenario(changes, pace) for changes in predicted for pace in PACES]
+        self._measure(self.graph, [*paced, *(Scenario(_canonical(changes)) for changes in compared)])
+        graphs = under_other_sharings(self.graph, self.view, SHARINGS) if predicted else ()
+        for sharing, graph in zip(SHARINGS, graphs, strict=False):
+            differing = [changes for changes in predicted if graph is not self.graph or _depends_on_sharing(changes)]
+            self._measure(graph, [Scenario(changes, sharing=sharing) for changes in differing])
+
+    def slowest_device(self, changes: Changes) -> int:
+        return max(self.devices, key=lambda device: self.span_ns(changes, device))
+
+    def outcome(self, changes: Changes) -> Outcome:
+        if (changes := _canonical(changes)) not in self._outcomes:
+            found = self.schedule(changes)
+            lengths = critical_path(found, self.slowest_device(changes)).lengths()
+            self._outcomes[changes] = Outcome(found.timing.step_times(), lengths)
+        return self._outcomes[changes]
+
+    def span_ns(self, changes: Changes, device: int) -> int:
+        self.measure([changes])
+        return self._times[Scenario(_canonical(changes))].span_ns[device]
+
+    def wall_ns(self, changes: Changes) -> int:
+        self.measure([changes])
+        return self._times[Scenario(_canonical(changes))].wall_ns
+
+    def bounds(self, changes: Changes) -> tuple[int, int]:
+        """The changes must have been studied. The host's and the link's pace may be off, and so may the way that work
+        shares the GPU. The two errors add up."""
+        middle, changes = self.wall_ns(changes), _canonical(changes)
+        paced = [self._times[Scenario(changes, pace)].wall_ns for pace in PACES]
+        scenarios = (Scenario(changes, sharing=sharing) for sharing in SHARINGS)
+        shared = [self._times[scenario].wall_ns for scenario in scenarios if scenario in self._times]
+        low, high = (extreme(middle, *paced) + extreme([middle, *shared]) - middle for extreme in (min, max))
+        return max(low, 0), high
+
+    def _measure(self, graph: Graph, scenarios: Iterable[Scenario]) -> None:
+        if new := [scenario for scenario in dict.fromkeys(scenarios) if scenario not in self._times]:
+            side_by_side(
+                lambda scenario: self._note(scenario, replay(edited(graph, scenario)).timing), new, len(graph.nodes)
+            )
+
+    def _note(self, scenario: Scenario, timing: Timing) -> None:
+        self._times[scenario] = _Times(timing.wall_ns, {gpu: timing.span_ns(gpu) for gpu in self.devices})
+
+
+def _depends_on_sharing(changes: Changes) -> bool:
+    return any(changes.removes(cause) and removal_of(cause).depends_on_sharing for cause in AVOIDABLE)

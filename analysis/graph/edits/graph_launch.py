@@ -1,0 +1,45 @@
+"""--graph: each run of launches between two host waits is one graph launch."""
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.assumptions import Scenario
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.edits import WhatIf
+from hipstream_trace.analysis.graph.edits.host import launches_selected, without_calls
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, totals
+from hipstream_trace.analysis.prepare.roles import Role
+
+
+def _edit(graph: Graph, scenario: Scenario) -> Graph:
+    calls, between, inside = graph.calls, graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
+    head, absorbed = _runs(graph)
+    eager_ns = totals(head, inside.lag_ns + between.lag_ns * absorbed, len(calls))
+    operations = np.bincount(head[calls.of_op[calls.of_op != NONE]], minlength=len(calls))
+    launch_ns = graph.usual.call_ns + operations * scenario.pace.graph_node_ns + inside.fixed_ns
+    launches_a_run = np.bincount(head, absorbed, len(calls)) > 0
+
+    graph = without_calls(graph, before=absorbed, inside=absorbed)
+    lag_ns = np.where(launches_a_run, np.minimum(launch_ns, eager_ns), graph.edges[Kind.IN_CALL].lag_ns)
+    in_graph = np.append(absorbed, False)[calls.of_op]
+    latency_ns = np.where(in_graph, graph.usual.latency_ns, graph.edges[Kind.LAUNCH].lag_ns)
+    gap_ns = np.where(in_graph & ~graph.work.on_link, graph.gap_ns.clip(max=thresholds.GRAPH_GAP_NS), graph.gap_ns)
+    return graph.with_lags(Kind.IN_CALL, lag_ns).with_lags(Kind.LAUNCH, latency_ns).with_gaps(gap_ns)
+
+
+def _runs(graph: Graph) -> tuple[Ints, Mask]:
+    """For each call: the first call of its run, which launches the graph; and whether it is a later one."""
+    calls = graph.calls
+    member = (launches_selected(graph) | calls.amid_selection) & ~graph.waiting & ~calls.having(Role.LAUNCHES_GRAPH)
+    absorbed = member & member[calls.before] & (calls.before != NONE) & (calls.follows == calls.before)
+    by_thread, head = order_by(calls.thread), np.empty(len(calls), np.int64)
+    head[by_thread] = by_thread[np.maximum.accumulate(np.arange(len(calls)) * ~absorbed[by_thread])]
+    return head, absorbed
+
+
+WHAT_IF = WhatIf(
+    lambda _, given: bool(given),
+    _edit,
+    lambda *_: ["Each run of launches between two host waits is one graph, which was captured beforehand."],
+)

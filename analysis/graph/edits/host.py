@@ -1,0 +1,56 @@
+"""Edits to what the host does: waiting, and taking time in and between calls."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import Mask
+from hipstream_trace.analysis.model.schema import H2D
+
+
+def launches_selected(graph: Graph) -> Mask:
+    return np.asarray(np.append(graph.work.selected, False)[graph.calls.last_op])
+
+
+def before_more_work(graph: Graph) -> Mask:
+    """The calls after which more is launched than the final read-back. Waiting for that is no fault."""
+    work = graph.work
+    more = work.selected & ~(work.on_copy_stream & (work.engine != H2D))
+    return np.asarray(graph.calls.start < work.launched[more].max(initial=0))
+
+
+def blocked_in(graph: Graph, cause: Cause) -> Mask:
+    """The calls that removing the cause frees."""
+    blocks = (graph.waiting | graph.waits.allocates) & (graph.waits.cause == cause)
+    if not blocks.any():
+        return np.asarray(blocks)
+    return np.asarray(blocks & (launches_selected(graph) | (graph.calls.amid_selection & before_more_work(graph))))
+
+
+def unblocked(graph: Graph, cause: Cause) -> Graph:
+    """The calls of that cause return at once. One that launches a copy takes as long as any launch."""
+    freed, inside, usual = blocked_in(graph, cause), graph.edges[Kind.IN_CALL], graph.usual
+    lag_ns, rows = inside.lag_ns.copy(), np.flatnonzero(freed)
+    lag_ns[rows] = inside.tracer_ns[rows] + inside.warm_up_ns[rows] + usual.call_ns * graph.calls.launches[rows]
+    graph = graph.without_waits(freed).with_lags(Kind.IN_CALL, lag_ns)
+    if not (copies := graph.blocking_copies & np.append(freed, False)[graph.calls.of_op]).any():
+        return graph
+    launches = graph.edges[Kind.LAUNCH]
+    launches = replace(
+        launches,
+        source=np.where(copies, graph.nodes.first_return + graph.calls.of_op, launches.source).astype(np.int32),
+        lag_ns=np.where(copies, usual.latency_ns, launches.lag_ns),
+        cause=np.where(copies, np.int8(Cause.HOST_LATE), launches.cause),
+    )
+    return graph.with_edges(Kind.LAUNCH, launches).with_gaps(np.where(copies, usual.gap_ns, graph.gap_ns))
+
+
+def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
+    """Leaves only the pauses before the first set of calls, and no time inside the second. Fixed time stays."""
+    between, in_call = graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
+    least = (between.fixed_ns + graph.pause_ns).clip(1)  # a nanosecond keeps the calls in their order
+    graph = graph.with_lags(Kind.BETWEEN_CALLS, np.where(before, least, between.lag_ns)).without_waits(inside)
+    return graph.with_lags(Kind.IN_CALL, np.where(inside, in_call.fixed_ns, in_call.lag_ns))

@@ -1,0 +1,79 @@
+"""--speedup: the kernels whose names match run faster."""
+
+import re
+from collections.abc import Iterable, Mapping
+from math import isfinite
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.assumptions import Scenario
+from hipstream_trace.analysis.graph.edits import WhatIf
+from hipstream_trace.analysis.graph.edits.durations import scaled
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model.changes import Changes, Speedup
+from hipstream_trace.analysis.model.columns import Mask
+from hipstream_trace.analysis.model.kernel_names import short_names
+from hipstream_trace.analysis.model.schema import COMM
+from hipstream_trace.analysis.model.selection import require_regex
+from hipstream_trace.analysis.model.units import printable
+from hipstream_trace.errors import UsageError
+
+_LARGEST_SLOWDOWN = 1000
+_MOST_EFFORT = 2**62
+_NAMES_OFFERED = 5
+
+
+def _parse(option: str, given: str | Iterable[str] | Mapping[str, float]) -> tuple[Speedup, ...]:
+    if isinstance(given, Mapping):
+        given = [f"{pattern}={factor}" for pattern, factor in given.items()]
+    return tuple(_parse_one(option, words) for words in ([given] if isinstance(given, str) else given))
+
+
+def _parse_one(option: str, words: str) -> Speedup:
+    pattern, _, number = words.rpartition("=")
+    try:
+        factor = float(number.strip().removesuffix("x"))
+    except ValueError:
+        pattern = ""
+    if not pattern:
+        raise UsageError(f"{option} takes REGEX=FACTOR, such as 'gemm=2', not '{words}'")
+    if not isfinite(factor) or factor * _LARGEST_SLOWDOWN < 1:
+        raise UsageError(
+            f"{option} '{words}' needs a factor of 0.001 or more: 2 is twice as fast, and 0.5 half as fast"
+        )
+    require_regex(option, pattern)
+    return Speedup(pattern, factor)
+
+
+def _matching(work: Work, pattern: str) -> Mask:
+    named = np.array([bool(re.search(pattern, name)) for name in work.names])
+    return np.asarray(named[work.name] & (work.category <= COMM) & work.selected)
+
+
+def _edit(graph: Graph, scenario: Scenario) -> Graph:
+    for speedup in scenario.changes.speedups:
+        graph = scaled(graph, _matching(graph.work, speedup.pattern), 1 / speedup.factor)
+        if graph.resources.effort.sum(dtype=np.float64) > _MOST_EFFORT:
+            raise UsageError("--speedup slows the kernels down to over a month, which cannot be replayed")
+    return graph
+
+
+def _objections(graph: Graph, changes: Changes) -> dict[str, str]:
+    work = graph.work
+    time = np.bincount(work.name, work.length * (work.selected & (work.category <= COMM)))
+    names = [work.names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]]
+    longest = ", ".join(short_names(names)) or "none"
+    return {
+        speedup.pattern: f"--speedup '{printable(speedup.pattern)}' matches no kernel. The longest are: {longest}."
+        for speedup in changes.speedups
+        if not _matching(work, speedup.pattern).any()
+    }
+
+
+WHAT_IF = WhatIf(
+    _parse,
+    _edit,
+    spell=lambda speedups: [f"{speedup.pattern}={speedup.factor:g}" for speedup in speedups],
+    objections=_objections,
+)

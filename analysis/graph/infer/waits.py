@@ -1,0 +1,109 @@
+"""Which calls waited for the GPU. The trace shows that; a call's name only chooses the cause."""
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.calls import Calls
+from hipstream_trace.analysis.graph.infer.events import marked_work
+from hipstream_trace.analysis.graph.infer.trace import Trace
+from hipstream_trace.analysis.graph.waits import Waits, could_have_waited
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, minima, pick, take_ints
+from hipstream_trace.analysis.model.neighbours import nearest
+from hipstream_trace.analysis.model.schema import H2D
+from hipstream_trace.analysis.prepare.roles import Role
+
+
+def find_waits(trace: Trace) -> Waits:
+    work, calls = trace.work, trace.calls
+    synchronizes, copies = calls.having(Role.SYNCHRONIZES), calls.having(Role.COPIES)
+    explicit, slow = synchronizes | calls.having(Role.POLLS), calls.end - calls.start > thresholds.SLOW_CALL_NS
+    cause = np.select([explicit, copies], [Cause.HOST_SYNC, Cause.BLOCKING_COPY], Cause.IMPLICIT_SYNC).astype(np.int8)
+    op, whole_gpu, explained = _by_role(trace)
+    seen, ended = _seen_waiting(calls, np.flatnonzero((slow | explicit) & ~explained), explicit)
+    op[seen] = ended
+
+    sure = ~calls.having(Role.IS_ASYNCHRONOUS) | np.append(work.pinned == 0, False)[calls.last_op]
+    for_own_copy, returns_early = _waiting_for_own_copy(
+        calls, np.flatnonzero(copies & calls.launches & (sure | slow)), sure
+    )
+    op[for_own_copy] = calls.last_op[for_own_copy]
+    if trace.platform.framework.synchronizes_after_upload:
+        uploads = for_own_copy & (work.engine[calls.last_op] == H2D)
+        cause[synchronizes & ~whole_gpu & uploads[calls.before] & (calls.before != NONE)] = Cause.BLOCKING_COPY
+    allocates = calls.having(Role.ALLOCATES) & ~calls.launches
+    inferred = ~(explicit | allocates | (copies & sure))
+    return Waits(op, whole_gpu, for_own_copy, returns_early, allocates, cause, inferred)
+
+
+def first_starts(calls: Calls, chosen: Ints) -> Ints:
+    """When the first operation of each chosen call started. The chosen calls are in order."""
+    ops = np.flatnonzero(np.isin(calls.of_op, chosen, kind="table"))
+    return minima(np.searchsorted(chosen, calls.of_op[ops]), calls.work.start[ops], len(chosen))
+
+
+def _by_role(trace: Trace) -> tuple[Ints, Mask, Mask]:
+    """For each call: its operation, whether it is for the whole GPU, and whether either explains the call's time."""
+    work, calls = trace.work, trace.calls
+    whole_gpu, op = calls.having(Role.DRAINS_GPU), np.full(len(calls), NONE)
+    chosen = np.flatnonzero(whole_gpu | calls.having(Role.SYNCHRONIZES))
+    last_launch = nearest(
+        calls.op_thread, calls.thread[chosen], np.searchsorted(work.launched, calls.start[chosen]) - 1
+    )
+    drains = whole_gpu[chosen]
+    whole_gpu[chosen[drains]] = _gpu_was_drained(calls, chosen[drains], last_launch[drains])
+
+    for_stream = (calls.having(Role.SYNCHRONIZES) & ~whole_gpu)[chosen]
+    chosen, explained = chosen[for_stream], whole_gpu.copy()
+    named, told = _named_work(trace, chosen, last_launch[for_stream])
+    op[chosen] = np.where(could_have_waited(calls, named, chosen), named, NONE)
+    ended = pick(work.end, op[chosen])
+    explained[chosen] = (ended > calls.start[chosen]) & (told | (ended > calls.end[chosen] - thresholds.HANDOVER_NS))
+    return op, whole_gpu, explained
+
+
+def _named_work(trace: Trace, synchronizes: Ints, last_launch: Ints) -> tuple[Ints, Mask]:
+    """What each synchronize is for, and whether it names its stream. Otherwise it is for the stream used last."""
+    time, named = trace.calls.start[synchronizes], last_launch.copy()
+    stream = take_ints(trace.table["stream"], trace.calls.id[synchronizes]).copy()
+    told = np.flatnonzero(stream != NONE)
+    stream[told] = trace.stream_of_calls(stream[told], time[told])
+    told = told[stream[told] != NONE]
+    named[told] = trace.work.last_launched(trace.stream_of_work, stream[told], time[told])
+    for_event = np.flatnonzero(trace.calls.having(Role.SYNCHRONIZES_EVENT)[synchronizes])
+    named[for_event] = marked_work(trace, synchronizes[for_event])
+    return named, stream != NONE
+
+
+def _gpu_was_drained(calls: Calls, chosen: Ints, last_launch: Ints) -> Mask:
+    """Whether all that had been launched on the GPU in use had ended when each chosen call returned."""
+    work, reach = calls.work, calls.work.end.copy()
+    for number in range(work.gpu.max() + 1):
+        reach[work.gpu == number] = np.maximum.accumulate(work.end[work.gpu == number])
+    latest_op = work.last_launched(work.gpu, pick(work.gpu, last_launch), calls.start[chosen])
+    return np.asarray(pick(reach, latest_op) <= calls.end[chosen] + thresholds.CLOCK_TOLERANCE_NS)
+
+
+def _seen_waiting(calls: Calls, chosen: Ints, explicit: Mask) -> tuple[Ints, Ints]:
+    """A slow call of any name that returns as some work ends has waited for it. Gives those calls, and the work."""
+    work = calls.work
+    ended = work.last_ended(np.zeros(len(work), np.int64), np.zeros(len(chosen), np.int64), calls.end[chosen])
+    during = pick(work.end, ended) > calls.start[chosen]
+    chosen, ended = chosen[during], ended[during]
+    seen = (calls.of_op[ended] != chosen) & could_have_waited(calls, ended, chosen)
+    seen &= (calls.end[chosen] - work.end[ended] <= thresholds.HANDOVER_NS) | explicit[chosen]
+    own_start = first_starts(calls, chosen)
+    seen &= (work.end[ended] <= own_start) & (work.start[ended] < own_start)  # or it may wait for the call's own work
+    return chosen[seen], ended[seen]
+
+
+def _waiting_for_own_copy(calls: Calls, copies: Ints, sure: Mask) -> tuple[Mask, Mask]:
+    """For each call: whether it waited for its copy, and whether it returned before that ended. A call that is not
+    `sure` to block must outlast half its copy."""
+    work, own, returned = calls.work, calls.last_op[copies], calls.end[copies]
+    next_start, midway = work.first_start_after(returned), (work.start[own] + work.end[own]) // 2
+    blocked = (returned > work.start[own]) & (sure[copies] | (returned >= midway))
+    blocked &= (work.launched[own] < returned) & (work.start[own] < next_start)
+    waited, returns_early = np.zeros((2, len(calls)), np.bool_)
+    waited[copies], returns_early[copies] = blocked, blocked & (work.end[own] > np.minimum(returned, next_start))
+    return waited, returns_early
