@@ -56,7 +56,7 @@ def _tune_for_speed() -> None:
     if platform.libc_ver()[0] == "glibc":
         # One heap for NumPy and Arrow, which reuses freed columns: faulting in new pages is a third of the time.
         os.putenv("ARROW_DEFAULT_MEMORY_POOL", os.environ.get("ARROW_DEFAULT_MEMORY_POOL", "system"))
-        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20), (_M_ARENA_MAX, 1)):
+        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 64 << 20), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, size)
 
 

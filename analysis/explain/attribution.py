@@ -7,13 +7,14 @@ have run beside a copy, but for a synchronize, has the activity `compute` and th
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hipstream_trace.analysis.graph.critical_path import PARTS, WORK, CriticalPath
 from hipstream_trace.analysis.graph.timing import Timing
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, expand, search, totals
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, pick, search, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 
 
@@ -29,6 +30,13 @@ class Activity:
 
     def totals(self) -> Ints:
         return totals(self.part, self.end - self.start, len(PARTS))
+
+
+class Sums(NamedTuple):
+    """The time of a path in each of PARTS, and before each node of the graph."""
+
+    by_part: Ints
+    by_node: Ints
 
 
 @dataclass(frozen=True)
@@ -52,17 +60,15 @@ class Attribution:
 
 def find_activity(path: CriticalPath, timing: Timing, device: int) -> Activity:
     borders, running = _running(timing, device)
-    hideable = np.flatnonzero(path.hideable)
-    first, stop = np.zeros(len(path.start), np.int64), np.ones(len(path.start), np.int64)
-    first[hideable] = search(borders, path.start[hideable], "right") - 1
-    stop[hideable] = search(borders, path.end[hideable])
-    stretch, piece = expand(first, stop)
-    start, end, part = path.start[piece], path.end[piece], path.part[piece]
-    cut = np.flatnonzero(path.hideable[piece])
-    stretch = stretch[cut]
-    start[cut], end[cut] = np.maximum(start[cut], borders[stretch]), np.minimum(end[cut], borders[stretch + 1])
-    part[cut] = np.where(running[stretch] == NONE, part[cut], running[stretch])
-    return Activity(start, end, path.node[piece], part, path.leads_to[piece])
+    piece = search(path.start, borders, "right") - 1
+    cuts = (piece != NONE) & (borders > pick(path.start, piece)) & (borders < pick(path.end, piece))
+    cuts[cuts] = path.hideable[piece[cuts]]
+    piece, time = piece[cuts], borders[cuts]
+    start, end = np.insert(path.start, piece + 1, time), np.insert(path.end, piece, time)
+    node, part, leads_to = (np.insert(column, piece, column[piece]) for column in (path.node, path.part, path.leads_to))
+    hideable = np.insert(path.hideable, piece, True)
+    hidden_by = np.repeat(running, np.diff(search(start, borders)))
+    return Activity(start, end, node, np.where(hideable & (hidden_by != NONE), hidden_by, part), leads_to)
 
 
 def _running(timing: Timing, device: int) -> tuple[Ints, Numbers]:
@@ -83,55 +89,69 @@ def _running(timing: Timing, device: int) -> tuple[Ints, Numbers]:
 
 
 def attribute(
-    recorded: Activity, fixed: Activity, lost_ns: Mapping[Cause, int], suspects: Mapping[Cause, Mask]
+    recorded: Activity, staying_ns: Ints, lost_ns: Mapping[Cause, int], suspects: Mapping[Cause, Mask]
 ) -> Attribution:
-    """Gives each cause as much time as it has lost, from the rows that fit it best. `fixed` is the path without the
-    avoidable causes, and `suspects` marks the nodes of the operations that each cause made wait."""
-    staying_ns, free_ns, owed = _staying(recorded, fixed), recorded.end - recorded.start, dict(lost_ns)
-    is_wait, taken = recorded.part < WORK, []
+    """Gives each cause as much time as it has lost, from the rows that fit it best. `staying_ns` is the part of each
+    row that no fix takes off the path, and `suspects` marks the nodes of the operations that each cause made wait."""
+    return _divided(recorded, *_taken(recorded, staying_ns, lost_ns, suspects))
+
+
+class _Taken(NamedTuple):
+    cause: Cause
+    rows: Numbers
+    ns: Ints
+
+
+def _taken(
+    recorded: Activity, staying_ns: Ints, lost_ns: Mapping[Cause, int], suspects: Mapping[Cause, Mask]
+) -> tuple[list[_Taken], Mask]:
+    """What the causes take from the rows, and which rows have time left."""
+    free_ns, owed, is_wait = recorded.end - recorded.start, dict(lost_ns), recorded.part < WORK
 
     def claims() -> Iterator[tuple[Cause, Mask | bool, bool]]:
         """Each is a cause, the rows that it may take, and whether it may take only time that leaves the path."""
         yield from ((cause, recorded.part == cause, False) for cause in owed if owed[cause])
-        yield from (
-            (cause, suspects[cause].take(recorded.node, mode="clip"), cause.avoidable)
-            for cause in suspects
-            if owed[cause]
-        )
+        for cause in filter(owed.get, suspects):
+            yield cause, suspects[cause].take(recorded.node, mode="clip"), cause.avoidable
         yield from ((cause, recorded.leads_to == cause, True) for cause in owed if owed[cause])
         for rows, only_leaving in ((is_wait, True), (True, True), (is_wait, False), (True, False)):
             yield from ((cause, rows, only_leaving) for cause in owed if owed[cause])
 
+    taken = []
     for cause, fitting, only_leaving in claims():
-        offered = free_ns - staying_ns if only_leaving else free_ns
-        rows = np.flatnonzero(fitting & (offered > 0))
-        ns = _spread(owed[cause], offered[rows])
-        rows, ns = rows[ns > 0], ns[ns > 0]
-        taken.append((rows, recorded.end[rows] - free_ns[rows], ns, np.full(len(rows), cause, np.int8)))
+        rows = np.flatnonzero(fitting & (free_ns > (staying_ns if only_leaving else 0)))
+        ns = _spread(owed[cause], free_ns[rows] - (staying_ns[rows] if only_leaving else 0))
         free_ns[rows] -= ns
         owed[cause] -= int(ns.sum())
-    # A wait that no cause has lost stays under every fix, so it is the usual gap between operations.
-    rows = np.flatnonzero(free_ns)
-    taken.append(
-        (
-            rows,
-            recorded.end[rows] - free_ns[rows],
-            free_ns[rows],
-            np.where(is_wait, np.int8(Cause.DISPATCH), recorded.part)[rows],
-        )
+        taken.append(_Taken(cause, rows[ns > 0].astype(np.int32), ns[ns > 0]))
+    return taken, free_ns > 0
+
+
+def _divided(recorded: Activity, taken: list[_Taken], has_rest: Mask) -> Attribution:
+    """Each row is cut into what the causes took from it, in their order, and then its rest."""
+    pieces = has_rest.astype(np.int8)
+    for claim in taken:
+        pieces[claim.rows] += 1
+    start, end, node, activity = (
+        np.repeat(column, pieces) for column in (recorded.start, recorded.end, recorded.node, recorded.part)
     )
-    row, start, ns, blame = map(np.concatenate, zip(*taken, strict=True))
-    order = np.argsort(start, kind="stable")
-    row, start = row[order], start[order]
-    return Attribution(start, start + ns[order], recorded.node[row], recorded.part[row], blame[order])
+    # A wait that no cause has lost stays under every fix, so it is the usual gap between operations.
+    blame, last = np.where(activity < WORK, np.int8(Cause.DISPATCH), activity), np.cumsum(pieces, dtype=np.int32)
+    for cause, rows, ns in taken:
+        place = last[rows] - pieces[rows]
+        blame[place], end[place] = cause, start[place] + ns
+        pieces[rows] -= 1
+        place = place[pieces[rows] > 0]
+        start[place + 1] = end[place]
+    return Attribution(start, end, node, activity, blame)
 
 
-def _staying(recorded: Activity, fixed: Activity) -> Ints:
+def staying(recorded: Activity, fixed: Sums) -> Ints:
     """How much of each recorded row is still on the fixed path. Other work of its kind may stand in for a row there."""
-    length, nodes = recorded.end - recorded.start, int(max(recorded.node.max(initial=0), fixed.node.max(initial=0))) + 1
-    share = totals(fixed.node, fixed.end - fixed.start, nodes) / totals(recorded.node, length, nodes).clip(1)
-    staying_ns = np.asarray(length * share.clip(max=1)[recorded.node], np.int64)
-    replaced = fixed.totals() - totals(recorded.part, staying_ns, len(PARTS))
+    length = recorded.end - recorded.start
+    share = fixed.by_node / totals(recorded.node, length, len(fixed.by_node)).clip(1)
+    staying_ns = np.asarray(length * share.clip(max=1, out=share)[recorded.node], np.int64)
+    replaced = fixed.by_part - totals(recorded.part, staying_ns, len(PARTS))
     for part in WORK + np.flatnonzero(replaced[WORK:] > 0):
         rows = np.flatnonzero(recorded.part == part)
         staying_ns[rows] += _spread(int(replaced[part]), length[rows] - staying_ns[rows])

@@ -19,30 +19,33 @@ from hipstream_trace.analysis.model.work_kinds import KINDS
 
 def explain_device(scenarios: Scenarios, device: int, *, trusted: bool) -> tuple[ExplainedDevice, list[Finding]]:
     """Unless the trace is `trusted`, nothing is proven and no gain is given."""
-    account, span, gpu = (
-        account_for(scenarios, device),
-        scenarios.recorded.span_ns(device),
-        scenarios.view.process.gpu(device),
-    )
-    rows, measured = account.attribution, scenarios.recorded.measured
+    overview, gains = _overview(scenarios, device)
+    least = thresholds.SMALLEST_FINDING * overview.span_ns
+    lost = {cause: overview.critical_path.get(cause.label, 0) for cause in Cause}
+    large = [cause for cause in Cause if lost[cause] > least and cause < Cause.DISPATCH]
+    return overview, [
+        _finding(scenarios, device, cause, lost[cause], gains.get(cause), large, trusted) for cause in large
+    ]
+
+
+def _overview(scenarios: Scenarios, device: int) -> tuple[ExplainedDevice, dict[Cause, int]]:
+    """Also gives what removing each cause alone gains."""
+    gpu, measured = scenarios.view.process.gpu(device), scenarios.recorded.measured
+    slowed = contention(Operations.on_gpu(scenarios.view, device))
+    rows, gains = account_for(scenarios, device)
     blamed, running = rows.totals(rows.blame), rows.totals(rows.activity)[WORK:]
-    least = thresholds.SMALLEST_FINDING * span
-    large: list[Cause] = [cause for cause in Cause if cause != Cause.DISPATCH and blamed[cause] > least]
     overview = ExplainedDevice(
         process="",
         device=device,
         name=gpu.name,
         arch=gpu.arch,
-        span_ns=span,
+        span_ns=scenarios.recorded.span_ns(device),
         critical_path={PARTS[part]: int(blamed[part]) for part in np.argsort(-blamed, kind="stable") if blamed[part]},
         limit=Limit(work=list(KINDS)[running.argmax()], ns=int(running.max())),
-        contention=contention(Operations.on_gpu(scenarios.view, device)),
+        contention=slowed,
         busy_ns=int(measured[measured.group == device].as_one_group().merged().lengths(1)[0]),
     )
-    gains = account.gains
-    return overview, [
-        _finding(scenarios, device, cause, int(blamed[cause]), gains.get(cause), large, trusted) for cause in large
-    ]
+    return overview, gains
 
 
 def _finding(

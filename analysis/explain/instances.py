@@ -34,6 +34,8 @@ class Instances:
         return len(self.op)
 
     def __getitem__(self, rows: Mask) -> "Instances":
+        if rows.all():
+            return self
         return Instances(self.op[rows], self.call[rows], self.after[rows], self.ns[rows], self.proven[rows])
 
     @property
@@ -85,14 +87,17 @@ def of_crowding(graph: Graph, *, on_link: bool) -> Instances:
     ahead = pick(
         by_start, nearest(work.engine_number[by_start], work.engine_number[ops], np.argsort(by_start)[ops] - 1)
     )
-    return Instances.behind(ops, ahead, work.start[ops] - _ready(graph, ops), proven=on_link | work.fills_gpu[ahead])
+    return Instances.behind(ops, ahead, work.start[ops] - _ready(graph, ops), proven=on_link | (work.load[ahead] == 1))
 
 
 def of_activity(graph: Graph, activity: Activity, device: int, cause: Cause) -> Instances:
     """The stretches of the critical path that went to the cause, each given to the operation that came next."""
     rows, nodes = np.flatnonzero(activity.part == cause), graph.nodes
     number, first = groups(activity.node[rows].astype(np.int64))
-    node, ns = activity.node[rows[first]].astype(np.int64), totals(number, activity.end[rows] - activity.start[rows], len(first))
+    node, ns = (
+        activity.node[rows[first]].astype(np.int64),
+        totals(number, activity.end[rows] - activity.start[rows], len(first)),
+    )
     op, on_host = node % nodes.operations, np.flatnonzero(node >= nodes.first_call)
     calls = (node[on_host] - nodes.first_call) % max(nodes.calls, 1)
     op[on_host] = _held_up_by(graph, device, calls, graph.calls.start[calls])

@@ -37,12 +37,10 @@ def worth_making(scenarios: Scenarios, given: Changes) -> list[Changes]:
 
     best = tuple(fixes)
     while best:
-        scenarios.measure(map(changes, [best, *(less(best, fix) for fix in best)]))
         if adds(best, weakest := min(best, key=lambda fix: adds(best, fix))) > least:
             break
         best = less(best, weakest)
     candidates = dict.fromkeys([*combinations(fixes, 1), *combinations(best, 2), best])
-    scenarios.measure(map(changes, candidates))
     found = [changes(chosen) for chosen in candidates if chosen and all(adds(chosen, fix) > least for fix in chosen)]
     return found + _more_streams(scenarios, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
 
@@ -73,7 +71,7 @@ def _more_streams(scenarios: Scenarios, fixed: Changes, found: list[Changes], le
     return chosen
 
 
-def one_more_fix(scenarios: Scenarios, changes: Changes) -> dict[str, Changes]:
+def _one_more_fix(scenarios: Scenarios, changes: Changes) -> dict[str, Changes]:
     """For each cause that is left, the changes with that cause removed too."""
     skipped = (Cause.SHARED_QUEUE,) * bool(changes.queues) + (Cause.SINGLE_STREAM,) * bool(changes.streams)
     return {
@@ -84,10 +82,10 @@ def one_more_fix(scenarios: Scenarios, changes: Changes) -> dict[str, Changes]:
 
 
 def limit_after(scenarios: Scenarios, changes: Changes) -> PredictedLimit:
-    wall, parts = scenarios.wall_ns(changes), scenarios.outcome(changes).path_lengths
+    parts, wall = scenarios.outcome(changes).path_lengths, scenarios.wall_ns(changes)
     largest = WORK + int(parts[WORK:].argmax())
     largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
-    gains = {cause: wall - scenarios.wall_ns(more) for cause, more in one_more_fix(scenarios, changes).items()}
+    gains = {cause: wall - scenarios.wall_ns(more) for cause, more in _one_more_fix(scenarios, changes).items()}
     cause = max(
         (cause for cause in gains if gains[cause] > thresholds.SMALLEST_FINDING * wall),
         key=gains.__getitem__,

@@ -8,9 +8,9 @@ import numpy as np
 
 from hipstream_trace.analysis.explain import support
 from hipstream_trace.analysis.explain.job_time import Standing, delays
-from hipstream_trace.analysis.explain.options import limit_after, one_more_fix, paying, worth_making
+from hipstream_trace.analysis.explain.options import limit_after, paying, worth_making
 from hipstream_trace.analysis.explain.premises import blind_spots, premises
-from hipstream_trace.analysis.explain.results import Option, Prediction
+from hipstream_trace.analysis.explain.results import Option, PredictedLimit, Prediction
 from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.explain.what_ifs import arguments, asked_in
 from hipstream_trace.analysis.graph.typical import typical
@@ -95,14 +95,14 @@ def _predict_process(
         return _ProcessPrediction(view.warnings(), obstacles, recorded_ns=1)
     scenarios = Scenarios(view)
     asked = worth_making(scenarios, given) if asked is None else asked
-    in_job = list(map(scenarios.as_part_of_job, asked))
-    scenarios.study(in_job, [more for changes in in_job for more in one_more_fix(scenarios, changes).values()])
+    limits = [limit_after(scenarios, scenarios.as_part_of_job(changes)) for changes in asked]
+    bounds = scenarios.bounds(list(map(scenarios.as_part_of_job, asked)))
     return _ProcessPrediction(
         warnings=view.warnings(),
         obstacles=obstacles,
         recorded_ns=scenarios.recorded.wall_ns,
         steps=scenarios.recorded.step_times(),
-        options=[_option(scenarios, changes) for changes in asked],
+        options=[_option(scenarios, *known) for known in zip(asked, limits, bounds, strict=True)],
         objections={
             (name, topic): words
             for name, what_if in asked_in(given).items()
@@ -113,20 +113,20 @@ def _predict_process(
     )
 
 
-def _option(scenarios: Scenarios, asked: Changes) -> tuple[Option, StepTimes]:
+def _option(
+    scenarios: Scenarios, asked: Changes, limit: PredictedLimit, bounds: tuple[int, int]
+) -> tuple[Option, StepTimes]:
     changes = scenarios.as_part_of_job(asked)
-    assumptions = premises(scenarios, asked)
-    limit, (low, high) = limit_after(scenarios, changes), scenarios.bounds(changes)
     option = Option(
         changes=asked,
         arguments=arguments(asked),
         predicted_ns=scenarios.wall_ns(changes),
-        low_ns=low,
-        high_ns=high,
+        low_ns=bounds[0],
+        high_ns=bounds[1],
         gain_ns=scenarios.recorded.wall_ns - scenarios.wall_ns(changes),
         step_time_ns=None,
         limit=limit,
-        assumptions=assumptions,
+        assumptions=premises(scenarios, asked),
     )
     return option, scenarios.outcome(changes).steps
 

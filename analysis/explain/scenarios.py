@@ -1,6 +1,6 @@
 """One process's graph, with the replays that were asked of it and the bounds that they give."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +12,7 @@ from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.job_time import Standing
 from hipstream_trace.analysis.explain.what_ifs import edited
 from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Scenario
-from hipstream_trace.analysis.graph.build import build, under_other_sharings
-from hipstream_trace.analysis.graph.compiled import side_by_side
+from hipstream_trace.analysis.graph.build import build, with_sharing
 from hipstream_trace.analysis.graph.critical_path import critical_path
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.replay import Schedule, replay
@@ -59,7 +58,6 @@ class Scenarios:
         self.devices: list[int] = device[distinct_rows(device)].tolist()
         self._times: dict[Scenario, _Times] = {}
         self._outcomes: dict[Changes, Outcome] = {}
-        self._instances: dict[tuple[int, Cause], Instances] = {}
         self._note(Scenario(), self.recorded)
 
     def activity(self, device: int) -> Activity:
@@ -72,10 +70,8 @@ class Scenarios:
         return {gpu: find_activity(critical_path(schedule, gpu), self.recorded, gpu) for gpu in self.devices}
 
     def instances(self, device: int, cause: Cause) -> Instances:
-        if (device, cause) not in self._instances:
-            found, work = rule_of(cause).find(self, device), self.graph.work
-            self._instances[device, cause] = found[(work.device[found.op] == device) & work.selected[found.op]]
-        return self._instances[device, cause]
+        found, work = rule_of(cause).find(self, device), self.graph.work
+        return found[((work.device == device) & work.selected)[found.op]]
 
     def occurs(self, cause: Cause, beside: Changes) -> bool:
         """Whether there is anything of an avoidable cause to remove, beside those other changes."""
@@ -96,7 +92,6 @@ class Scenarios:
     def walls_in_job(self) -> dict[str, int]:
         """The wall time without each avoidable cause."""
         asked = {cause.label: self.as_part_of_job(without({cause} & {*self.removable})) for cause in AVOIDABLE}
-        self.measure(asked.values())
         return {cause: self.wall_ns(changes) for cause, changes in asked.items()}
 
     def as_part_of_job(self, changes: Changes) -> Changes:
@@ -110,21 +105,6 @@ class Scenarios:
         self._note(scenario, found.timing)
         return found
 
-    def measure(self, asked: Iterable[Changes]) -> None:
-        """Replays ahead what will be asked for, so that several replays can run at once."""
-        self._measure(self.graph, (Scenario(_canonical(changes)) for changes in asked))
-
-    def study(self, predicted: Iterable[Changes], compared: Iterable[Changes]) -> None:
-        """Works out the outcomes and the bounds of the first changes, and measures the others."""
-        predicted = list(map(_canonical, predicted))
-        side_by_side(self.outcome, predicted, len(self.graph.nodes))
-        paced = [Scenario(changes, pace) for changes in predicted for pace in PACES]
-        self._measure(self.graph, [*paced, *(Scenario(_canonical(changes)) for changes in compared)])
-        graphs = under_other_sharings(self.graph, self.view, SHARINGS) if predicted else ()
-        for sharing, graph in zip(SHARINGS, graphs, strict=False):
-            differing = [changes for changes in predicted if graph is not self.graph or _depends_on_sharing(changes)]
-            self._measure(graph, [Scenario(changes, sharing=sharing) for changes in differing])
-
     def slowest_device(self, changes: Changes) -> int:
         return max(self.devices, key=lambda device: self.span_ns(changes, device))
 
@@ -136,28 +116,35 @@ class Scenarios:
         return self._outcomes[changes]
 
     def span_ns(self, changes: Changes, device: int) -> int:
-        self.measure([changes])
-        return self._times[Scenario(_canonical(changes))].span_ns[device]
+        return self._times_of(self.graph, Scenario(_canonical(changes))).span_ns[device]
 
     def wall_ns(self, changes: Changes) -> int:
-        self.measure([changes])
-        return self._times[Scenario(_canonical(changes))].wall_ns
+        return self._times_of(self.graph, Scenario(_canonical(changes))).wall_ns
 
-    def bounds(self, changes: Changes) -> tuple[int, int]:
-        """The changes must have been studied. The host's and the link's pace may be off, and so may the way that work
-        shares the GPU. The two errors add up."""
-        middle, changes = self.wall_ns(changes), _canonical(changes)
-        paced = [self._times[Scenario(changes, pace)].wall_ns for pace in PACES]
-        scenarios = (Scenario(changes, sharing=sharing) for sharing in SHARINGS)
-        shared = [self._times[scenario].wall_ns for scenario in scenarios if scenario in self._times]
-        low, high = (extreme(middle, *paced) + extreme([middle, *shared]) - middle for extreme in (min, max))
-        return max(low, 0), high
+    def bounds(self, asked: list[Changes]) -> list[tuple[int, int]]:
+        """The host's and the link's pace may be off, and so may the way that work shares the GPU. The errors add up.
 
-    def _measure(self, graph: Graph, scenarios: Iterable[Scenario]) -> None:
-        if new := [scenario for scenario in dict.fromkeys(scenarios) if scenario not in self._times]:
-            side_by_side(
-                lambda scenario: self._note(scenario, replay(edited(graph, scenario)).timing), new, len(graph.nodes)
-            )
+        It takes several sets of changes at once, because each other way of sharing needs the graph built again.
+        """
+        asked = list(map(_canonical, asked))
+        shared = {changes: [self.wall_ns(changes)] for changes in asked}
+        for sharing in SHARINGS if asked else ():
+            graph = with_sharing(self.graph, self.view, sharing)
+            for changes in shared:
+                if graph is not self.graph or _depends_on_sharing(changes):
+                    shared[changes].append(self._times_of(graph, Scenario(changes, sharing=sharing)).wall_ns)
+
+        def extreme(choose: Callable[[list[int]], int], changes: Changes) -> int:
+            middle = self.wall_ns(changes)
+            paced = [self._times_of(self.graph, Scenario(changes, pace)).wall_ns for pace in PACES]
+            return max(choose([middle, *paced]) + choose(shared[changes]) - middle, 0)
+
+        return [(extreme(min, changes), extreme(max, changes)) for changes in asked]
+
+    def _times_of(self, graph: Graph, scenario: Scenario) -> _Times:
+        if scenario not in self._times:
+            self._note(scenario, replay(edited(graph, scenario)).timing)
+        return self._times[scenario]
 
     def _note(self, scenario: Scenario, timing: Timing) -> None:
         self._times[scenario] = _Times(timing.wall_ns, {gpu: timing.span_ns(gpu) for gpu in self.devices})

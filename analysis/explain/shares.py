@@ -1,10 +1,10 @@
 """Dividing one GPU's span among the causes, so that no time counts twice."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.attribution import Activity, Attribution, attribute, find_activity
+from hipstream_trace.analysis.explain.attribution import Attribution, Sums, attribute, find_activity, staying
 from hipstream_trace.analysis.explain.scenarios import Scenarios, without
 from hipstream_trace.analysis.graph.critical_path import WORK, critical_path
 from hipstream_trace.analysis.graph.replay import Schedule
@@ -20,8 +20,7 @@ _CROWDING = {Cause.DEVICE_FULL: False, Cause.COPY_ENGINE: True}
 """For each cause, whether it is about the link."""
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     attribution: Attribution
     gains: dict[Cause, int]
     """What removing each cause alone gains on this GPU."""
@@ -29,9 +28,7 @@ class Account:
 
 def account_for(scenarios: Scenarios, device: int) -> Account:
     gains, shares, best = _shares_of_the_gain(scenarios, device)
-    recorded = scenarios.activity(device)
-    fixed, crowded_out = _without(scenarios.schedule(without(best)), device)
-    lost_ns = _remaining(fixed.totals(), recorded.totals()) | crowded_out
+    staying_ns, lost_ns = _after_the_fixes(scenarios, device, best)
     lost_ns = {cause: ns for cause in Cause if (ns := lost_ns.get(cause, 0) + shares.get(cause, 0))}
     waited = {
         cause: _nodes_that_waited(scenarios, device, cause)
@@ -40,7 +37,7 @@ def account_for(scenarios: Scenarios, device: int) -> Account:
     }
     # A collective waits for the straggler before it transfers, so that cause takes its part of a row first.
     suspects = dict(sorted(waited.items(), key=lambda item: item[0] != Cause.STRAGGLER))
-    return Account(attribute(recorded, fixed, lost_ns, suspects), gains)
+    return Account(attribute(scenarios.activity(device), staying_ns, lost_ns, suspects), gains)
 
 
 def critical_lanes(view: View, explained: Selection) -> dict[int, Intervals]:
@@ -59,11 +56,9 @@ def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, 
     def gain(removed: list[Cause]) -> int:
         return max(span - scenarios.span_ns(without(removed), device), 0)
 
-    scenarios.measure(map(without, [*([cause] for cause in causes), causes]))
     alone = [gain([cause]) for cause in causes]
     independent = abs(gain(causes) - sum(alone)) <= thresholds.INDEPENDENT_CAUSES * span
     others = [] if independent else [[other for other in causes if other != cause] for cause in causes]
-    scenarios.measure(map(without, others))
     # More overlap can make for a worse order, so removing all is not always best.
     best = max([causes, *others, *([cause] for cause in causes)], key=gain)
     last = [max(gain(causes) - gain(rest), 0) for rest in others] or alone
@@ -73,15 +68,23 @@ def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, 
     return dict(zip(causes, alone, strict=True)), dict(zip(causes, shares, strict=True)), best if gain(best) else []
 
 
-def _without(fixed: Schedule, device: int) -> tuple[Activity, dict[Cause, int]]:
+def _after_the_fixes(scenarios: Scenarios, device: int, removed: list[Cause]) -> tuple[Ints, dict[Cause, int]]:
+    """How much of each recorded row stays on the path, and the time that each cause still has there."""
+    fixed, crowded_out = _fixed_path(scenarios.schedule(without(removed)), device)
+    recorded = scenarios.activity(device)
+    return staying(recorded, fixed), _remaining(fixed.by_part, recorded.totals()) | crowded_out
+
+
+def _fixed_path(fixed: Schedule, device: int) -> tuple[Sums, dict[Cause, int]]:
     """The path once the avoidable causes are gone, and how much of its work would be hidden if there were room."""
     path = critical_path(fixed, device)
     activity, crowded_out = find_activity(path, fixed.timing, device), {}
-    running = activity.totals()[WORK:]
+    sums = Sums(activity.totals(), totals(activity.node, activity.end - activity.start, len(fixed.time)))
+    running = sums.by_part[WORK:].copy()
     for cause, on_link in _CROWDING.items():
         running -= (lost := np.minimum(_crowded_out(fixed, path.queued, on_link=on_link), running))
         crowded_out[cause] = int(lost.sum())
-    return activity, crowded_out
+    return sums, crowded_out
 
 
 def _crowded_out(schedule: Schedule, queued: Numbers, *, on_link: bool) -> Ints:

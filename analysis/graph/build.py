@@ -1,6 +1,5 @@
 """From a process's trace to its graph."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -26,21 +25,19 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
     return _build(Trace(view), sharing)
 
 
-def under_other_sharings(graph: Graph, view: View, sharings: tuple[Sharing, ...]) -> Iterator[Graph]:
-    """What `build` gives with each sharing. Where that is the same, it is the graph itself."""
-    trace = Trace(view)
-    for sharing in sharings:
-        footprint = capacity.measure_footprints(trace, sharing)
-        if not np.array_equal(footprint, graph.resources.footprint):
-            yield _build(Trace(view), sharing)
-        elif graph.setting.duplex_seen or not capacity.has_two_way_link(graph.work):
-            yield graph
-        else:
-            yield replace(graph, resources=capacity.measure_resources(graph.work, footprint, sharing.duplex))
+def with_sharing(graph: Graph, view: View, sharing: Sharing) -> Graph:
+    """What `build` gives with another sharing. Where that is the same, it is the graph itself."""
+    footprint = capacity.measure_footprints(graph.work, view.process, sharing)
+    if not np.array_equal(footprint, graph.resources.footprint):
+        return build(view, sharing)
+    if graph.setting.duplex_seen or not capacity.has_two_way_link(graph.work):
+        return graph
+    return replace(graph, resources=capacity.measure_resources(graph.work, footprint, sharing.duplex))
 
 
 def _build(trace: Trace, sharing: Sharing) -> Graph:
-    view, waits, footprint = trace.view, find_waits(trace), capacity.measure_footprints(trace, sharing)
+    view, waits = trace.view, find_waits(trace)
+    footprint = capacity.measure_footprints(trace.work, view.process, sharing)
     room = capacity.measure_room(trace.work, footprint)
     dependencies, crowded = find_dependencies(trace, waits, room)
     if (work := _starting_after_their_dependencies(trace.work, dependencies)) is not trace.work:

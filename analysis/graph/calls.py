@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, T, compact, pick, search
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, T, compact, pick, search
 from hipstream_trace.analysis.model.neighbours import following, previous
 from hipstream_trace.analysis.prepare.roles import Role, Roles, having
 
@@ -59,19 +59,19 @@ class Calls:
         return compact(pick(self.thread, self.of_op))
 
     @cached_property
-    def last_op(self) -> Ints:
+    def last_op(self) -> Numbers:
         """The last operation that each call launched, or NONE."""
-        last = np.full(len(self) + 1, NONE)
+        last = np.full(len(self) + 1, NONE, np.int32)
         last[self.of_op] = self.work.index  # the last of equals stays
         return last[:-1]
 
     @cached_property
-    def before(self) -> Ints:
+    def before(self) -> Numbers:
         """The call before each on its thread, or NONE."""
-        return previous(self.thread)
+        return previous(self.thread).astype(np.int32)
 
     @cached_property
-    def follows(self) -> Ints:
+    def follows(self) -> Numbers:
         """The call whose return let each be made: `before`, or another thread's that handed over, as autograd does."""
         if not self.thread.any():
             return self.before

@@ -1,17 +1,15 @@
-"""Running the scheduler's loops: compiled and side by side for a large graph, and otherwise in plain Python."""
+"""Running the scheduler's loops: compiled for a large graph, and otherwise in plain Python."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from itertools import count
 from logging import getLogger
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-A = TypeVar("A")
-B = TypeVar("B")
+from hipstream_trace.analysis.model.columns import give_memory_back
 
 COMPILED_FROM = 40_000
 """For fewer nodes, loading numba takes longer than it saves."""
@@ -24,9 +22,16 @@ def is_compiled(nodes: int) -> bool:
     return nodes >= COMPILED_FROM and find_spec("numba") is not None
 
 
+def make_room(nodes: int) -> None:
+    """A large graph's loops need most memory, so the heap first gives back what it holds in reserve."""
+    if nodes >= SLOW_FROM:
+        give_memory_back()
+
+
 def run(loop: Callable[..., None], nodes: int, *tables: Any) -> None:
     """The tables are named tuples of arrays, which the loop changes in place."""
     if is_compiled(nodes):
+        make_room(nodes)
         # numba compiles anew for each layout of an array.
         _compiled(loop)(
             *(_converted(table, lambda array: np.require(array, requirements=("C", "W"))) for table in tables)
@@ -39,14 +44,6 @@ def run(loop: Callable[..., None], nodes: int, *tables: Any) -> None:
     loop(*(_converted(table, memoryview) for table in tables))  # a memoryview gives Python's own integers
 
 
-def side_by_side(task: Callable[[A], B], items: Iterable[A], nodes: int) -> list[B]:
-    """A compiled loop lets go of the interpreter. Only two run at a time, since each holds a copy of the edges."""
-    if not is_compiled(nodes):
-        return list(map(task, items))
-    with ThreadPoolExecutor(2) as threads:
-        return list(threads.map(task, items))
-
-
 def _converted(table: Any, convert: Callable[[Any], object]) -> Any:
     return type(table)(*(convert(value) if isinstance(value, np.ndarray) else value for value in table))
 
@@ -55,5 +52,5 @@ def _converted(table: Any, convert: Callable[[Any], object]) -> Any:
 def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
     from numba import njit
 
-    fast: Callable[..., None] = njit(cache=True, nogil=True)(loop)
+    fast: Callable[..., None] = njit(cache=True)(loop)
     return fast

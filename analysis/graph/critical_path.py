@@ -1,6 +1,7 @@
 """The critical path of one GPU: back from its last operation, along whatever held each node up."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from hipstream_trace.analysis.graph.replay import Schedule
 from hipstream_trace.analysis.graph.scheduler import Walk, walk_back
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, maxima
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, lookup, maxima
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.work_kinds import KINDS
 
@@ -41,53 +42,67 @@ class CriticalPath:
 
 
 def critical_path(schedule: Schedule, device: int) -> CriticalPath:
+    path, delay_ns = _by_node(schedule, device)
+    nodes, fixed = schedule.graph.nodes, schedule.binding_edges_with_fixed_time()
+    held = np.flatnonzero(np.isin(path.node, fixed.target, kind="table"))
+    edge = lookup(fixed.target.astype(np.int64), path.node[held].astype(np.int64))
+    delayed, stall_ns = np.flatnonzero(path.node < nodes.first_end)[delay_ns > 0], fixed.tracer_ns[edge]
+    # A delay in a queue is hidden by other work, as the wait for room is. Any other delay is a loss.
+    in_queue = np.isin(path.node[delayed], path.queued)
+    ends = [
+        _Ends(held, stall_ns + fixed.warm_up_ns[edge], Cause.WARM_UP, path.hideable[held]),
+        _Ends(held, stall_ns, Cause.PROFILER_OVERHEAD, path.hideable[held]),
+        _Ends(delayed, delay_ns[delay_ns > 0], Cause.UNKNOWN, in_queue),
+    ]
+    return _with_ends_split_off(path, ends, schedule.time)
+
+
+def _by_node(schedule: Schedule, device: int) -> tuple[CriticalPath, Ints]:
+    """The path with one piece for each node, and the unexplained delay of each operation that starts on it."""
     work, numbers, time = schedule.graph.work, schedule.graph.nodes, schedule.time
-    spans = schedule.timing.spans[schedule.timing.spans.group == device]
     before, waited = _held_up_by(schedule)
-    node, start, end = _walk(schedule, device, before, spans)
+    node, start, end = _walk(schedule, device, before, schedule.timing.spans[schedule.timing.spans.group == device])
 
     part = schedule.of_binding_edge("cause", node, NONE)
     is_end = (node >= numbers.first_end) & (node < numbers.first_call)
     part[is_end] = WORK + work.work_kind[node[is_end] - numbers.first_end]
     starts = np.flatnonzero(node < numbers.first_end)
     op, holder = node[starts], before[node[starts]]
-    queued, hideable = waited[op], node >= numbers.first_call
+    queued, hideable, still_runs = waited[op], node >= numbers.first_call, holder < numbers.first_end
     hideable[starts] = queued | (holder >= numbers.first_call)
     # A wait for room, behind work that still runs, is that work's time.
-    part[starts[queued]] = np.where(
-        holder < numbers.first_end, WORK + work.work_kind[holder % len(work)], Cause.DISPATCH
-    )[queued]
+    part[starts[queued]] = np.where(still_runs, WORK + work.work_kind[holder % len(work)], Cause.DISPATCH)[queued]
+    late = (time[op] - time[holder] - thresholds.HANDOVER_NS).clip(0) * ~still_runs
+    path = CriticalPath(start, end, node, part, hideable, _next_waits(part), op[queued])
+    return path, np.where(queued, late, schedule.graph.delay_ns[op])
 
-    last_ns, last_part = (
-        schedule.of_binding_edge("tracer_ns", node, 0),
-        np.full(len(node), Cause.PROFILER_OVERHEAD, np.int8),
-    )
-    late = (time[op] - time[holder] - thresholds.HANDOVER_NS).clip(0) * (holder >= numbers.first_end)
-    last_ns[starts], last_part[starts] = np.where(queued, late, schedule.graph.delay_ns[op]), Cause.UNKNOWN
-    last_hideable = hideable.copy()
-    last_hideable[starts] = queued
-    warm_up_ns = schedule.of_binding_edge("warm_up_ns", node, 0)
 
-    split = np.flatnonzero((last_ns > 0) | (warm_up_ns > 0))
-    last_from = (time[node[split]] - last_ns[split]).clip(start[split], end[split])
-    warm_from = np.maximum(last_from - warm_up_ns[split], start[split])
-    after_each = np.repeat(split + 1, 2)
+class _Ends(NamedTuple):
+    """The last stretches of some pieces, which have another cause than the rest."""
 
-    def with_parts(usual: Numbers, warm_up: Numbers | Mask, last: Numbers | Mask) -> Numbers:
-        return np.insert(usual, after_each, np.column_stack([warm_up, last]).ravel())
+    piece: Ints
+    ns: Ints
+    cause: Cause
+    hideable: Mask
 
-    until, leads_to = end[split], _next_waits(part)
-    end[split] = warm_from
-    start, end = with_parts(start, warm_from, last_from), with_parts(end, last_from, until)
+
+def _with_ends_split_off(path: CriticalPath, ends: list[_Ends], time: Ints) -> CriticalPath:
+    """Two ends of one piece are given in time order."""
+    piece, ns, hideable = (np.concatenate([getattr(end, name) for end in ends]) for name in ("piece", "ns", "hideable"))
+    cause = np.concatenate([np.full(len(end.piece), end.cause) for end in ends])
+    order = np.argsort(piece, kind="stable")
+    piece, after = piece[order], piece[order] + 1
+    cut = (time[path.node[piece]] - ns[order]).clip(path.start[piece], path.end[piece])
+    start, end = np.insert(path.start, after, cut), np.insert(path.end, piece, cut)
     lasts = end > start
     return CriticalPath(
         start=start[lasts],
         end=end[lasts],
-        node=with_parts(node, node[split], node[split])[lasts],
-        part=with_parts(part, np.full(len(split), Cause.WARM_UP), last_part[split])[lasts],
-        hideable=with_parts(hideable.view(np.int8), hideable[split], last_hideable[split])[lasts] > 0,
-        leads_to=with_parts(leads_to, leads_to[split], leads_to[split])[lasts],
-        queued=op[queued],
+        node=np.insert(path.node, after, path.node[piece])[lasts],
+        part=np.insert(path.part, after, cause[order])[lasts],
+        hideable=np.insert(path.hideable, after, hideable[order])[lasts],
+        leads_to=np.insert(path.leads_to, after, path.leads_to[piece])[lasts],
+        queued=path.queued,
     )
 
 

@@ -6,7 +6,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers
+from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers, at, compact
 
 
 class Kind(IntEnum):
@@ -66,7 +66,7 @@ class Edges:
         types = (np.int32, np.int32, np.int64, np.int8, np.bool_, np.int64, np.int64)
         return Edges(
             *(
-                np.broadcast_to(np.asarray(values, kind), len(source))
+                compact(np.broadcast_to(np.asarray(values, kind), len(source)))
                 for values, kind in zip(columns, types, strict=True)
             )
         )
@@ -79,7 +79,7 @@ class Edges:
         return len(self.source)
 
     def __getitem__(self, chosen: Mask) -> "Edges":
-        return self if chosen.all() else Edges(*(getattr(self, column.name)[chosen] for column in fields(Edges)))
+        return self if chosen.all() else Edges(*(at(getattr(self, column.name), chosen) for column in fields(Edges)))
 
     @property
     def fixed_ns(self) -> Ints:

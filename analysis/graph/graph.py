@@ -98,7 +98,7 @@ class Graph:
     """For each operation, the time after its last edge that the trace does not explain."""
     waiting: Mask
     """True for a call that waits for the GPU."""
-    lead_ns: Ints
+    lead_ns: Numbers
     """For each call, how long before the end of its awaited work it seems to return, where the clocks disagree."""
     pause_ns: Ints
     """For each call, the part of the time before it that is a long pause."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hipstream_trace.analysis.graph.compiled import run
-from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.compiled import make_room, run
+from hipstream_trace.analysis.graph.edges import Edges, Kind
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.scheduler import Heaps, Links, Progress, Turns, Usage, schedule
 from hipstream_trace.analysis.graph.timing import Timing
@@ -44,16 +44,27 @@ class Schedule:
     def of_binding_edge(self, column: str, nodes: Numbers | slice, otherwise: int) -> NDArray[Any]:
         """That column of the edge which held up each of the nodes."""
         parts = [getattr(self.graph.edges[kind], column) for kind in Kind]
-        return np.concatenate([*parts, np.array([otherwise], parts[0].dtype)]).take(self.bound[nodes])
+        return np.concatenate([*parts, np.array([otherwise], parts[0].dtype)])[self.bound[nodes]]
+
+    def binding_edges_with_fixed_time(self) -> Edges:
+        """The few edges that held their targets up, and have a stall or warm-up in them."""
+        found, first = [], 0
+        for edges in map(self.graph.edges.__getitem__, Kind):
+            chosen = (edges.tracer_ns > 0) | (edges.warm_up_ns > 0)
+            chosen[chosen] = self.bound[edges.target[chosen]] == first + np.flatnonzero(chosen)
+            found.append(edges[chosen])
+            first += len(edges)
+        return Edges.join(found)
 
 
 def replay(graph: Graph) -> Schedule:
     nodes, count = len(graph.nodes), len(graph.work)
+    make_room(nodes)
     source, target, lag_ns = (
         np.concatenate([getattr(graph.edges[kind], column) for kind in Kind])
         for column in ("source", "target", "lag_ns")
     )
-    links = Links(source, target, lag_ns, np.empty(len(source), np.int32), np.full(nodes, NONE, np.int32))
+    links = Links(source, target, lag_ns, np.full(nodes, NONE, np.int32))
     progress = Progress(
         time=np.full(nodes, NEVER),
         unmet=np.zeros(nodes, np.int32),

@@ -19,12 +19,12 @@ _INDEX = (1 << _BITS) - 1
 
 
 class Links(NamedTuple):
-    """All the edges in one table, and a linked list of each node's outgoing ones, which the loop fills in."""
+    """All the edges in one table. The loop makes a linked list of each node's outgoing ones."""
 
-    source: Numbers
+    next_edge: Numbers
+    """Is given as each edge's source, and is overwritten with the next edge from that source."""
     target: Numbers
     lag_ns: Ints
-    next_edge: Numbers
     first_edge: Numbers
 
 
@@ -74,13 +74,7 @@ def schedule(
     links: Links, progress: Progress, resources: Resources, queues: Queues, heaps: Heaps, usage: Usage, turns: Turns
 ) -> None:
     """The root is the last node, and its time is given. The host's nodes run ahead until one needs the GPU."""
-    source, target, lag_ns, next_edge, first_edge = (
-        links.source,
-        links.target,
-        links.lag_ns,
-        links.next_edge,
-        links.first_edge,
-    )
+    next_edge, target, lag_ns, first_edge = links.next_edge, links.target, links.lag_ns, links.first_edge
     time, unmet, bound = progress.time, progress.unmet, progress.bound
     first, size, keys, values, shut = heaps.first, heaps.size, heaps.keys, heaps.values, turns.shut
     count = len(resources.effort) & _INDEX
@@ -174,7 +168,8 @@ def schedule(
             push(_EVENTS, usage.next_end[resource], _END, resource)
 
     for edge in range(len(target)):
-        next_edge[edge], first_edge[source[edge] & _INDEX] = first_edge[source[edge] & _INDEX], edge
+        source = next_edge[edge] & _INDEX
+        next_edge[edge], first_edge[source] = first_edge[source], edge
         unmet[target[edge] & _INDEX] += 1
     node, now = len(time) - 1, time[len(time) - 1]
     while True:

@@ -17,7 +17,7 @@ from hipstream_trace.analysis.model.neighbours import following, nearest
 class Waits:
     """Each array has a value for each call."""
 
-    op: Ints
+    op: Numbers
     """The call waits for this operation, and so for all before it on its stream. NONE if there is no one such."""
     whole_gpu: Mask
     for_own_copy: Mask

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, groups, search
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, Shares, groups, search
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.model.neighbours import following, nearest, previous
 from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK
@@ -36,8 +36,8 @@ class Work:
     engine: Numbers
     workgroups: Ints
     workgroup_size: Ints
-    fills_gpu: Mask
-    """True for a kernel that has threads for the whole GPU."""
+    load: Shares
+    """The share of the GPU that a kernel has threads for, up to 1."""
     bytes: Ints
     pinned: Ints
     collective_id: Ints

@@ -43,10 +43,10 @@ def is_constant(values: NDArray[Any]) -> bool:
     return len(values) > 0 and values.strides == (0,)
 
 
-def compact(values: Ints) -> Ints:
+def compact(values: NDArray[T]) -> NDArray[T]:
     """As a constant, if its values are all one."""
     alike = len(values) and not is_constant(values) and values[0] == values[-1] and (values == values[0]).all()
-    return constant(values[0], len(values)) if alike else values
+    return np.broadcast_to(values[0], len(values)) if alike else values
 
 
 def extent(values: Numbers) -> tuple[int, int]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.graph.assumptions import Sharing
-from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.resources import WHOLE, Resources, shared_speed
 from hipstream_trace.analysis.graph.typical import typical_by
 from hipstream_trace.analysis.graph.work import Work
@@ -13,16 +12,16 @@ from hipstream_trace.analysis.model import api_names, thresholds
 from hipstream_trace.analysis.model.columns import NEVER, Ints, Mask, Shares, groups, pick
 from hipstream_trace.analysis.model.intervals import Intervals, Moments
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
-from hipstream_trace.analysis.model.schema import COMM, D2H, H2D
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, Process
 
 
 def full_load() -> int:
     return int(thresholds.FULL_LOAD * WHOLE)
 
 
-def measure_footprints(trace: Trace, sharing: Sharing) -> Ints:
+def measure_footprints(work: Work, process: Process, sharing: Sharing) -> Ints:
     """A copy fills its link. A kernel takes the share of the GPU that its shape asks for."""
-    shares = np.where(trace.work.on_link, 1, _shares_by_shape(trace, sharing))
+    shares = np.where(work.on_link, 1, _shares_by_shape(work, process, sharing))
     return np.asarray(np.ceil(shares * WHOLE).clip(1), np.int64)
 
 
@@ -89,24 +88,21 @@ def _mean(work: Work, moments: Moments, load: Ints) -> Shares:
     return np.asarray(moments.integrals(load) / work.length.clip(1))
 
 
-def _shares_by_shape(trace: Trace, sharing: Sharing) -> Shares:
-    work, by_threads = trace.work, trace.operations.load
-    cus = np.array(
-        [trace.process.gpu(device).cu_count or np.inf for device in work.device[groups(work.gpu)[1]].tolist()]
-    )
+def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
+    cus = np.array([process.gpu(device).cu_count or np.inf for device in work.device[groups(work.gpu)[1]].tolist()])
     # The share is squared, because a few workgroups say little, while libraries size their kernels to take every CU.
     reach = np.minimum(work.workgroups.clip(0) / cus[work.gpu], 1) ** 2
     tuned = np.array([bool(api_names.TUNED_KERNEL.search(name)) for name in work.names])[work.name]
     reach *= {"never": False, "in_libraries": tuned, "always": True}[sharing.one_workgroup_fills_a_cu]
     if not reach.any():
-        return by_threads
+        return work.load
     # Kernels that were seen wholly beside as wide ones did not fill the GPU.
     beside = wide = reach * WHOLE >= full_load()
     if wide.any():
         moments = Intervals(_resource_of(work), work.start, work.end).moments()
         beside = _mean(work, moments, moments.load(wide.astype(np.int64))) - 1 > full_load() / WHOLE
     had_room = 2 * np.bincount(work.shape, beside) > np.bincount(work.shape)
-    return np.asarray(np.maximum(by_threads, reach * ~had_room[work.shape]))
+    return np.asarray(np.maximum(work.load, reach * ~had_room[work.shape]))
 
 
 def _as_contended(work: Work, moments: Moments, running: Ints, footprint: Ints) -> Ints:

@@ -13,7 +13,7 @@ from hipstream_trace.analysis.graph.typical import typical
 from hipstream_trace.analysis.graph.waits import Waits, awaited
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, groups, labels, matches, maxima
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, groups, labels, matches, maxima
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.platforms import Framework
 from hipstream_trace.analysis.prepare.roles import Role, having
@@ -24,7 +24,7 @@ class HostTime:
     edges: dict[Kind, Edges]
     issued: Ints
     """Each call's start or, for a blocking copy, the end of what it had to start up first."""
-    lead_ns: Ints
+    lead_ns: Numbers
     pause_ns: Ints
 
 
@@ -41,10 +41,8 @@ class _FixedTime:
     ) -> tuple[Ints, Ints]:
         """The stall and the warm-up of each stretch. Warm-up is the loading of code that the tracer saw. In the
         stretches that are `starting` something, it is also all the time beyond `longest`."""
-        stretches, (stall, warm_up) = (
-            Intervals.ungrouped(start, np.maximum(start, end)),
-            np.zeros((2, len(start)), np.int64),
-        )
+        stretches = Intervals.ungrouped(start, np.maximum(start, end))
+        stall, warm_up = np.zeros(len(start), np.int64), np.zeros(len(start), np.int64)
         rows = np.flatnonzero(self._either.cover(stretches))
         stall[rows], warm_up[rows] = self._stalls.cover(stretches[rows]), self._loading.cover(stretches[rows])
         if starting is not None:
@@ -94,7 +92,7 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
         Kind.THREAD: _along_threads(calls, nodes, issued - origin_ns),
         Kind.IN_CALL: inside,
     }
-    return HostTime(edges, issued, (begun - calls.end).clip(0), pause_ns)
+    return HostTime(edges, issued, (begun - calls.end).clip(0).astype(np.int32), pause_ns)
 
 
 def _along_threads(calls: Calls, nodes: Nodes, since_origin: Ints) -> Edges:

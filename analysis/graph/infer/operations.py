@@ -46,7 +46,7 @@ def read_work(view: View) -> tuple[Work, Operations]:
             column: ops.column(column)
             for column in ("workgroups", "workgroup_size", "bytes", "pinned", "collective_id")
         },
-        fills_gpu=ops.load == 1,
+        load=ops.load,
         launched=launched[order],
         reported_start=ops.start,
         start=start[order],

@@ -33,7 +33,7 @@ def find_waits(trace: Trace) -> Waits:
         cause[synchronizes & ~whole_gpu & uploads[calls.before] & (calls.before != NONE)] = Cause.BLOCKING_COPY
     allocates = calls.having(Role.ALLOCATES) & ~calls.launches
     inferred = ~(explicit | allocates | (copies & sure))
-    return Waits(op, whole_gpu, for_own_copy, returns_early, allocates, cause, inferred)
+    return Waits(op.astype(np.int32), whole_gpu, for_own_copy, returns_early, allocates, cause, inferred)
 
 
 def first_starts(calls: Calls, chosen: Ints) -> Ints:

@@ -156,7 +156,7 @@ def test_a_replay_that_the_range_leaves_out_would_not_have_widened_it(save, monk
     )
     trace = hipstream_trace.load(save(scene))
     found = trace.predict(without=cause)
-    monkeypatch.setattr(scenarios, "under_other_sharings", lambda _, view, all: (build(view, one) for one in all))
+    monkeypatch.setattr(scenarios, "with_sharing", lambda _, view, sharing: build(view, sharing))
     assert trace.predict(without=cause) == found
 
 
