@@ -42,7 +42,7 @@ def explain_process(view: View) -> ProcessExplanation:
     parts = [explain_device(scenarios, device, trusted=not obstacles) for device in scenarios.devices]
     findings, lacks = [finding for _, found in parts for finding in found], support.lacks(view.recording)
     if any(finding.cause == "host_late" for finding in findings):
-        lacks += support.tracers_cost(view)
+        lacks = support.tracers_cost(view) + lacks  # the terminal shows the first note alone
     if any(finding.sites and finding.avoidable for finding in findings):
         lacks += support.for_better_sites(view)
     devices, walls = [device for device, _ in parts], {} if obstacles else scenarios.walls_in_job()

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from hipstream_trace.analysis.model.units import printable
 
-_NOISE = re.compile(
-    r"\(anonymous namespace\)::|<unnamed>::|(?<=[< ])\([\w :]+\)(?=[-\d])"
-)  # Nsight spells 128 as (int)128
+_NOISE = re.compile(r"\(anonymous namespace\)::|<unnamed>::|(?<=[< ])\([\w :]+\)(?=[-\d])")
+"""The last of these is a cast: Nsight spells 128 as (int)128."""
 _NAMESPACE = re.compile(r"\b(?:\w+::)+")
 _FUNCTOR = re.compile(r"\b\w*(?:[Ff]unctor|Func|Ops?\b|[Kk]ernel|_impl|Impl|launch_|op_)\w*")
-_WRAPPERS = re.compile(r"gpu_\w*kernel\w*|(?:[AB]?Unary|Binary)Functor|ReduceOp|(?:direct_)?func_wrapper_t")
+_WRAPPERS = re.compile(r"gpu_\w*kernel\w*|(?:[AB]?Unary|Binary)Functor|ReduceOp|(?:direct_)?func_wrapper_t|\d+")
+_ENTRY_POINT = re.compile(r"kentry|Kernel2?|device_kernel")
+"""Composable Kernel and CUTLASS launch everything through these, and name the real kernel in an argument."""
 _SHORT_ARGUMENTS = 16
 
 
@@ -21,8 +22,11 @@ def short_name(kernel: str, most: int = 48) -> str:
     name = _NOISE.sub("", kernel)
     base, arguments = _demangled(name) if name.startswith("_Z") else _parts(name)
     if len(arguments) > _SHORT_ARGUMENTS:
-        arguments = next((word for word in _FUNCTOR.findall(arguments) if not _WRAPPERS.fullmatch(word)), "")
-    return printable(f"{base}<{arguments}>" if arguments else base, most)
+        telling = re.findall(r"\w+", arguments) if _ENTRY_POINT.fullmatch(base) else _FUNCTOR.findall(arguments)
+        arguments = next((word for word in telling if not _WRAPPERS.fullmatch(word)), "")
+    if not arguments:
+        return printable(base, most)
+    return printable(f"{printable(base, max(most - len(arguments) - 2, most // 4))}<{arguments}>", most)
 
 
 def short_names(kernels: Sequence[str], most: int = 48) -> list[str]:

@@ -57,7 +57,7 @@ def reasons(check: Check) -> list[str]:
     several = len({(finding.process, finding.device) for finding in check.findings}) > 1
     return [
         f"{sentences.finding_heading(finding, gpus, name_the_gpu=several)}. {finding.summary} {finding.remedy}"
-        f" {sentences.finding_gain(finding)}".rstrip()
+        f" {sentences.about_the_gain(finding)}".rstrip()
         for finding, gpus in sentences.by_cause(check.findings)[:_FINDINGS_SHOWN]
     ]
 

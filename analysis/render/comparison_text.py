@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, MovedTime
 from hipstream_trace.analysis.gates.verdicts import LEAST_WORTH, TIMES
 from hipstream_trace.analysis.metrics.catalog import METRICS
-from hipstream_trace.analysis.model.kernel_names import short_name
+from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.units import duration, printable, shown
 from hipstream_trace.analysis.render import markdown
 from hipstream_trace.analysis.render.sentences import LABELS, Remark
@@ -24,8 +24,8 @@ def listings(comparison: Comparison, *, every_metric: bool = False) -> list[List
     ]
     return [
         _metrics(rows),
-        _movers("Kernels", comparison.kernels, comparison.kernels_moved, short_name),
-        _movers("Ranges", comparison.ranges, comparison.ranges_moved, printable),
+        _movers("Kernels", comparison.kernels, comparison.kernels_moved, short_names),
+        _movers("Ranges", comparison.ranges, comparison.ranges_moved, _whole_names),
     ]
 
 
@@ -71,7 +71,7 @@ def as_markdown(comparison: Comparison) -> str:
     shown = markdown.joined(
         [markdown.escaped(verdict(comparison).text)],
         markdown.table(_metrics(telling)),
-        markdown.table(_movers("Kernels", kernels, 0, short_name)),
+        markdown.table(_movers("Kernels", kernels, 0, short_names)),
         markdown.bullets(said[:_REMARKS_UNFOLDED]),
     )
     folded = *map(markdown.table, listings(comparison)), markdown.bullets(said[_REMARKS_UNFOLDED:])
@@ -92,8 +92,15 @@ def _reasons(rows: Iterable[ComparedMetric]) -> list[str]:
     return [f"{', '.join(sharing)}: {reason}" for reason, sharing in names.items()]
 
 
-def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[str], str]) -> Listing:
-    rows = [(spell(row.name), duration(row.base_ns), duration(row.new_ns), _signed(row.change_ns)) for row in moved]
+def _whole_names(names: list[str]) -> list[str]:
+    return list(map(printable, names))
+
+
+def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[list[str]], list[str]]) -> Listing:
+    rows = [
+        (name, duration(row.base_ns), duration(row.new_ns), _signed(row.change_ns))
+        for name, row in zip(spell([row.name for row in moved]), moved, strict=True)
+    ]
     note = f"{len(rows)} of the {of:,} {title.lower()} that changed." if of > len(rows) else ""
     return Listing((f"{title} that moved most", "BASE", "NEW", "change"), rows, note)
 

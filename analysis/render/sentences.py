@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Site
 from hipstream_trace.analysis.gates.results import Place
-from hipstream_trace.analysis.model.kernel_names import short_name
+from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.selection import AUTO, Selection
 from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable, process_name
 from hipstream_trace.analysis.readers import READERS_BY_NAME
@@ -232,48 +232,59 @@ def whether_overlap_paid(contention: Contention) -> str:
 
 
 def by_cause(findings: list[Finding]) -> list[tuple[Finding, int]]:
-    """The largest finding of each cause, with the number of GPUs that have it: ranks mostly share their faults."""
+    """The largest finding of each cause, with the number of GPUs that have it: ranks mostly share their faults.
+
+    The avoidable causes come first, in the order of the figures that their headings give.
+    """
     gpus = Counter(finding.cause for finding in findings)
     largest = {finding.cause: finding for finding in reversed(findings)}
-    return [(largest[cause], count) for cause, count in gpus.items()]
+    found = [(largest[cause], count) for cause, count in gpus.items()]
+    return sorted(found, key=lambda pair: (not pair[0].avoidable, -(_own_gain(pair[0]) or pair[0].lost_ns)))
+
+
+def _own_gain(finding: Finding) -> int | None:
+    """The gain, unless it would make a large finding look small: other causes hide it, or the launches remain."""
+    launch_bound = finding.cause == "host_late" and 2 * (finding.gain_ns or 0) < finding.lost_ns
+    return None if finding.pays_with or launch_bound else finding.gain_ns
 
 
 def finding_heading(finding: Finding, gpus: int, *, name_the_gpu: bool) -> str:
-    heading = f"{finding.cause}: {duration(finding.lost_ns)}, {percent(finding.share_of_span)} of the span"
-    if finding.cause != "unknown":
-        heading += f" ({'avoidable' if finding.avoidable else 'not avoidable'}, {finding.confidence})"
-    heading += f" on {gpu_name(finding)}" if name_the_gpu else ""
-    return heading + (f", the worst of {gpus:,} GPUs" if gpus > 1 else "")
+    if (gain_ns := _own_gain(finding)) is not None:
+        heading = f"{finding.cause}: removing it gains {duration(gain_ns)}"
+    else:
+        heading = f"{finding.cause}: takes {duration(finding.lost_ns)}, {percent(finding.share_of_span)} of the span"
+    remarks = ["not avoidable"] * (not finding.avoidable) + [finding.confidence] * (finding.cause != "unknown")
+    remarks += [f"{f'{gpus:,} GPUs, worst ' * (gpus > 1)}on {gpu_name(finding)}"] * name_the_gpu
+    return f"{heading} ({', '.join(remarks)})"
 
 
-def finding_gain(finding: Finding) -> str:
+def about_the_gain(finding: Finding) -> str:
+    """What the heading leaves unsaid, if anything."""
     if finding.gain_ns is None:
         return ""
-    if (own := finding.gpu_gain_ns or 0) - finding.gain_ns > own / 10:
-        return (
-            f"Predicted gain: {duration(finding.gain_ns)}. This GPU would gain {duration(own)} if the others kept up."
-        )
     if finding.pays_with:
         return f"Alone it gains {duration(finding.gain_ns)}: it pays only together with {', '.join(finding.pays_with)}."
-    if finding.cause == "host_late" and 2 * finding.gain_ns < finding.lost_ns:
+    if _own_gain(finding) is None:
         return f"Removing only the host's long pauses gains {duration(finding.gain_ns)}."
-    return f"Predicted gain: {duration(finding.gain_ns)}."
+    if (own := finding.gpu_gain_ns or 0) - finding.gain_ns > own / 10:
+        return f"This GPU would gain {duration(own)} if the others kept up."
+    return ""
 
 
 def top_sites(finding: Finding, most: int) -> list[str]:
-    return [_site(site) for site in finding.sites[:most] if 20 * site.lost_ns >= finding.sites[0].lost_ns]
+    sites = [site for site in finding.sites[:most] if 20 * site.lost_ns >= finding.sites[0].lost_ns]
+    return [_site(site, site.lost_ns / finding.lost_ns) for site in sites]
 
 
-def _site(site: Site) -> str:
+def _site(site: Site, share: float) -> str:
     call = printable(site.call, 60) + (f" in {printable(site.operator, 70)}" if site.operator else "")
-    amount = f"({counted(site.count, 'time')}, {duration(site.lost_ns)})"
+    amount = f"({counted(site.count, 'time')}{f', {share:.0%} of the loss' * (round(share, 2) < 1)})"
     if site.source:
         path, bracket, rest = printable(site.source, 1000).rpartition("(")
         return f"{path if len(path) <= _PATH_SHOWN else '…' + path[-_PATH_SHOWN:]}{bracket}{rest}, {call} {amount}"
     place = [f"in range {printable(site.range, 60)}"] if site.range else []
-    place += [
-        f"{side} {short_name(name, 36)}" for side, name in (("after", site.after), ("before", site.before)) if name
-    ]
+    around = {side: name for side, name in (("after", site.after), ("before", site.before)) if name}
+    place += map(" ".join, zip(around, short_names([*around.values()]), strict=True))
     return f"{', '.join([call, *place])} {amount}"
 
 

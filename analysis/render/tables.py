@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from hipstream_trace.analysis.explain.results import ExplainedDevice
 from hipstream_trace.analysis.metrics.catalog import METRICS
-from hipstream_trace.analysis.model.kernel_names import short_name
+from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.units import (
     counted,
     duration,
@@ -156,14 +156,10 @@ def operators(analysis: Analysis, most: int) -> Listing:
 
 
 def kernels(device: Device) -> Listing:
+    names = short_names([total.name for total in device.top_kernels], 110)
     rows = [
-        (
-            short_name(total.name, 110),
-            f"{total.count:,}",
-            duration(total.total_ns),
-            duration(total.total_ns / total.count),
-        )
-        for total in device.top_kernels
+        (name, f"{total.count:,}", duration(total.total_ns), duration(total.total_ns / total.count))
+        for name, total in zip(names, device.top_kernels, strict=True)
     ]
     note = f"The {len(rows)} longest of {device.distinct_kernels:,} kernels; the query command can list them all."
     return Listing(("Kernel", "count", "total", "mean"), rows, note if device.distinct_kernels > len(rows) else "")

@@ -1,10 +1,22 @@
 """The `explain` command."""
 
+from typing import Annotated
+
+from typer import Option
+
 from hipstream_trace.cli.options import Json, Scope, Traces, Workers
 
 
-def explain(traces: Traces, scope: Scope, workers: Workers, json: Json = False) -> None:
-    """Why work did not overlap, and the time that it cost."""
+def explain(
+    traces: Traces,
+    scope: Scope,
+    workers: Workers,
+    everything: Annotated[
+        bool, Option("--all", help="Show every finding with its evidence, the critical path, and all the notes.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Why work did not overlap, and what each fix gains."""
     from hipstream_trace.analysis.explain.explanation import explain
     from hipstream_trace.analysis.metrics.repeats import representative
     from hipstream_trace.cli.outputs import print_json
@@ -14,4 +26,4 @@ def explain(traces: Traces, scope: Scope, workers: Workers, json: Json = False) 
     if json:
         print_json(explanation)
     else:
-        findings.show(explanation, [*map(str, traces), *scope.words()])
+        findings.show(explanation, [*map(str, traces), *scope.words()], everything=everything)

@@ -46,7 +46,7 @@ def _details(report: Report, device: Device) -> None:
     if report.explanation:
         phases = report.explanation.selection != analysis.selection
         layout.heading(("In the measured phases: " if phases else "") + report.explanation.verdict)
-        findings.notes(report.explanation, _FINDINGS)
+        findings.top_findings(report.explanation, _FINDINGS, rest="explain --all shows")
     else:
         layout.heading(f"Over {UNASKED_LIMIT:,} operations: run `explain` for the reasons.")
     for listing in (tables.launches(analysis), tables.streams(device, _ROWS), tables.ranges(analysis, _ROWS)):

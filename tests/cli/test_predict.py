@@ -17,7 +17,7 @@ def test_the_answer_its_range_and_its_limit(cli, trace):
     assert "Recorded 12.0 ms Predicted 9.00 ms (8.76 ms to 9.18 ms): 25.2% less time" in text
     assert "Limit then compute kernels, 88.9%" in text and "under the same tracer" in text
     assert "no gain to speak of" in cli("predict", trace, "--graph").text
-    assert "Predicted gain: 3.03 ms." in cli("explain", trace).text
+    assert "1. host_sync: removing it gains 3.03 ms (proven)" in cli("explain", trace).text
 
 
 def test_the_suggested_command_accepts_what_this_one_did(cli, save):
@@ -120,7 +120,7 @@ def test_each_simulated_pitfall_is_predicted_to_take_what_its_fix_takes(cli, cau
     """The simulation has a scheduler of its own, which knows the program and not just its trace."""
     broken = cli("run", "pitfalls", "--backend", "sim", "--set", f"cause={cause}", "-o", "broken")
     cli("run", "pitfalls", "--backend", "sim", "--set", f"cause={cause}", "--set", "fixed=true", "-o", "fixed")
-    assert f"1. {cause}:" in broken.text and "Predicted gain:" in broken.text
+    assert f"1. {cause}: removing it gains" in broken.text
     change = ("--streams", "4", "--queues", "5") if cause == "single_stream" else ("--without", cause)
     real = hipstream_trace.load("fixed").select(range="pipeline").metrics()["wall_ns"]
     assert cli("predict", "broken", *change, "--json").json["predicted_ns"] == pytest.approx(real, rel=0.03)

@@ -17,7 +17,7 @@ from hipstream_trace.analysis.metrics.measure import merged_per
 from hipstream_trace.analysis.metrics.steps import listed_steps
 from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, pick
 from hipstream_trace.analysis.model.intervals import Intervals
-from hipstream_trace.analysis.model.kernel_names import short_name
+from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import printable
@@ -137,7 +137,7 @@ def _operations(work: Operations) -> Spans:
     numbers |= {"stream": work.stream, "queue": work.queue}
     columns: dict[str, list[int] | Words] = {name: values.tolist() for name, values in numbers.items()}
     name = _words(recording.operations["name"], work.rows, 10_000)
-    columns["name"] = Words(name.codes, [short_name(word, 110) for word in name.words])
+    columns["name"] = Words(name.codes, short_names(name.words, 110))
     columns["operator"] = _words(recording.operations["operator"], work.rows, 80)
     columns["call"] = _words(recording.calls["name"], work.call, 80)
     columns["source"] = _words(recording.calls["source"], work.call, 300)

@@ -1,5 +1,7 @@
 """Causes on the host's side: what it waited in, and where its time went."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support.programs import about, causes, finding, in_turn, launches, predicted, synchronize, waiting_in
@@ -193,6 +195,14 @@ def test_a_pause_counts_from_ten_usual_gaps_on_and_wholly_from_twenty(load, paus
 def test_a_pause_is_long_in_itself_too(load, every, pause, gain):
     trace = load(launches(every=every, length=1, pause=pause))
     assert trace.predict(without="host_late")["gain_ns"] == about(gain)
+
+
+def test_steady_gaps_become_pauses_without_a_cliff(load):
+    gaps = range(30, 151, 10)
+    gains = [load(launches(count=11, every=4 + gap, length=1)).predict(without="host_late")["gain_ns"] for gap in gaps]
+    pauses_us = [gain / 10_000 for gain in gains]
+    assert pauses_us[0] == 0 and pauses_us[-1] > 145
+    assert all(0 <= longer - shorter <= 30 for shorter, longer in pairwise(pauses_us))
 
 
 def test_a_launch_bound_loop_is_told_to_capture_a_graph(cli, save, load):

@@ -63,8 +63,8 @@ def test_a_findings_gain_is_the_jobs(job):
 
 
 def test_a_gain_that_only_one_rank_would_have_is_called_that(cli):
-    said = cli("explain", JOBS / "interleaved-compute2").text
-    assert "Predicted gain: 421 µs. This GPU would gain" in said
+    said = cli("explain", JOBS / "interleaved-compute2", "--all").text
+    assert "removing it gains 421 µs" in said and "if the others kept up" in said
 
 
 def test_the_options_have_the_stragglers_own():

@@ -62,7 +62,7 @@ def test_whether_overlap_paid(cli, save):
         scene.kernel(start, end, stream)
     (device,) = cli("explain", path := save(scene), "--json").json["devices"]
     assert (device["contention"]["slowdown"], device["contention"]["paid"]) == (3, False)
-    assert "Overlap did not pay" in cli("explain", path).text
+    assert "Overlap did not pay" in cli("explain", path, "--all").text
 
 
 PROGRAMS = st.one_of(

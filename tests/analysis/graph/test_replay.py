@@ -17,20 +17,13 @@ from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.replay import replay
 from hipstream_trace.analysis.model import columns
 from hipstream_trace.analysis.model.causes import AVOIDABLE
-from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.traces.search import open_trace_set
 from hipstream_trace.errors import TraceError
 from tests.support.programs import FILLS, in_turn, launches, synchronize
 from tests.support.scene import GPU, Scene, handle, pipeline, serial
 from tests.support.tools import FIXTURES, PROJECT
+from tests.support.views import views
 
 EVERYTHING = parse_changes({"without": [cause.label for cause in AVOIDABLE], "graph": True})
-
-
-def views(path):
-    recordings = (recording for source in open_trace_set([path]).sources for recording in source.read())
-    return [View(recording, Selection()) for recording in recordings if len(recording.operations)]
 
 
 def assert_replays_to_itself(path, sharing=Sharing()):  # noqa: B008

@@ -56,7 +56,7 @@ def test_many_ranks_are_cut_to_the_slowest(cli, page_of, tmp_path):
     cli("report", "job")
     with page_of("report.html") as page:
         assert all(
-            words in page.inner_text("body") for words in ("Slowest: rank 5", "16 of 18 GPUs", "worst of 18 GPUs")
+            words in page.inner_text("body") for words in ("Slowest: rank 5", "16 of 18 GPUs", "18 GPUs, worst on")
         )
         assert page.locator(".finding", has_text="host_sync").count() == 1 and view(page) == [0, 150_000]
         page.select_option("#gpu", index=1)
