@@ -1,9 +1,12 @@
 """Rewrites the docs' tables that come from the code."""
 
+import ast
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from hipstream_trace.analysis.metrics.catalog import METRICS
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.warnings import FAULTS, undermines
 from hipstream_trace.workloads.pitfalls import LESSONS
 
@@ -41,12 +44,26 @@ def in_doubt(code):
     return f"all but {shortened(spared)}" if len(spared) < len(doubted) else shortened(doubted)
 
 
+def warning_rows():
+    codes = defaultdict(list)
+    for code in FAULTS:
+        codes[in_doubt(code)].append(f"`{code}`")
+    return [(doubted, ", ".join(alike)) for doubted, alike in codes.items()]
+
+
+def threshold_rows():
+    """Each value is followed by its docstring."""
+    statements = ast.parse(Path(thresholds.__file__).read_text("utf-8")).body[1:]
+    for assignment, meaning in zip(statements[::2], statements[1::2], strict=True):
+        value = getattr(thresholds, name := assignment.targets[0].id)
+        unit = {"NS": f"{value / 1000:,g} µs", "BYTES": f"{value / 1024:,g} KiB"}
+        yield unit.get(name.rpartition("_")[2], f"{value:g}"), " ".join(meaning.value.value.split())
+
+
 TABLES = {
+    "thresholds": [("Value", "Meaning"), *threshold_rows()],
     "metrics": [("Metric", "Meaning"), *metric_rows()],
-    "warnings": [
-        ("Code", "Meaning", "Metrics in doubt"),
-        *((f"`{code}`", fault.message.format(n="N", which="…"), in_doubt(code)) for code, fault in FAULTS.items()),
-    ],
+    "warnings": [("Metrics in doubt", "Codes"), *warning_rows()],
     "pitfalls": [("Cause", "Broken", "Fixed"), *((f"`{cause}`", *versions) for cause, versions in LESSONS.items())],
 }
 

@@ -21,7 +21,7 @@ class Instances:
     call: Ints
     """The call that held it up, or NONE."""
     after: Ints
-    """The operation that it waited behind. NONE stands for whatever ended last on the GPU."""
+    """The operation that it waited behind, or itself if it waited inside. NONE stands for whatever ended last."""
     ns: Ints
     """How long it waited. That is 0 where another wait hid this one."""
     proven: Mask
@@ -50,12 +50,8 @@ class Instances:
 
 
 def of_blocking_calls(graph: Graph, device: int, cause: Cause) -> Instances:
-    calls, work, between, inside = (
-        np.flatnonzero(blocked_in(graph, cause)),
-        graph.work,
-        graph.edges[Kind.BETWEEN_CALLS],
-        graph.edges[Kind.IN_CALL],
-    )
+    calls, work = np.flatnonzero(blocked_in(graph, cause)), graph.work
+    between, inside = graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
     follows, returned = graph.calls.follows[calls], graph.calls.end[calls]
     issued = np.where(follows == NONE, graph.calls.start[calls], graph.calls.end[follows]) + between.lag_ns[calls]
     # What a call takes before the span begins is no part of any loss.
@@ -77,11 +73,11 @@ def of_edges(graph: Graph, kind: Kind, cause: Cause) -> Instances:
 
 def of_collectives(graph: Graph, ns: Ints) -> Instances:
     collectives = graph.collectives
-    return Instances.behind(collectives.op, np.full(len(ns), NONE), ns, proven=collectives.known)[ns > 0]
+    return Instances.behind(collectives.op, collectives.op, ns, proven=collectives.known)[ns > 0]
 
 
 def of_crowding(graph: Graph, *, on_link: bool) -> Instances:
-    """It is proven behind a copy, or behind a kernel that has threads for the whole GPU."""
+    """A wait for room is proven behind a copy, or behind a kernel that has threads for the whole GPU."""
     work = graph.work
     ops, by_start = np.flatnonzero(graph.crowded & (work.on_link == on_link)), np.argsort(work.start, kind="stable")
     ahead = pick(

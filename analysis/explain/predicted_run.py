@@ -61,9 +61,8 @@ def _replay(scenarios: Scenarios, prediction: Prediction) -> Schedule:
         return scenarios.schedule(alone)
     too_long = scenarios.wall_ns(alone) - (scenarios.recorded.wall_ns - (prediction.gain_ns or 0))
     avoidable = np.asarray(view.waiting.avoidable_ns * min(max(too_long / waits, 0), 1), np.int64)
-    return Scenarios(View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))).schedule(
-        in_job
-    )
+    partly_cured = View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))
+    return Scenarios(partly_cured).schedule(in_job)
 
 
 def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:

@@ -132,7 +132,7 @@ def _option(
 
 
 def _median_step(of_processes: list[StepTimes]) -> int | None:
-    """As `analyze` has it: each step takes as long as it does in its slowest process."""
+    """Each step takes as long as it does in its slowest process, as in `analyze`."""
     key, time = (np.concatenate([getattr(steps, name) for steps in of_processes]) for name in ("key", "time"))
     return typical(StepTimes.of(0 * key, key, time).time, 0) if len(key) else None
 

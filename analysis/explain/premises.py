@@ -40,7 +40,7 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
 
 
 def _is_host_bound(scenarios: Scenarios, changes: Changes) -> bool:
-    """Before the changes, or after them."""
+    """Whether the host has a large part of the critical path, before the changes or after them."""
     paths = scenarios.activity(scenarios.slowest_device(changes)).totals(), scenarios.outcome(changes).path_lengths
     return any(
         parts[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() > thresholds.HOST_BOUND * parts.sum() for parts in paths

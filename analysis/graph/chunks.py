@@ -17,9 +17,8 @@ def chunks(work: Work) -> Ints:
     stage, before = np.select([engine == H2D, engine == D2H], [0, 2], 1), previous(stream)
     opens = (before == NONE) | (stage < stage[before])
     if (stage == 1).all() and opens.sum() == 1:
-        opens = (
-            work.name[rows] == work.name[rows[0]]
-        )  # with only kernels, a chunk starts whenever the first comes again
+        # With only kernels, a chunk starts whenever the first comes again.
+        opens = work.name[rows] == work.name[rows[0]]
     by_stream, group = order_by(stream), np.zeros(len(rows), np.int64)
     group[by_stream] = np.cumsum(opens[by_stream]) - 1
     piece, first = groups(group, _breadth_first(group, stage, work.shape[rows]))

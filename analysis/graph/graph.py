@@ -145,7 +145,7 @@ class Graph:
         return self.with_edges(kind, edges[~(targets[edges.target] & (cause is None or edges.cause == cause))])
 
     def with_wait_edges(self) -> "Graph":
-        """Derives them anew, for the calls that wait now and the streams that the work is on now."""
+        """Derives the WAIT edges anew, for the calls that wait now and the streams that the work is on now."""
         moved = None if np.array_equal(self.stream, self.work.stream) else self.stream
         (op, call), inside = awaited(self.calls, self.waits, self.waiting, moved), self.edges[Kind.IN_CALL]
         edges = Edges.of(

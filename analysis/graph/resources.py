@@ -38,11 +38,11 @@ class Queues(NamedTuple):
     turn: Numbers
     """The operation's place in the recorded order, which decides ties."""
     order_offset_ns: Ints
-    """Is added to its arrival, to reproduce the order in which the GPU served the queue."""
+    """This is added to the operation's arrival, to reproduce the order in which the GPU served the queue."""
     hold_ns: Ints
     """The next operation may start this long after this one does. NONE holds the queue until this one ends."""
     linger_ns: Ints
-    """How long it then still holds the queue after its end."""
+    """How long an operation that holds the queue until its end still holds it afterwards."""
     holds_from_load: Numbers
     """The operation holds the queue only if its resource's footprints add up to this."""
 

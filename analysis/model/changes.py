@@ -47,9 +47,9 @@ class Changes(Struct, frozen=True):
     streams: Annotated[
         int | None, Asked("graph.edits.streams", "--streams", int, "N", "Deal the repeating chunks over N streams.")
     ] = None
-    queues: Annotated[int | None, Asked("graph.edits.queues", "--queues", int, "N", "There are N hardware queues.")] = (
-        None
-    )
+    queues: Annotated[
+        int | None, Asked("graph.edits.queues", "--queues", int, "N", "The streams share N hardware queues.")
+    ] = None
     graph: Annotated[
         bool, Asked("graph.edits.graph_launch", "--graph", bool, None, "Launch each run of launches as one graph.")
     ] = False

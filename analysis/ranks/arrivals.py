@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, maxima, minima, totals
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, groups, maxima, minima, totals
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.ranks.matching import Matching
-
-_FAR = 2**62
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,9 @@ class Arrivals:
 
     @property
     def together(self) -> Mask:
-        """Whether no member had left its collective before another came."""
+        """True for the rows of a collective that no member had left before the last one arrived."""
         collective = self.matching.collective
-        last_start = maxima(collective, self.start, self.matching.count, least=-_FAR)[collective]
+        last_start = maxima(collective, self.start, self.matching.count, least=NEVER)[collective]
         return np.asarray(np.bincount(collective, self.start[self.last] < last_start)[collective] == 0)
 
 
@@ -48,11 +46,8 @@ def _arrivals(matching: Matching, shift: Ints) -> Arrivals:
     rows, own = matching.rows, np.flatnonzero(matching.matched)
     start, length = rows.start + shift[matching.member], rows.end - rows.start
     last, collective = np.arange(len(rows)), matching.collective[own]
-    last[own] = own[
-        latest(
-            collective, start[own], collective, (start + length + (length * thresholds.EARLY_END).astype(np.int64))[own]
-        )
-    ]
+    left_by = start + length + (length * thresholds.EARLY_END).astype(np.int64)
+    last[own] = own[latest(collective, start[own], collective, left_by[own])]
     return Arrivals(matching, start, (start[last] - start).clip(0, length), last)
 
 
@@ -62,7 +57,7 @@ def _end_apart(arrivals: Arrivals) -> Mask:
     collective, first = groups(matching.collective[own])
     length = (matching.rows.end - matching.rows.start)[own]
     end, count = arrivals.start[own] + length, len(first)
-    spread = maxima(collective, end, count, least=-_FAR) - minima(collective, end, count)
+    spread = maxima(collective, end, count, least=NEVER) - minima(collective, end, count)
     channel, channels = matching.channel[own[first]], int(matching.channel.max()) + 1
     longest = maxima(collective, length, count)
     apart = totals(channel, longest * (2 * spread > longest), channels)
@@ -70,7 +65,7 @@ def _end_apart(arrivals: Arrivals) -> Mask:
 
 
 def _shifts(matching: Matching) -> Ints:
-    """What to add to each member's times. Each round sets those that meet a member that is set already."""
+    """The offset of each member's clock. Each round aligns the members that share a collective with an aligned one."""
     shift = np.zeros(int(matching.member.max()) + 1, np.int64)
     unset = np.bincount(matching.member[matching.matched], minlength=len(shift)) > 0
     while unset.any():
@@ -92,7 +87,8 @@ def _shifts(matching: Matching) -> Ints:
 
 
 def _by_ends(matching: Matching, rows: Ints, other: Ints, shift: Ints) -> tuple[Ints, Ints]:
-    """The members of a collective end together, so take the median difference, unless it is lost in the noise."""
+    """Gives the members of these rows, and their offsets. A collective's members end together, so the offset is the
+    median difference of their ends, or 0 if that is lost in the noise."""
     member, end, length = matching.member[rows], matching.rows.end, matching.rows.end - matching.rows.start
     difference = end[other] + shift[matching.member[other]] - end[rows]
     chosen, counts = np.unique(member, return_counts=True)

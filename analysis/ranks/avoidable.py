@@ -10,7 +10,7 @@ from hipstream_trace.analysis.ranks.straggler import Lateness
 
 
 def avoidable_waits(arrivals: Arrivals, blame: Blame, late: list[Lateness]) -> Ints:
-    """By row of the matching."""
+    """Gives a time for each row of the matching."""
     matching = arrivals.matching
     if not late:
         return np.zeros(len(matching.member), np.int64)
@@ -29,7 +29,8 @@ def avoidable_waits(arrivals: Arrivals, blame: Blame, late: list[Lateness]) -> I
 
 
 def _lateness(matching: Matching, late: list[Lateness]) -> Ints:
-    """By row: how much of the own time before it is lateness. Slow kernels spread it, and a host's pauses do not."""
+    """For each row, how much of the own time before it is lateness. Slow kernels spread that evenly, while a host's
+    pauses are in the longest stretches."""
     lateness = np.zeros(len(matching.member), np.int64)
     for one in late:
         rows = np.flatnonzero((matching.member == one.member) & matching.matched & (matching.rows.selected == 1))

@@ -12,33 +12,33 @@ from hipstream_trace.analysis.ranks.arrivals import Arrivals
 
 @dataclass(frozen=True)
 class Blame:
-    """By row of the matching."""
+    """Each array has a value for each row of the matching."""
 
     wait: Ints
-    """Of a batch's rows, only the one that waited longest has its wait."""
+    """The row's wait. In a batch of sends and receives, only the row that waited longest has one."""
     late: Ints
-    """The member that it waited for."""
+    """The member that the row waited for."""
     inherited: Shares
     """The share of the wait that is due to an earlier wait of that member."""
     earlier: Ints
     """The row of that wait, or NONE."""
 
     def caused(self, counted: Ints, members: int) -> Ints:
-        """By member: how much of these waits goes back to it."""
+        """For each member, how much of the counted waits goes back to it."""
         arriving = counted.astype(np.float64)
         for share, earlier in self._hops():
             arriving = arriving + np.bincount(earlier.clip(0), arriving * share, len(arriving))
         return np.rint(np.bincount(self.late, arriving * (1 - self.inherited), members)).astype(np.int64)
 
     def due_to(self, members: Ints) -> Ints:
-        """By row: how much of its wait goes back to these members."""
+        """For each row, how much of its wait goes back to these members."""
         due = (1 - self.inherited) * np.isin(self.late, members)
         for share, earlier in self._hops():
             due = due + share * due[earlier]
         return np.asarray(np.rint(self.wait * due), np.int64).clip(max=self.wait)
 
     def _hops(self) -> Iterator[tuple[Shares, Ints]]:
-        """One wait back, then two, four and so on: a pipeline's chains are too long to follow a wait at a time."""
+        """Goes one wait back, then two, four and so on: a pipeline's chains are too long to follow one by one."""
         share, earlier = self.inherited, self.earlier
         while share.any():
             yield share, earlier
@@ -46,7 +46,8 @@ class Blame:
 
 
 def find_blame(arrivals: Arrivals) -> Blame:
-    """Two members were level when they last met. What the late one has waited since, beyond the other, is inherited."""
+    """Two members were level when they last met. If the late one has since waited longer than the other, that much of
+    its lateness is inherited from whoever it waited for."""
     matching, last = arrivals.matching, arrivals.last
     member, batch = matching.member, groups(matching.member, matching.rows.operation)[0]
     longest_first = np.argsort(-arrivals.wait, kind="stable")
@@ -73,7 +74,7 @@ def find_blame(arrivals: Arrivals) -> Blame:
 
 
 def _met_before(arrivals: Arrivals) -> Ints:
-    """The member's last row with the same partners, before this batch, in which none had left before another came."""
+    """For each row, its member's last earlier row with the same partners, in which they were all present at once."""
     matching = arrivals.matching
     pairing = groups(matching.member, matching.partners)[0]
     rows = np.flatnonzero(matching.is_pairwise | arrivals.together)

@@ -21,7 +21,7 @@ _NAMED = 3
 def collective_totals(
     arrivals: Arrivals, blame: Blame, parts: Sequence[tuple[Process, Member]]
 ) -> list[CollectiveTotal]:
-    """The longest first."""
+    """The group and kind that took longest comes first."""
     matching, rows = arrivals.matching, arrivals.matching.rows
     batch, first = groups(matching.member, rows.operation)
     # A batch's time is shared among its rows, but each of them took the whole of its transfer.

@@ -36,7 +36,7 @@ class Job:
 
 
 def with_job(trace_set: TraceSet) -> tuple[TraceSet, Job]:
-    """The same set, whose views now know their waits. All ranks are read for it, whichever is selected."""
+    """Gives the same set, whose views now know their waits. All ranks are read for it, whichever is selected."""
     trace_set = trace_set.held_if_single()
     if not trace_set.may_communicate():
         return trace_set, Job()

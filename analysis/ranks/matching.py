@@ -23,12 +23,12 @@ class Matching:
     channel: Ints
     """A sequence that its members go through in one order: a group's collectives, or one rank's sends to another."""
     partners: Ints
-    """Like `channel`, but the same for both directions between two ranks."""
+    """Numbers the channels, but with one number for both directions between two ranks."""
     collective: Ints
     """Numbers the places in the channels, matched or not."""
     matched: Mask
     unmatched: Mask
-    """Its partners were traced, and yet it has none. A row whose partners were not traced is neither."""
+    """True for a row that has no match, though its partners were traced. If they were not, both masks are false."""
 
     @cached_property
     def is_pairwise(self) -> Mask:
@@ -80,7 +80,8 @@ def _joined(members: list[Member]) -> tuple[Rows, list[tuple[str, str]]]:
 
 
 def _blocks(rows: Rows, channel: Ints, pairwise: Mask) -> Ints:
-    """The smaller the block in which counts must agree, the less is lost to a rank that was cut short."""
+    """Parts the channels into blocks within which the ranks' counts must agree. Small blocks lose least to a rank
+    that was cut short."""
 
     def on_every_row(known: Mask) -> Mask:
         return np.asarray(np.bincount(channel, ~known)[channel] == 0)

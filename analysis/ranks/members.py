@@ -1,4 +1,4 @@
-"""One GPU's part in its job's collectives. It is small, and all that crosses between workers."""
+"""A member is one GPU's part in its job's collectives. It is small, since workers send it back for the matching."""
 
 from dataclasses import dataclass
 
@@ -41,9 +41,9 @@ class Rows:
     end: Ints
     selected: Ints
     step: Ints
-    """NONE on all rows if the ranks cannot be trusted to agree on their steps."""
+    """The step, as all ranks number it. It is NONE on all rows if the ranks may not agree on their steps."""
     own_step: Ints
-    """Among the process's steps, or NONE."""
+    """The step's place among this process's own steps, or NONE."""
     own_ns: Ints
     """The GPU's own time since the row that started before it."""
     kind: Ints
@@ -62,13 +62,13 @@ class Member:
     device: int
     rows: Rows
     groups: list[tuple[str, str]]
-    """Each one's name and ranks, as the trace spells them. Two groups may share a name."""
+    """Each process group's name and ranks, as the trace spells them. Two groups may share a name."""
     own: OwnTime
     window: tuple[int, int]
 
 
 def members(view: View) -> list[Member]:
-    """Selected or not: only whole sequences can be matched."""
+    """They hold the collectives outside the selection too, since only whole sequences can be matched."""
     if not view.communicates:
         return []
     if view.selection.device is not None:  # a job is judged whole
@@ -127,14 +127,14 @@ def _steps(first: Operations) -> Ints:
 
 
 def kinds_of(comm: Operations) -> Ints:
-    """Of a batch, the first."""
+    """The kind of each communication operation. A batch has the kind of its first message."""
     messages = comm.view.recording.messages
     told = pick(coded(messages["kind"], KINDS), lookup(ints(messages["collective_id"]), comm.column("collective_id")))
     return np.where(told == NONE, _kinds_by_name(comm), told)
 
 
 def _kinds_by_name(first: Operations) -> Ints:
-    """By the RCCL call or the range around the launch, or else by the kernel's own name."""
+    """Reads the kind off the RCCL call or the range around the launch, or else off the kernel's own name."""
     recording, (codes, names) = first.view.recording, first.names()
     used, place = np.unique(codes, return_inverse=True)
     kind = np.array([collectives.kind_in(names[code]) for code in used.tolist()], np.int64)[place]

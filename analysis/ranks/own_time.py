@@ -1,9 +1,10 @@
-"""A GPU's own time: all that it did not spend in communication alone. It needs no other rank, and no common clock."""
+"""A GPU's own time is its span without exposed communication. Measuring it takes no other rank or common clock."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NONE, Ints, at, matches, pick, search
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.operations import CUS, Operations
@@ -11,7 +12,9 @@ from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.selection import AUTO
 from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 
-CAUSES = ("compute", "blocking_copy", "implicit_sync", "warm_up", "profiler_overhead", "host_late", "unknown")
+_IN_CALLS = (Cause.BLOCKING_COPY, Cause.IMPLICIT_SYNC, Cause.WARM_UP, Cause.PROFILER_OVERHEAD)
+CAUSES = ("compute", *(cause.label for cause in (*_IN_CALLS, Cause.HOST_LATE, Cause.UNKNOWN)))
+"""What a straggler's lateness can be put down to. Telling these apart needs no graph, so `analyze` stays quick."""
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,14 @@ def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, I
     own = window.without(talking.without(working))
     hosts = _before_their_launch(everything, window.without(talking), working)
     compute = busy = working.shared_ns(window)
-    del working
     if (on_link := works & (everything.engine != CUS)).any():
         compute = running[works & ~on_link].merged().shared_ns(window)
-    parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, "blocking_copy": busy - compute}
-    parts["unknown"] = _length(own) - busy - _length(hosts)
+    parts = dict.fromkeys(CAUSES, 0) | {"compute": compute, Cause.BLOCKING_COPY.label: busy - compute}
+    parts[Cause.UNKNOWN.label] = _length(own) - busy - _length(hosts)
     for cause, calls in _slow_calls(everything).items():
-        parts[cause] += calls.shared_ns(hosts)
+        parts[cause.label] += calls.shared_ns(hosts)
         hosts = hosts.without(calls)
-    parts["host_late"] = _length(hosts)
+    parts[Cause.HOST_LATE.label] = _length(hosts)
 
     order, since_previous = np.argsort(collectives.start, kind="stable"), np.zeros(len(collectives), np.int64)
     starts = collectives.start[order]
@@ -72,14 +74,14 @@ def _window(everything: Operations) -> Intervals:
     return Intervals.ungrouped(np.append(spans.start, starved.start), np.append(spans.end, starved.end)).merged()
 
 
-def _slow_calls(everything: Operations) -> dict[str, Intervals]:
+def _slow_calls(everything: Operations) -> dict[Cause, Intervals]:
     calls = everything.view.recording.calls
     roles = roles_of(calls["name"])
     return {
-        "profiler_overhead": during(calls, matches(calls["domain"], "profiler".__eq__)),
-        "warm_up": during(calls, having(roles, Role.LOADS_CODE | Role.STARTS_UP)),
-        "implicit_sync": during(calls, having(roles, Role.ALLOCATES)),
-        "blocking_copy": during(calls, having(roles, Role.COPIES)),
+        Cause.PROFILER_OVERHEAD: during(calls, matches(calls["domain"], "profiler".__eq__)),
+        Cause.WARM_UP: during(calls, having(roles, Role.LOADS_CODE | Role.STARTS_UP)),
+        Cause.IMPLICIT_SYNC: during(calls, having(roles, Role.ALLOCATES)),
+        Cause.BLOCKING_COPY: during(calls, having(roles, Role.COPIES)),
     }
 
 

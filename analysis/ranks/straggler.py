@@ -1,4 +1,4 @@
-"""Whether the own lateness of one member, or of a few alike, stands clear of the others'."""
+"""Finding the straggler: one member, or a few alike, whose own lateness stands clear of the others'."""
 
 from dataclasses import dataclass
 
@@ -25,25 +25,19 @@ class Lateness:
 def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[OwnTime]) -> list[Lateness]:
     """The straggler that caused most waiting comes first. There are several when, say, a whole node is slow.
 
-    Arriving last is not enough, since a pipeline's last stage always does. It must also need more time itself.
+    Arriving last is not enough, since a pipeline's last stage always does. A straggler also needs more time itself.
     """
     members = np.unique(matching.member[matching.matched & (matching.rows.selected == 1)])
     time = _in_common(matching, np.array([sum(part.by_cause) for part in own]))
-    members, least = (
-        members[np.argsort(-time[members], kind="stable")],
-        thresholds.LEAST_STRAGGLER_COST * max(part.span_ns for part in own),
-    )
+    members = members[np.argsort(-time[members], kind="stable")]
+    least = thresholds.LEAST_STRAGGLER_COST * max(part.span_ns for part in own)
     gaps = -np.diff(time[members])[: len(members) // 2]
     for count in (np.argsort(-gaps, kind="stable")[:_GAPS_TRIED] + 1).tolist():
         late, others = members[:count], members[count:]
         usual = np.median(time[others])
         excess, spread = time[late[-1]] - usual, np.quantile(abs(time[others] - usual), 0.75, method="lower")
         costs = min(excess, caused[late].sum() / len(others)) > least
-        if (
-            costs
-            and excess > thresholds.STRAGGLER_SPREADS * spread
-            and excess > _by_chance(matching, blame, late, len(members))
-        ):
+        if costs and excess > max(thresholds.STRAGGLER_SPREADS * spread, _noise(matching, blame, late, len(members))):
             typical = np.median([own[member].by_cause for member in others.tolist()], axis=0)
             return [
                 Lateness(member, CAUSES[int((own[member].by_cause - typical).argmax())], round(time[member] - usual))
@@ -52,7 +46,7 @@ def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[Ow
     return []
 
 
-def _by_chance(matching: Matching, blame: Blame, late: Ints, members: int) -> float:
+def _noise(matching: Matching, blame: Blame, late: Ints, members: int) -> float:
     """A noise threshold, estimated from the waits that the healthy members cause, as a pipeline's stages do."""
     waits = ((blame.wait - blame.due_to(late)) * matching.rows.selected * ~matching.is_pairwise).astype(np.float64)
     # The longest may be a single event, such as a profiler that started late.

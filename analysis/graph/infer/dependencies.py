@@ -14,7 +14,7 @@ from hipstream_trace.analysis.model.intervals import Intervals
 
 
 def find_dependencies(trace: Trace, waits: Waits, room: Room) -> tuple[Dependencies, Mask]:
-    """Keeps those that the recorded times respect. Also gives the operations that were ready, and found no room."""
+    """Keeps only what the recorded times respect. Also gives the operations that were ready, and found no room."""
     work, calls, runtime = trace.work, trace.calls, trace.platform.runtime
     blocking = np.append(waits.for_own_copy, False)[calls.of_op]
     ready = np.where(blocking, pick(calls.start, calls.of_op), np.minimum(pick(calls.end, calls.of_op), work.start))
@@ -25,9 +25,8 @@ def find_dependencies(trace: Trace, waits: Waits, room: Room) -> tuple[Dependenc
         np.maximum.at(ready, kept.target, kept.met(work))
 
     add(stream_order.in_streams(work))
-    crowded = (
-        (ready < room.full_until) & (work.start - room.full_until <= thresholds.HANDOVER_NS) & (calls.of_op != NONE)
-    )
+    crowded = (ready < room.full_until) & (work.start - room.full_until <= thresholds.HANDOVER_NS)
+    crowded &= calls.of_op != NONE
     blocked_rows = calls.id[waits.op != NONE]
     add(stream_order.in_graph_launches(work))
     add(events.on_events(trace, blocked_rows))

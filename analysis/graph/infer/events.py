@@ -44,8 +44,8 @@ def on_events(trace: Trace, blocked_rows: Ints) -> Dependencies:
 
 
 def on_distant_events(trace: Trace, blocked_rows: Ints, waiter: Ints) -> Dependencies:
-    """For work that is still late for no reason. Its wait need not be the call before its launch: a framework may wait
-    in one thread and launch in another, or wait on several streams long before it uses them."""
+    """Finds events for work that is still late for no reason. Its wait need not be the call before its launch: a
+    framework may wait in one thread and launch in another, or wait on several streams long before it uses them."""
     work, times = trace.work, trace.event_waits.time[_unnamed(trace, blocked_rows)]
     time = pick(times, search(times, work.launched[waiter]) - 1)
     since_its_last = time > pick(work.launched, work.before[waiter])
@@ -63,7 +63,7 @@ def _unnamed(trace: Trace, blocked_rows: Ints) -> Ints:
 
 
 def _judged(work: Work, found: Dependencies) -> Dependencies:
-    """Keeps those that the recorded times respect, and turns those that the work needs into data dependencies."""
+    """Keeps the event waits that the recorded times respect. Those that the work needs become data dependencies."""
     found = found[found.respected(work)]
     needed = _needed(work, found)
     kind, cause = (

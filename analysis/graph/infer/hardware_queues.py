@@ -22,7 +22,7 @@ def by_queue_ids(work: Work, runtime: Runtime) -> Dependencies:
 
 
 def by_elimination(work: Work, runtime: Runtime, ready: Ints, crowded: Mask) -> Dependencies:
-    """For a trace without queue ids: a kernel was long ready, had room, and started just as another stream let go."""
+    """Without queue ids, two kernels share a queue if one was long ready, had room, and started as the other let go."""
     kernels, device = np.flatnonzero(~work.on_link), work.device
     if len(groups(work.stream[kernels])[1]) <= 2:  # no runtime has so few queues by default
         return Dependencies.join([])
