@@ -1,1 +1,1 @@
-"""Measurements behind the figures in docs/. Run each from the project's folder: python -m benchmarks.NAME --help"""
+"""The measurements behind the figures in docs/. README.md says how to run each."""

@@ -152,7 +152,7 @@ def frames(source, target, wanted):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("traces", type=Path, help="the public traces that docs/development.md lists")
+    parser.add_argument("traces", type=Path, help="the public traces that benchmarks/README.md lists")
     parser.add_argument("folder", type=Path, help="for about 3 GB of inputs")
     options = parser.parse_args()
     traces, folder = options.traces, options.folder

@@ -20,21 +20,15 @@ NO_START_UP_SETTINGS = (
 NO_SUMMARY_THREAD = (
     "import concurrent.futures as futures; submit = futures.ThreadPoolExecutor.submit; "
     "futures.ThreadPoolExecutor.submit = lambda pool, task, *given: "
-    "[future := submit(pool, task, *given), getattr(task, '__name__', '') == 'measure' and future.result()][0]"
-)
-# It is changed only once it is imported, since the settings must come before NumPy.
-NO_GRAPH_THREADS = (
-    "import hipstream_trace.cli.main as cli; main = cli.main; cli.main = lambda: [setattr(__import__("
-    "'hipstream_trace.analysis.graph.threads', fromlist=['_']), 'THREADED_FROM', 2**62), main()]"
+    "[future := submit(pool, task, *given), getattr(task, '__name__', '') == 'measure_gpus' and future.result()][0]"
 )
 REMOVALS = [
     ("pandas is not imported", "kineto", "entry._WithoutPandas.find_spec = lambda *_: None"),
-    ("one heap for NumPy and Arrow", "1m_results.json", "entry.platform.libc_ver = lambda: ('', '')"),
+    ("one heap for NumPy and Arrow", "1m_results.json", "import platform; platform.libc_ver = lambda: ('', '')"),
     ("fewer garbage collections, and no BLAS threads", "many-100k", NO_START_UP_SETTINGS),
     ("a thread in the summary", "csv-10m", NO_SUMMARY_THREAD),
     ("threads in the JSON reader", "1m_results.json", ONE_THREAD),
     ("threads in the rocpd reader", "1m.db", ONE_THREAD),
-    ("threads in explain", "csv-10m", NO_GRAPH_THREADS),
 ]
 
 
@@ -45,7 +39,7 @@ def main():
     options = parser.parse_args()
 
     def ratio(code, path):
-        words = ["explain" if code == NO_GRAPH_THREADS else "analyze", options.folder / path, "--json"]
+        words = ["analyze", options.folder / path, "--json"]
         without, with_it = (measure([sys.executable, "-c", START.format(one), *words])[0] for one in (code, "pass"))
         return without / with_it
 

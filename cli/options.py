@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 TRACE_HELP = "A run directory, a profiler's file, or a folder of them."
 STATUS = {"pass": 0, "fail": 1, "cannot_tell": 3}
 
-Traces = Annotated[list[Path], Argument(metavar="TRACE...", help=TRACE_HELP)]
+Traces = Annotated[list[Path], Argument(metavar="TRACE", help=TRACE_HELP)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
 Force = Annotated[bool, Option("--force", help="Replace the run directory if it exists.")]
 ForceFile = Annotated[bool, Option("--force", help="Replace an output file that hipstream-trace did not write.")]

@@ -7,13 +7,15 @@ import sys
 
 import pytest
 
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.changes import WHAT_IFS
 from hipstream_trace.workloads.backends import hardware
 from tests.support import cluster
 from tests.support.scene import pipeline
 from tests.support.tools import PROJECT
 
 README = PROJECT / "README.md"
-PAGES = [README, PROJECT / "CHANGELOG.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [README, PROJECT / "CHANGELOG.md", PROJECT / "benchmarks/README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 MANUAL = [
     PROJECT / "docs" / f"{name}.md"
     for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query", "pages")
@@ -85,6 +87,13 @@ def test_tables_are_current_and_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
+def test_every_what_if_and_cause_is_in_the_manual():
+    wanted = [("predict", f"| `{spec.option}") for spec in WHAT_IFS.values()]
+    wanted += [("usage", f"{spec.keyword}=") for spec in WHAT_IFS.values()]
+    wanted += [("explain", f"`{cause.label}`") for cause in Cause]
+    assert [(page, name) for page, name in wanted if name not in (PROJECT / f"docs/{page}.md").read_text("utf-8")] == []
+
+
 def test_the_job_in_the_manual_prints_what_it_shows(cli, public_traces):
     text = cli("analyze", public_traces / "ranks-h100-ddp").text
     for excerpt in block(PROJECT / "docs/jobs.md", "text").split("...\n"):
@@ -93,11 +102,9 @@ def test_the_job_in_the_manual_prints_what_it_shows(cli, public_traces):
 
 def test_the_manuals_queries_answer_what_they_ask(cli, tmp_path):
     ranks = cluster.simulate(cluster.data_parallel, cluster.Fault(1, slowdown=2), noise=0)
-    ranks[0].scene.copy("h2d", 20, 70, 9, call=(1, 2))
     job = cluster.save(ranks, tmp_path / "job")
-    kernels, copies, calls, gaps, steps, late = (
+    gaps, steps, late = (
         cli("query", job, query, "--json").json["rows"][0] for query in blocks(PROJECT / "docs/query.md", "sql")
     )
-    assert kernels[:2] == ["ncclDevKernel_Generic(ncclDevComm*)", 48] and copies == ["h2d", 1_000_000, 1, 20]
-    assert calls[0] == "hipDeviceSynchronize" and gaps[3] == "hipLaunchKernel"
+    assert gaps[3] == "hipLaunchKernel"
     assert steps[:2] == [0, "ProfilerStep#0"] and late == [1, 12, sum(rank.waited for rank in ranks) * 1000]

@@ -20,7 +20,8 @@ from hipstream_trace.analysis.model.intervals import Intervals
 
 @dataclass(frozen=True)
 class Activity:
-    """A critical path, on which time that the GPU's work hides counts as that work's. The rows are in time order."""
+    """A critical path as rows in time order, with the columns of CriticalPath. Here, host time during which the GPU
+    runs some work counts as that work."""
 
     start: Ints
     end: Ints
@@ -32,8 +33,8 @@ class Activity:
         return totals(self.part, self.end - self.start, len(PARTS))
 
 
-class Sums(NamedTuple):
-    """The time of a path in each of PARTS, and before each node of the graph."""
+class PathTotals(NamedTuple):
+    """A path's time, summed by its place in PARTS, and by the node at which each row ends."""
 
     by_part: Ints
     by_node: Ints
@@ -72,7 +73,8 @@ def find_activity(path: CriticalPath, timing: Timing, device: int) -> Activity:
 
 
 def _running(timing: Timing, device: int) -> tuple[Ints, Numbers]:
-    """Borders that cut all time into stretches, and the first of KINDS that runs in each, as a part; or NONE."""
+    """Cuts all time wherever the running work changes. Returns the borders, and for each stretch its work's place in
+    PARTS, or NONE if the GPU is idle. Where several kinds run, the first of KINDS counts."""
     work, everything = timing.graph.work, Intervals.ungrouped(timing.start, timing.end)
     mine, parts, busy = work.device == device, [], everything[np.zeros(0, np.int64)]
     for kind in np.flatnonzero(np.bincount(work.work_kind[mine])):
@@ -91,8 +93,11 @@ def _running(timing: Timing, device: int) -> tuple[Ints, Numbers]:
 def attribute(
     recorded: Activity, staying_ns: Ints, lost_ns: Mapping[Cause, int], suspects: Mapping[Cause, Mask]
 ) -> Attribution:
-    """Gives each cause as much time as it has lost, from the rows that fit it best. `staying_ns` is the part of each
-    row that no fix takes off the path, and `suspects` marks the nodes of the operations that each cause made wait."""
+    """Blames `lost_ns[cause]` of the path on each cause. A cause takes its own waits first, then the operations that it
+    delayed, whose nodes `suspects` marks, then the rows that lead up to its waits, and last any row.
+
+    `staying_ns` is the part of each row that no fix takes off the path. It is taken only if nothing else is left.
+    """
     return _divided(recorded, *_taken(recorded, staying_ns, lost_ns, suspects))
 
 
@@ -105,11 +110,11 @@ class _Taken(NamedTuple):
 def _taken(
     recorded: Activity, staying_ns: Ints, lost_ns: Mapping[Cause, int], suspects: Mapping[Cause, Mask]
 ) -> tuple[list[_Taken], Mask]:
-    """What the causes take from the rows, and which rows have time left."""
+    """Returns what the causes take from the rows, and which rows have time left."""
     free_ns, owed, is_wait = recorded.end - recorded.start, dict(lost_ns), recorded.part < WORK
 
     def claims() -> Iterator[tuple[Cause, Mask | bool, bool]]:
-        """Each is a cause, the rows that it may take, and whether it may take only time that leaves the path."""
+        """Yields a cause, the rows that it may take, and whether only their removable time. The best fit is first."""
         yield from ((cause, recorded.part == cause, False) for cause in owed if owed[cause])
         for cause in filter(owed.get, suspects):
             yield cause, suspects[cause].take(recorded.node, mode="clip"), cause.avoidable
@@ -128,14 +133,14 @@ def _taken(
 
 
 def _divided(recorded: Activity, taken: list[_Taken], has_rest: Mask) -> Attribution:
-    """Each row is cut into what the causes took from it, in their order, and then its rest."""
+    """Cuts each row into the pieces that the causes took from it, in their order, and then its rest."""
     pieces = has_rest.astype(np.int8)
     for claim in taken:
         pieces[claim.rows] += 1
     start, end, node, activity = (
         np.repeat(column, pieces) for column in (recorded.start, recorded.end, recorded.node, recorded.part)
     )
-    # A wait that no cause has lost stays under every fix, so it is the usual gap between operations.
+    # Waiting time that no cause took survives every fix, so it counts as the usual gap between operations.
     blame, last = np.where(activity < WORK, np.int8(Cause.DISPATCH), activity), np.cumsum(pieces, dtype=np.int32)
     for cause, rows, ns in taken:
         place = last[rows] - pieces[rows]
@@ -146,12 +151,12 @@ def _divided(recorded: Activity, taken: list[_Taken], has_rest: Mask) -> Attribu
     return Attribution(start, end, node, activity, blame)
 
 
-def staying(recorded: Activity, fixed: Sums) -> Ints:
-    """How much of each recorded row is still on the fixed path. Other work of its kind may stand in for a row there."""
+def left_after_fixes(recorded: Activity, after_fixes: PathTotals) -> Ints:
+    """Returns each row's time that is still on the path after the fixes, or that other work of its kind replaces."""
     length = recorded.end - recorded.start
-    share = fixed.by_node / totals(recorded.node, length, len(fixed.by_node)).clip(1)
+    share = after_fixes.by_node / totals(recorded.node, length, len(after_fixes.by_node)).clip(1)
     staying_ns = np.asarray(length * share.clip(max=1, out=share)[recorded.node], np.int64)
-    replaced = fixed.by_part - totals(recorded.part, staying_ns, len(PARTS))
+    replaced = after_fixes.by_part - totals(recorded.part, staying_ns, len(PARTS))
     for part in WORK + np.flatnonzero(replaced[WORK:] > 0):
         rows = np.flatnonzero(recorded.part == part)
         staying_ns[rows] += _spread(int(replaced[part]), length[rows] - staying_ns[rows])
@@ -159,7 +164,7 @@ def staying(recorded: Activity, fixed: Sums) -> Ints:
 
 
 def _spread(wanted_ns: int, offered_ns: Ints) -> Ints:
-    """Takes the same share of each offer, in whole nanoseconds that add up exactly."""
+    """Splits the wanted time over the rows in proportion to their offers, and takes no more than a row offers."""
     if (total := int(offered_ns.sum())) <= wanted_ns:
         return offered_ns
     reached = np.asarray(np.cumsum(offered_ns) * (wanted_ns / total), np.int64)

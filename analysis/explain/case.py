@@ -32,7 +32,7 @@ class Case:
 
     @property
     def runtime(self) -> Runtime:
-        return self.graph.setting.platform.runtime
+        return self.graph.context.platform.runtime
 
     @property
     def call(self) -> str:
@@ -44,7 +44,7 @@ class Case:
         return bool(len(self.instances) and self.graph.work.category[self.instances.op[self.instances.worst]] == COMM)
 
     def advice(self, plain: str, *, in_pytorch: str) -> str:
-        return {PYTORCH: in_pytorch}.get(self.graph.setting.platform.framework, plain)
+        return {PYTORCH: in_pytorch}.get(self.graph.context.platform.framework, plain)
 
     def gain_of(self, changes: Changes) -> int:
         """What other changes would gain on this GPU, or 0 if the trace cannot tell."""

@@ -16,12 +16,14 @@ from hipstream_trace.analysis.model.neighbours import nearest
 
 @dataclass(frozen=True)
 class Instances:
+    """Each array has a value for each time that the cause cost something."""
+
     op: Ints
     """The operation that waited."""
     call: Ints
     """The call that held it up, or NONE."""
     after: Ints
-    """The operation that it waited behind, or itself if it waited inside. NONE stands for whatever ended last."""
+    """The operation that it waited behind, or NONE for whatever ended last. It is `op` if the cost lies within that."""
     ns: Ints
     """How long it waited. That is 0 where another wait hid this one."""
     proven: Mask
@@ -55,14 +57,14 @@ def of_blocking_calls(graph: Graph, device: int, cause: Cause) -> Instances:
     follows, returned = graph.calls.follows[calls], graph.calls.end[calls]
     issued = np.where(follows == NONE, graph.calls.start[calls], graph.calls.end[follows]) + between.lag_ns[calls]
     # What a call takes before the span begins is no part of any loss.
-    first = max(int(work.reported_start[work.measured & (work.device == device)].min()), graph.setting.window[0])
+    first = max(int(work.reported_start[work.measured & (work.device == device)].min()), graph.context.window[0])
     length = returned - (issued + inside.tracer_ns[calls] + inside.warm_up_ns[calls]).clip(first)
     op = _held_up_by(graph, device, calls, returned)
     return Instances(op, calls, np.full(len(op), NONE), length.clip(0), ~graph.waits.inferred[calls])[op != NONE]
 
 
 def of_edges(graph: Graph, kind: Kind, cause: Cause) -> Instances:
-    """For each operation that such edges lead to, the one that held it up longest."""
+    """Gives an instance for each operation that such edges lead to, from the edge that held it up longest."""
     work, edges = graph.work, graph.edges[kind][graph.edges[kind].cause == cause]
     source, target = edges.source.astype(np.int64), edges.target.astype(np.int64)
     held = np.append(work.start, work.end)[source] - _ready(graph, target)
@@ -87,7 +89,7 @@ def of_crowding(graph: Graph, *, on_link: bool) -> Instances:
 
 
 def of_activity(graph: Graph, activity: Activity, device: int, cause: Cause) -> Instances:
-    """The stretches of the critical path that went to the cause, each given to the operation that came next."""
+    """Gives an instance for each operation that was late because the critical path before it went to the cause."""
     rows, nodes = np.flatnonzero(activity.part == cause), graph.nodes
     number, first = groups(activity.node[rows].astype(np.int64))
     node, ns = (

@@ -19,7 +19,7 @@ def premises(scenarios: Scenarios, changes: Changes) -> list[str]:
         said += removal_of(cause).more_premises(graph, changes)
     said += [words for what_if in asked_in(changes).values() for words in what_if.premises(graph, changes)]
     lasting = work.selected & (work.length > thresholds.SIGNIFICANT_COPY_NS)
-    if all((work.engine[lasting] == way).any() for way in (H2D, D2H)) and not graph.setting.duplex_seen:
+    if all((work.engine[lasting] == way).any() for way in (H2D, D2H)) and not graph.context.duplex_seen:
         said.append(f"Copies take {thresholds.DUPLEX_SLOWDOWN:.0%} longer while others run the opposite way.")
     said += blind_spots(scenarios)
     if any(support.missing_records(scenarios.view).values()):

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 
 from hipstream_trace.analysis.explain.causes import removal_of
 from hipstream_trace.analysis.graph.assumptions import Scenario
-from hipstream_trace.analysis.graph.edits import WhatIf
+from hipstream_trace.analysis.graph.edits import WhatIf, parse_texts
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.causes import AVOIDABLE, Cause
 from hipstream_trace.errors import UsageError, suggestion
 
 
 def _parse(_: str, given: str | Iterable[str]) -> tuple[str, ...]:
-    texts = [given] if isinstance(given, str) else given
-    return tuple(dict.fromkeys(_avoidable(word.strip()) for text in texts for word in str(text).split(",")))
+    return tuple(dict.fromkeys(_avoidable(word.strip()) for text in parse_texts(given) for word in text.split(",")))
 
 
 def _avoidable(word: str) -> str:
@@ -31,4 +30,4 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
     return graph
 
 
-WHAT_IF = WhatIf(_parse, _edit, spell=lambda causes: [",".join(causes)])
+WHAT_IF = WhatIf(_parse, _edit, to_arguments=lambda causes: [",".join(causes)])

@@ -29,7 +29,7 @@ def without(causes: Iterable[Cause]) -> Changes:
 
 
 def _canonical(changes: Changes) -> Changes:
-    """The order of the causes makes no difference to a replay."""
+    """Gives changes that replay alike one spelling, so that they are replayed once."""
     return structs.replace(changes, without=tuple(sorted(changes.without))) if changes.any else Changes()
 
 
@@ -49,7 +49,10 @@ class Outcome:
 
 
 class Scenarios:
-    """A replay is a good part of the graph's size, so only its figures are kept. The view must have work in it."""
+    """Replays a process under different changes. It keeps only their times, since a whole replay takes much memory.
+
+    The view must have work in it.
+    """
 
     def __init__(self, view: View) -> None:
         self.view, self.graph = view, build(view)
@@ -58,7 +61,7 @@ class Scenarios:
         self.devices: list[int] = device[distinct_rows(device)].tolist()
         self._times: dict[Scenario, _Times] = {}
         self._outcomes: dict[Changes, Outcome] = {}
-        self._note(Scenario(), self.recorded)
+        self._keep_times(Scenario(), self.recorded)
 
     def activity(self, device: int) -> Activity:
         """The GPU's critical path in the recording."""
@@ -74,7 +77,7 @@ class Scenarios:
         return found[((work.device == device) & work.selected)[found.op]]
 
     def occurs(self, cause: Cause, beside: Changes) -> bool:
-        """Whether there is anything of an avoidable cause to remove, beside those other changes."""
+        """Tells whether an avoidable cause has anything to remove, given the other changes."""
         if occurs := removal_of(cause).occurs:
             return occurs(self.graph, beside)
         return any(len(self.instances(gpu, cause)) for gpu in self.devices)
@@ -90,19 +93,19 @@ class Scenarios:
         return Standing(self.recorded.wall_ns, straggles=bool(self.culprit and self.culprit.own))
 
     def walls_in_job(self) -> dict[str, int]:
-        """The wall time without each avoidable cause."""
+        """Returns the wall time, as a part of the job, without each avoidable cause."""
         asked = {cause.label: self.as_part_of_job(without({cause} & {*self.removable})) for cause in AVOIDABLE}
         return {cause: self.wall_ns(changes) for cause, changes in asked.items()}
 
     def as_part_of_job(self, changes: Changes) -> Changes:
-        """The straggler's own replay says how late it still is, so the others are replayed without waiting for it."""
+        """Adds --without straggler for the ranks that wait for one. Its own replay accounts for its lateness."""
         if not self.culprit or self.culprit.own or self.view.selection.process is not None:
             return changes
         return structs.replace(changes, without=tuple(dict.fromkeys([*changes.without, Cause.STRAGGLER.label])))
 
     def schedule(self, changes: Changes) -> Schedule:
         found = replay(edited(self.graph, scenario := Scenario(_canonical(changes))))
-        self._note(scenario, found.timing)
+        self._keep_times(scenario, found.timing)
         return found
 
     def slowest_device(self, changes: Changes) -> int:
@@ -122,7 +125,7 @@ class Scenarios:
         return self._times_of(self.graph, Scenario(_canonical(changes))).wall_ns
 
     def bounds(self, asked: list[Changes]) -> list[tuple[int, int]]:
-        """The host's and the link's pace may be off, and so may the way that work shares the GPU. The errors add up.
+        """Returns a low and a high wall time for each set of changes: the error from PACES plus that from SHARINGS.
 
         It takes several sets of changes at once, because each other way of sharing needs the graph built again.
         """
@@ -143,10 +146,10 @@ class Scenarios:
 
     def _times_of(self, graph: Graph, scenario: Scenario) -> _Times:
         if scenario not in self._times:
-            self._note(scenario, replay(edited(graph, scenario)).timing)
+            self._keep_times(scenario, replay(edited(graph, scenario)).timing)
         return self._times[scenario]
 
-    def _note(self, scenario: Scenario, timing: Timing) -> None:
+    def _keep_times(self, scenario: Scenario, timing: Timing) -> None:
         self._times[scenario] = _Times(timing.wall_ns, {gpu: timing.span_ns(gpu) for gpu in self.devices})
 
 

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.attribution import Attribution, Sums, attribute, find_activity, staying
+from hipstream_trace.analysis.explain.attribution import (
+    Attribution,
+    PathTotals,
+    attribute,
+    find_activity,
+    left_after_fixes,
+)
 from hipstream_trace.analysis.explain.scenarios import Scenarios, without
 from hipstream_trace.analysis.graph.critical_path import WORK, critical_path
 from hipstream_trace.analysis.graph.replay import Schedule
@@ -27,6 +33,7 @@ class Account(NamedTuple):
 
 
 def account_for(scenarios: Scenarios, device: int) -> Account:
+    """Replays the GPU without each cause to learn how much time it lost, and then finds that time on the path."""
     gains, shares, best = _shares_of_the_gain(scenarios, device)
     staying_ns, lost_ns = _after_the_fixes(scenarios, device, best)
     lost_ns = {cause: ns for cause in Cause if (ns := lost_ns.get(cause, 0) + shares.get(cause, 0))}
@@ -41,7 +48,7 @@ def account_for(scenarios: Scenarios, device: int) -> Account:
 
 
 def critical_lanes(view: View, explained: Selection) -> dict[int, Intervals]:
-    """What a picture draws for each GPU. `explained` is the selection that the findings are about."""
+    """Returns the lane that a picture draws for each GPU. `explained` is the selection that the findings are about."""
     view = view if explained == view.selection else View(view.recording, explained, view.waiting)
     if not len(view.rows):
         return {}
@@ -50,7 +57,7 @@ def critical_lanes(view: View, explained: Selection) -> dict[int, Intervals]:
 
 
 def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, int], dict[Cause, int], list[Cause]]:
-    """What each cause gains alone, its share of the largest gain, and the causes whose removal gives that gain."""
+    """Returns what each cause gains alone, its share of the largest gain, and the causes whose removal gives that."""
     span, causes = scenarios.recorded.span_ns(device), scenarios.removable
 
     def gain(removed: list[Cause]) -> int:
@@ -69,17 +76,17 @@ def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, 
 
 
 def _after_the_fixes(scenarios: Scenarios, device: int, removed: list[Cause]) -> tuple[Ints, dict[Cause, int]]:
-    """How much of each recorded row stays on the path, and the time that each cause still has there."""
+    """Returns how much of each recorded row stays on the path, and the time that each cause still has there."""
     fixed, crowded_out = _fixed_path(scenarios.schedule(without(removed)), device)
     recorded = scenarios.activity(device)
-    return staying(recorded, fixed), _remaining(fixed.by_part, recorded.totals()) | crowded_out
+    return left_after_fixes(recorded, fixed), _remaining(fixed.by_part, recorded.totals()) | crowded_out
 
 
-def _fixed_path(fixed: Schedule, device: int) -> tuple[Sums, dict[Cause, int]]:
-    """The path once the avoidable causes are gone, and how much of its work would be hidden if there were room."""
+def _fixed_path(fixed: Schedule, device: int) -> tuple[PathTotals, dict[Cause, int]]:
+    """Sums the path of the fixed program. Also returns the work that is on it only because it queued for a resource."""
     path = critical_path(fixed, device)
     activity, crowded_out = find_activity(path, fixed.timing, device), {}
-    sums = Sums(activity.totals(), totals(activity.node, activity.end - activity.start, len(fixed.time)))
+    sums = PathTotals(activity.totals(), totals(activity.node, activity.end - activity.start, len(fixed.time)))
     running = sums.by_part[WORK:].copy()
     for cause, on_link in _CROWDING.items():
         running -= (lost := np.minimum(_crowded_out(fixed, path.queued, on_link=on_link), running))
@@ -88,7 +95,7 @@ def _fixed_path(fixed: Schedule, device: int) -> tuple[Sums, dict[Cause, int]]:
 
 
 def _crowded_out(schedule: Schedule, queued: Numbers, *, on_link: bool) -> Ints:
-    """For each kind of work, the running time that waiting for room has put on the path."""
+    """Returns, for each kind of work, the time that it would have overlapped had it not queued for the GPU or link."""
     graph, start, end = schedule.graph, schedule.time[queued], schedule.timing.end
     until = np.minimum(end[queued], np.append(start[1:], end.max()))
     lost = np.minimum(start - schedule.arrival[queued], until - start).clip(0)
@@ -97,16 +104,16 @@ def _crowded_out(schedule: Schedule, queued: Numbers, *, on_link: bool) -> Ints:
 
 
 def _remaining(fixed: Ints, recorded: Ints) -> dict[Cause, int]:
-    """The waits that stay under every fix. No cause keeps more of them than it had in the recording."""
+    """Returns the waits that survive every fix. No cause keeps more of them than it had in the recording."""
     most = recorded.copy()
-    most[Cause.HOST_LATE] = recorded[[Cause.HOST_LATE, *HOST_WAITS]].sum()  # what is left of these is the launches
-    most[Cause.UNKNOWN] = fixed[Cause.UNKNOWN]  # a delay that other waits hid is still not the usual gap
+    # A call that no longer blocks still takes time to launch, and a fix can expose a delay that was hidden.
+    most[Cause.HOST_LATE], most[Cause.UNKNOWN] = recorded[[Cause.HOST_LATE, *HOST_WAITS]].sum(), fixed[Cause.UNKNOWN]
     staying = [cause for cause in Cause if cause == Cause.HOST_LATE or not (cause.avoidable or cause == Cause.DISPATCH)]
     return {cause: int(min(fixed[cause], most[cause])) for cause in staying}
 
 
 def _nodes_that_waited(scenarios: Scenarios, device: int, cause: Cause) -> Mask:
-    """Has one more value after the operations' nodes, which stands for all the calls'."""
+    """Marks the starts and ends of the operations that the cause delayed. A last False stands for every other node."""
     ops, marked = scenarios.instances(device, cause).op, np.zeros(scenarios.graph.nodes.first_call + 1, np.bool_)
     marked[ops], marked[scenarios.graph.nodes.first_end + ops] = True, True
     return marked

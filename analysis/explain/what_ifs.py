@@ -17,7 +17,7 @@ def _what_if(field: str) -> WhatIf:
 
 
 def asked_in(changes: Changes) -> dict[str, WhatIf]:
-    """The what-ifs that the changes use, by their fields."""
+    """Returns the what-ifs that the changes use, by their fields."""
     return {field: _what_if(field) for field in WHAT_IFS if getattr(changes, field)}
 
 
@@ -35,7 +35,9 @@ def arguments(changes: Changes) -> list[str]:
     words = []
     for field, what_if in asked_in(changes).items():
         option, value = WHAT_IFS[field].option, getattr(changes, field)
-        words += [option] if value is True else [word for text in what_if.spell(value) for word in (option, text)]
+        words += (
+            [option] if value is True else [word for text in what_if.to_arguments(value) for word in (option, text)]
+        )
     return words
 
 

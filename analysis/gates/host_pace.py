@@ -53,7 +53,7 @@ class _HostTimes:
     """Both are numbers for a call's name with its work's name."""
     ns: Ints
     """Without the profiler's stalls and the warm-up, which no two runs share."""
-    fixed_ns: int
+    overhead_ns: int
 
 
 def steadied(base: View, new: View) -> Steadied:
@@ -65,7 +65,7 @@ def steadied(base: View, new: View) -> Steadied:
     recorded = [_times_of(Timing.recorded(side.graph)) for side in sides]
     steady = [_times_of(replay(_with_times(side, ns)).timing) for side, ns in zip(sides, times, strict=True)]
     noise = {name: [recorded[side][name] - steady[side][name] for side in (0, 1)] for name in steady[0]}
-    return Steadied(pace, noise, sides[0].fixed_ns, int((sides[1].ns - times[1]).max(initial=0)))
+    return Steadied(pace, noise, sides[0].overhead_ns, int((sides[1].ns - times[1]).max(initial=0)))
 
 
 def _steady_times(places: list[Ints], logs: list[Shares], count: int) -> tuple[list[Shares], float]:
@@ -147,7 +147,10 @@ def _host_times(view: View, numbers: dict[str, int]) -> _HostTimes:
         gaps = (graph.gap_ns + graph.delay_ns)[rows]
         return _HostTimes(graph, rows, work_name[work.before[rows]], work_name[rows], gaps, 0)
     own = numbered(*labels(view.recording.calls["name"]))[calls.id] << 32 | pick(work_name, calls.last_op) - NONE
-    rows, fixed = np.flatnonzero(calls.of_next_op(np.append(work.selected, False))), between.fixed_ns + inside.fixed_ns
+    rows, fixed = (
+        np.flatnonzero(calls.of_next_op(np.append(work.selected, False))),
+        between.overhead_ns + inside.overhead_ns,
+    )
     ns = between.lag_ns + inside.lag_ns - fixed
     return _HostTimes(graph, rows, pick(own, calls.follows)[rows], own[rows], ns[rows], int(fixed[rows].sum()))
 

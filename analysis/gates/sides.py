@@ -102,6 +102,8 @@ def gpu_models(analysis: Analysis) -> str:
 def differences(base: Side, new: Side) -> list[str]:
     same_program = base.run.program == new.run.program
     before, after = (side.conditions(with_settings=same_program) for side in (base, new))
+    if base.typical.source.predicted != new.typical.source.predicted:  # a predicted run's command is `predict`
+        del before["program"], after["program"]
     found = [
         printable(f"{key}: {before.get(key) or 'not set'} in BASE, {after.get(key) or 'not set'} in NEW")
         for key in before | after

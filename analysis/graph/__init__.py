@@ -6,7 +6,7 @@ A host that launches a kernel and then synchronizes has six nodes:
                                      |                                                                  ^
                                    launch                                                              wait
                                      v                                                                  |
-                               kernel starts ...... takes its effort from a resource ......> kernel ends
+                               kernel starts ...... runs, more slowly if it shares ........> kernel ends
 
 A node happens once every edge into it has been met: its source has happened, and the edge's lag has passed. No edge
 leads to an operation's end, which depends on what else shares the GPU or its link.

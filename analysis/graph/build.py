@@ -8,7 +8,7 @@ from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.calibrate import calibrate
 from hipstream_trace.analysis.graph.dependencies import Dependencies
 from hipstream_trace.analysis.graph.edges import Kind
-from hipstream_trace.analysis.graph.graph import Graph, Nodes, Setting
+from hipstream_trace.analysis.graph.graph import Context, Graph, Nodes
 from hipstream_trace.analysis.graph.infer import capacity
 from hipstream_trace.analysis.graph.infer.collectives import measure_collectives
 from hipstream_trace.analysis.graph.infer.dependencies import find_dependencies
@@ -30,7 +30,7 @@ def with_sharing(graph: Graph, view: View, sharing: Sharing) -> Graph:
     footprint = capacity.measure_footprints(graph.work, view.process, sharing)
     if not np.array_equal(footprint, graph.resources.footprint):
         return build(view, sharing)
-    if graph.setting.duplex_seen or not capacity.has_two_way_link(graph.work):
+    if graph.context.duplex_seen or not capacity.has_two_way_link(graph.work):
         return graph
     return replace(graph, resources=capacity.measure_resources(graph.work, footprint, sharing.duplex))
 
@@ -49,7 +49,7 @@ def _build(trace: Trace, sharing: Sharing) -> Graph:
     blocking = np.append(waits.for_own_copy, False)[calls.of_op]
     fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, origin_ns)
     duplex = capacity.measure_duplex(work) if trace.platform.tracer.shows_link_contention else 0
-    setting = Setting(
+    context = Context(
         platform=trace.platform,
         link_bytes_per_second=host_link_bandwidth(view.process.gpu(int(work.device[0]))),
         duplex_seen=duplex is not None,
@@ -63,7 +63,7 @@ def _build(trace: Trace, sharing: Sharing) -> Graph:
         calls=calls,
         waits=waits,
         usual=fit.usual,
-        setting=setting,
+        context=context,
         crowded=crowded,
         edges=host.edges | {Kind.LAUNCH: fit.launches, Kind.EARLY_START: fit.early_starts},
         resources=capacity.measure_resources(work, footprint, sharing.duplex if duplex is None else duplex),

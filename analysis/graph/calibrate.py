@@ -6,7 +6,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.calls import Calls
 from hipstream_trace.analysis.graph.edges import Edges
-from hipstream_trace.analysis.graph.graph import Nodes, Usual
+from hipstream_trace.analysis.graph.graph import Nodes, TypicalTimes
 from hipstream_trace.analysis.graph.infer.capacity import Room, full_load
 from hipstream_trace.analysis.graph.resources import Queues
 from hipstream_trace.analysis.graph.typical import typical
@@ -18,7 +18,7 @@ from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, grou
 
 @dataclass(frozen=True)
 class Calibration:
-    usual: Usual
+    usual: TypicalTimes
     launches: Edges
     early_starts: Edges
     gap_ns: Ints
@@ -63,7 +63,7 @@ def calibrate(
     )
 
 
-def _usual(work: Work, calls: Calls, returned: Ints, met: Ints, *, plain: Mask) -> Usual:
+def _usual(work: Work, calls: Calls, returned: Ints, met: Ints, *, plain: Mask) -> TypicalTimes:
     longest, launches = thresholds.HANDOVER_NS, calls.launching(plain)
     latency = typical((work.start - returned)[plain & (met < returned)].clip(0, longest), 0)
     queued, gaps = plain & (returned + latency < met), (work.start - met).clip(max=longest)
@@ -74,7 +74,7 @@ def _usual(work: Work, calls: Calls, returned: Ints, met: Ints, *, plain: Mask) 
         typical(gaps[queued & ~direct], latency),
     )
     call_ns = min(typical(calls.end[launches] - calls.start[launches], longest), longest)
-    return Usual(call_ns, latency, np.where(direct, direct_ns, other_ns))
+    return TypicalTimes(call_ns, latency, np.where(direct, direct_ns, other_ns))
 
 
 def _queues(work: Work, room: Room, ready: Ints) -> tuple[Queues, Ints]:

@@ -43,14 +43,14 @@ class CriticalPath:
 
 def critical_path(schedule: Schedule, device: int) -> CriticalPath:
     path, delay_ns = _by_node(schedule, device)
-    nodes, fixed = schedule.graph.nodes, schedule.binding_edges_with_fixed_time()
-    held = np.flatnonzero(np.isin(path.node, fixed.target, kind="table"))
-    edge = lookup(fixed.target.astype(np.int64), path.node[held].astype(np.int64))
-    delayed, stall_ns = np.flatnonzero(path.node < nodes.first_end)[delay_ns > 0], fixed.tracer_ns[edge]
+    nodes, slow = schedule.graph.nodes, schedule.binding_edges_with_overhead()
+    held = np.flatnonzero(np.isin(path.node, slow.target, kind="table"))
+    edge = lookup(slow.target.astype(np.int64), path.node[held].astype(np.int64))
+    delayed, stall_ns = np.flatnonzero(path.node < nodes.first_end)[delay_ns > 0], slow.tracer_ns[edge]
     # A delay in a queue is hidden by other work, as the wait for room is. Any other delay is a loss.
     in_queue = np.isin(path.node[delayed], path.queued)
     ends = [
-        _Ends(held, stall_ns + fixed.warm_up_ns[edge], Cause.WARM_UP, path.hideable[held]),
+        _Ends(held, stall_ns + slow.warm_up_ns[edge], Cause.WARM_UP, path.hideable[held]),
         _Ends(held, stall_ns, Cause.PROFILER_OVERHEAD, path.hideable[held]),
         _Ends(delayed, delay_ns[delay_ns > 0], Cause.UNKNOWN, in_queue),
     ]

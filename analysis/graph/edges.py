@@ -10,12 +10,12 @@ from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers, at, comp
 
 
 class Kind(IntEnum):
-    """What an edge stands for. Of two edges that are met at the same moment, the later kind is the reason."""
+    """What an edge stands for. If two edges are met at once, the critical path follows the later kind."""
 
     BETWEEN_CALLS = 0
     """From the return of one call to the start of the next. Edge i leads to call i."""
     THREAD = auto()
-    """Keeps a thread's first call at its recorded time, and its calls in order where another thread hands over."""
+    """From the root to a thread's first call, and along a thread where BETWEEN_CALLS comes from another thread."""
     IN_CALL = auto()
     """From a call's start to its return. Edge i is call i."""
     WAIT = auto()
@@ -23,7 +23,7 @@ class Kind(IntEnum):
     LAUNCH = auto()
     """From a call's return, or a blocking copy's start, to its operation. Edge i leads to operation i."""
     EARLY_START = auto()
-    """Keeps an operation that starts before its call returns from getting ahead of that call's start."""
+    """From a call's start to its operation, if that starts before the call returns."""
     EVENT = auto()
     NULL_STREAM = auto()
     HARDWARE_QUEUE = auto()
@@ -82,6 +82,6 @@ class Edges:
         return self if chosen.all() else Edges(*(at(getattr(self, column.name), chosen) for column in fields(Edges)))
 
     @property
-    def fixed_ns(self) -> Ints:
-        """The part of the lag that no change to the program shortens."""
+    def overhead_ns(self) -> Ints:
+        """The stalls and warm-up in the lag, which no change shortens."""
         return self.tracer_ns + self.warm_up_ns

@@ -48,18 +48,18 @@ class Nodes:
 
 
 @dataclass(frozen=True)
-class Usual:
+class TypicalTimes:
     """The times that are typical of the trace. An edit gives them to the launches that it changes."""
 
     call_ns: int
     latency_ns: int
     """The time from a launch's return to the start of its work, on an idle stream."""
     gap_ns: Ints
-    """For each operation, the time from the end of the work that it waits for."""
+    """For each operation, the usual time from the end of its dependency to its own start."""
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What a graph keeps of its process and of the selection."""
 
     platform: Platform
@@ -76,16 +76,19 @@ class Setting:
 
 @dataclass(frozen=True)
 class Graph:
-    """An edit gives a new graph, and never changes an array in place: graphs share theirs."""
+    """`work` describes the operations and `calls` the host's calls, as recorded. `edges` and `resources` time them.
+
+    An edit gives a new graph, and never changes an array in place, because graphs share theirs.
+    """
 
     # As recorded:
     work: Work
     calls: Calls
     waits: Waits
-    usual: Usual
-    setting: Setting
+    usual: TypicalTimes
+    context: Context
     crowded: Mask
-    """True for an operation that was launched and had its stream free, and yet found no room."""
+    """True for an operation that was launched and had its stream free, but queued for compute units or a link."""
     # Edits change these:
     edges: Mapping[Kind, Edges]
     resources: Resources
@@ -116,7 +119,7 @@ class Graph:
         return replace(self, edges={**self.edges, kind: edges})
 
     def with_lags(self, kind: Kind, lag_ns: Ints) -> "Graph":
-        """A call takes as long to return after its awaited work as it does without any, so its waits follow suit."""
+        """Gives one kind of edge new lags. IN_CALL lags also go to the WAIT edges, since both are a call's own time."""
         graph = self.with_edges(kind, replace(self.edges[kind], lag_ns=lag_ns))
         if kind != Kind.IN_CALL:
             return graph
@@ -160,7 +163,7 @@ class Graph:
         return self.with_edges(Kind.WAIT, edges)
 
     def without_waits(self, freed: Mask) -> "Graph":
-        """The chosen calls no longer wait for the GPU."""
+        """Gives a graph in which the chosen calls no longer wait for the GPU."""
         waits, inside = self.edges[Kind.WAIT], self.edges[Kind.IN_CALL]
         cause = np.where(freed & ~self.waits.allocates, np.int8(Cause.HOST_LATE), inside.cause)
         graph = self.with_edges(Kind.WAIT, waits[~freed[waits.target - self.nodes.first_return]])

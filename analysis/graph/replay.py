@@ -46,8 +46,8 @@ class Schedule:
         parts = [getattr(self.graph.edges[kind], column) for kind in Kind]
         return np.concatenate([*parts, np.array([otherwise], parts[0].dtype)])[self.bound[nodes]]
 
-    def binding_edges_with_fixed_time(self) -> Edges:
-        """The few edges that held their targets up, and have a stall or warm-up in them."""
+    def binding_edges_with_overhead(self) -> Edges:
+        """The few edges that held their targets up, and have a stall or warm-up in their lags."""
         found, first = [], 0
         for edges in map(self.graph.edges.__getitem__, Kind):
             chosen = (edges.tracer_ns > 0) | (edges.warm_up_ns > 0)
@@ -73,7 +73,7 @@ def replay(graph: Graph) -> Schedule:
         arrival=np.full(count, NEVER),
         ahead=np.full(count, NONE, np.int32),
     )
-    progress.time[-1] = graph.setting.origin_ns
+    progress.time[-1] = graph.context.origin_ns
     on_resource, in_queue = np.bincount(graph.resources.resource), np.bincount(graph.queues.queue + 1, minlength=2)[1:]
     first = np.cumsum(np.concatenate([[0, _EVENTS_PER_OPERATION * count], on_resource, in_queue]))
     heaps = Heaps(first, np.zeros_like(first), np.empty(first[-1], np.int64), np.empty(first[-1], np.int64))

@@ -27,7 +27,7 @@ class Timing:
     @property
     def measured(self) -> Intervals:
         """The measured operations, grouped by GPU. A time window cuts as much off each as it did in the recording."""
-        work, (first, last), start, end = self.graph.work, self.graph.setting.window, self.start, self.end
+        work, (first, last), start, end = self.graph.work, self.graph.context.window, self.start, self.end
         if (first, last) != (0, FOREVER):
             start = np.minimum(start + (first - work.reported_start).clip(0), end)
             end = np.maximum(end - (work.end - last).clip(0), start)
@@ -48,14 +48,14 @@ class Timing:
 
     def step_times(self) -> StepTimes:
         """The times of the selected steps."""
-        work, setting = self.graph.work, self.graph.setting
-        if not len(setting.step_keys):
+        work, context = self.graph.work, self.graph.context
+        if not len(context.step_keys):
             return StepTimes()
         times = time_steps(
-            Intervals(work.device, self.start, self.end), work.step, len(setting.step_keys), setting.device
+            Intervals(work.device, self.start, self.end), work.step, len(context.step_keys), context.device
         )
         chosen = np.unique(work.step[work.measured & (work.step != NONE)])
-        return StepTimes.of(0 * chosen, setting.step_keys[chosen], (times.end - times.start)[chosen])
+        return StepTimes.of(0 * chosen, context.step_keys[chosen], (times.end - times.start)[chosen])
 
     def _hulls(self, measured: Intervals) -> Intervals:
         return measured.hulls(at(self.graph.work.occurrence, self.graph.work.measured)).merged()

@@ -85,10 +85,12 @@ class Work:
 
     @cached_property
     def selected(self) -> Mask:
+        """True for the work that the user selected, on any GPU. Edits apply to it alone."""
         return np.asarray(self.occurrence != NONE)
 
     @cached_property
     def on_link(self) -> Mask:
+        """True for a copy that uses a link and no compute units. `engine` tells H2D, D2H and the others apart."""
         return np.asarray(self.engine != CUS)
 
     @cached_property
@@ -133,8 +135,8 @@ class Work:
         return latest(group, self.end, asked_group, time)
 
     def feeds(self, before: Ints, after: Ints) -> Mask:
-        """A trace shows no data. An upload is taken to feed a kernel, and a kernel a download. A collective, a memset
-        or a copy on the GPU is taken to need the work before it, and to feed the work after it."""
+        """Guesses whether `after` needs the result of `before`. An upload feeds a kernel, and a kernel a download. A
+        collective, a memset or a copy within the GPU needs the work before it, and feeds the work after it."""
         source, target = self.engine[before], self.engine[after]
         moves_data = (self.category != COMPUTE) & ~self.on_link
         return np.asarray(

@@ -9,13 +9,14 @@ from hipstream_trace.analysis.model.causes import Cause
 
 
 @dataclass(frozen=True)
-class Asked:
+class OptionSpec:
     """How users ask for a what-if."""
 
     module: str
     """Where its WHAT_IF is, below `analysis`. It loads only when it is used, so that --help stays quick."""
     option: str
     given_as: Any
+    """The type that the command line converts the option to, before the what-if parses it."""
     metavar: str | None
     help: str
     acts_alone: bool = True
@@ -32,30 +33,34 @@ class Speedup(Struct, frozen=True):
 
 
 class Changes(Struct, frozen=True):
-    """A field for each what-if, in the order in which they are applied."""
+    """Has a field for each what-if. One whose value is 0, empty or None was not asked for.
+
+    They are applied in this order. A later edit works on the result of the earlier ones, and may replace their values.
+    """
 
     speedups: Annotated[
         tuple[Speedup, ...],
-        Asked(
+        OptionSpec(
             "graph.edits.speedup", "--speedup", list[str], "REGEX=FACTOR", "These kernels run that many times faster."
         ),
     ] = ()
     without: Annotated[
         tuple[str, ...],
-        Asked("explain.removal", "--without", list[str], "CAUSE", "Remove this cause, as explain names it."),
+        OptionSpec("explain.removal", "--without", list[str], "CAUSE", "Remove this cause, as explain names it."),
     ] = ()
     streams: Annotated[
-        int | None, Asked("graph.edits.streams", "--streams", int, "N", "Deal the repeating chunks over N streams.")
+        int | None,
+        OptionSpec("graph.edits.streams", "--streams", int, "N", "Deal the repeating chunks over N streams."),
     ] = None
     queues: Annotated[
-        int | None, Asked("graph.edits.queues", "--queues", int, "N", "The streams share N hardware queues.")
+        int | None, OptionSpec("graph.edits.queues", "--queues", int, "N", "The streams share N hardware queues.")
     ] = None
     graph: Annotated[
-        bool, Asked("graph.edits.graph_launch", "--graph", bool, None, "Launch each run of launches as one graph.")
+        bool, OptionSpec("graph.edits.graph_launch", "--graph", bool, None, "Launch each run of launches as one graph.")
     ] = False
     link_bytes_per_second: Annotated[
         int | None,
-        Asked(
+        OptionSpec(
             "graph.edits.link_bandwidth",
             "--link-bandwidth",
             str,
@@ -73,6 +78,6 @@ class Changes(Struct, frozen=True):
         return cause.label in self.without
 
 
-WHAT_IFS: dict[str, Asked] = {
+WHAT_IFS: dict[str, OptionSpec] = {
     field: hint.__metadata__[0] for field, hint in get_type_hints(Changes, include_extras=True).items()
 }

@@ -263,12 +263,16 @@ def about_the_gain(finding: Finding) -> str:
     if finding.gain_ns is None:
         return ""
     if finding.pays_with:
-        return f"Alone it gains {duration(finding.gain_ns)}: it pays only together with {', '.join(finding.pays_with)}."
+        return f"It pays only together with {', '.join(finding.pays_with)}; alone it gains {_little(finding.gain_ns)}."
     if _own_gain(finding) is None:
-        return f"Removing only the host's long pauses gains {duration(finding.gain_ns)}."
+        return f"Removing only the host's long pauses gains {_little(finding.gain_ns)}."
     if (own := finding.gpu_gain_ns or 0) - finding.gain_ns > own / 10:
         return f"This GPU would gain {duration(own)} if the others kept up."
     return ""
+
+
+def _little(gain_ns: int) -> str:
+    return f"just {duration(gain_ns)}" if gain_ns else "nothing"
 
 
 def top_sites(finding: Finding, most: int) -> list[str]:

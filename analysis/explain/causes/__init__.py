@@ -20,10 +20,14 @@ if TYPE_CHECKING:
 class Stage(IntEnum):
     """When several causes are removed together, the edits of an earlier stage come first."""
 
-    COLLECTIVES = auto()
+    DURATIONS = auto()
+    """The edit shortens operations."""
     BATCHING = auto()
+    """It joins operations, and drops their calls."""
     HOST = auto()
+    """It frees the host from waits or pauses."""
     STREAMS = auto()
+    """It changes dependencies, or moves work to other streams."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,9 @@ class Removal:
     """What a prediction without the cause takes for granted."""
     more_premises: Callable[[Graph, Changes], list[str]] = lambda *_: []
     occurs: Callable[[Graph, Changes], bool] | None = None
-    """Whether there is anything to remove beside these other changes. By default, that takes an instance."""
+    """Tells whether there is anything to remove, given the other changes. By default, any instance counts."""
     depends_on_sharing: bool = False
+    """True if the edit reads `scenario.sharing`, so that the range must try the other values."""
 
 
 @dataclass(frozen=True)

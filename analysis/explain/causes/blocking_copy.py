@@ -15,8 +15,6 @@ from hipstream_trace.analysis.graph.edits.host import before_more_work, unblocke
 from hipstream_trace.analysis.graph.edits.link_bandwidth import effort_of_bytes, link_bandwidth
 from hipstream_trace.analysis.graph.edits.moves import on_streams
 from hipstream_trace.analysis.graph.graph import Graph
-from hipstream_trace.analysis.graph.resources import WHOLE
-from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Mask
@@ -58,7 +56,7 @@ def _pinned(graph: Graph, changes: Changes) -> Graph:
     if not (chosen := _pageable(graph, changes)).any():
         return graph
     effort = graph.resources.effort
-    at_full_speed = np.minimum(effort, WHOLE * thresholds.PINNED_COPY_COST_NS + effort_of_bytes(graph, changes))
+    at_full_speed = np.minimum(effort, effort_of_bytes(graph, changes))
     return replace(graph, resources=graph.resources._replace(effort=np.where(chosen, at_full_speed, effort)))
 
 

@@ -58,7 +58,7 @@ RULE = Rule(
     summary=_summary,
     remedy=_remedy,
     removal=Removal(
-        Stage.COLLECTIVES,
+        Stage.DURATIONS,
         _hidden,
         "Each transfer finds compute that does not need its result, as far as there is compute to go round. The trace "
         "cannot show that, so the gain is at most this, and may be nothing.",

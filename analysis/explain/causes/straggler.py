@@ -43,7 +43,7 @@ def _punctual(graph: Graph, _: Scenario) -> Graph:
 def _hurried(graph: Graph, ns: int) -> Graph:
     """The host spends that much less time between its calls: out of its pauses first, and then out of the rest."""
     between, amid = graph.edges[Kind.BETWEEN_CALLS], graph.calls.amid_selection
-    pauses, rest = graph.pause_ns * amid, (between.lag_ns - between.fixed_ns - graph.pause_ns).clip(0) * amid
+    pauses, rest = graph.pause_ns * amid, (between.lag_ns - between.overhead_ns - graph.pause_ns).clip(0) * amid
     of_pauses = np.asarray(pauses * min(ns / max(pauses.sum(), 1), 1), np.int64)
     of_rest = np.asarray(rest * min(max(ns - pauses.sum(), 0) / max(rest.sum(), 1), 1), np.int64)
     graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns - of_pauses - of_rest)
@@ -73,5 +73,5 @@ RULE = Rule(
     find=lambda scenarios, _: of_collectives(scenarios.graph, scenarios.graph.collectives.for_straggler_ns),
     summary=_summary,
     remedy=_remedy,
-    removal=Removal(Stage.COLLECTIVES, _punctual, "The late rank needs no more time than the others.", occurs=_occurs),
+    removal=Removal(Stage.DURATIONS, _punctual, "The late rank needs no more time than the others.", occurs=_occurs),
 )

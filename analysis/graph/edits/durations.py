@@ -11,14 +11,14 @@ _LONGEST = 2**55
 """Keeps a scaled time, and the sum of a few, within 64 bits."""
 
 
-def times(values: Ints, factor: float | Shares) -> Ints:
+def multiplied(values: Ints, factor: float | Shares) -> Ints:
     return np.asarray(np.rint(values * np.asarray(factor, np.float64)).clip(max=_LONGEST), np.int64)
 
 
 def scaled(graph: Graph, chosen: Mask, factor: float | Shares) -> Graph:
-    """The chosen operations take that many times as long."""
+    """Multiplies the durations of the chosen operations by the factor."""
     effort, hold = (
-        np.where(chosen & (ns > 0), times(ns, factor), ns) for ns in (graph.resources.effort, graph.queues.hold_ns)
+        np.where(chosen & (ns > 0), multiplied(ns, factor), ns) for ns in (graph.resources.effort, graph.queues.hold_ns)
     )
     return replace(graph, resources=graph.resources._replace(effort=effort), queues=graph.queues._replace(hold_ns=hold))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.assumptions import Scenario
 from hipstream_trace.analysis.graph.edges import Kind
-from hipstream_trace.analysis.graph.edits import WhatIf
+from hipstream_trace.analysis.graph.edits import WhatIf, parse_flag
 from hipstream_trace.analysis.graph.edits.host import launches_selected, without_calls
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model import thresholds
@@ -17,7 +17,7 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
     head, absorbed = _runs(graph)
     eager_ns = totals(head, inside.lag_ns + between.lag_ns * absorbed, len(calls))
     operations = np.bincount(head[calls.of_op[calls.of_op != NONE]], minlength=len(calls))
-    launch_ns = graph.usual.call_ns + operations * scenario.pace.graph_node_ns + inside.fixed_ns
+    launch_ns = graph.usual.call_ns + operations * scenario.pace.graph_node_ns + inside.overhead_ns
     launches_a_run = np.bincount(head, absorbed, len(calls)) > 0
 
     graph = without_calls(graph, before=absorbed, inside=absorbed)
@@ -29,7 +29,7 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
 
 
 def _runs(graph: Graph) -> tuple[Ints, Mask]:
-    """For each call: the first call of its run, which launches the graph; and whether it is a later one."""
+    """Gives each call the first call of its run, which launches the graph, and marks the calls that this absorbs."""
     calls = graph.calls
     member = (launches_selected(graph) | calls.amid_selection) & ~graph.waiting & ~calls.having(Role.LAUNCHES_GRAPH)
     absorbed = member & member[calls.before] & (calls.before != NONE) & (calls.follows == calls.before)
@@ -39,7 +39,7 @@ def _runs(graph: Graph) -> tuple[Ints, Mask]:
 
 
 WHAT_IF = WhatIf(
-    lambda _, given: bool(given),
+    parse_flag,
     _edit,
     lambda *_: ["Each run of launches between two host waits is one graph, which was captured beforehand."],
 )

@@ -16,14 +16,14 @@ def launches_selected(graph: Graph) -> Mask:
 
 
 def before_more_work(graph: Graph) -> Mask:
-    """The calls after which more is launched than the final read-back. Waiting for that is no fault."""
+    """True for a call that more work follows, apart from the final download. A wait for the last result must stay."""
     work = graph.work
     more = work.selected & ~(work.on_copy_stream & (work.engine != H2D))
     return np.asarray(graph.calls.start < work.launched[more].max(initial=0))
 
 
 def blocked_in(graph: Graph, cause: Cause) -> Mask:
-    """The calls that removing the cause frees."""
+    """True for a call that blocks for this cause, and would not once the cause is removed."""
     blocks = (graph.waiting | graph.waits.allocates) & (graph.waits.cause == cause)
     if not blocks.any():
         return np.asarray(blocks)
@@ -31,7 +31,7 @@ def blocked_in(graph: Graph, cause: Cause) -> Mask:
 
 
 def unblocked(graph: Graph, cause: Cause) -> Graph:
-    """The calls of that cause return at once. One that launches a copy takes as long as any launch."""
+    """Makes the calls of that cause return at once. One that launches a copy then takes as long as any launch."""
     freed, inside, usual = blocked_in(graph, cause), graph.edges[Kind.IN_CALL], graph.usual
     lag_ns, rows = inside.lag_ns.copy(), np.flatnonzero(freed)
     lag_ns[rows] = inside.tracer_ns[rows] + inside.warm_up_ns[rows] + usual.call_ns * graph.calls.launches[rows]
@@ -49,8 +49,8 @@ def unblocked(graph: Graph, cause: Cause) -> Graph:
 
 
 def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
-    """Leaves only the pauses before the first set of calls, and no time inside the second. Fixed time stays."""
+    """Removes the host's time before the calls in `before`, and within those in `inside`. Pauses and overhead stay."""
     between, in_call = graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
-    least = (between.fixed_ns + graph.pause_ns).clip(1)  # a nanosecond keeps the calls in their order
+    least = (between.overhead_ns + graph.pause_ns).clip(1)  # a nanosecond keeps the calls in their order
     graph = graph.with_lags(Kind.BETWEEN_CALLS, np.where(before, least, between.lag_ns)).without_waits(inside)
-    return graph.with_lags(Kind.IN_CALL, np.where(inside, in_call.fixed_ns, in_call.lag_ns))
+    return graph.with_lags(Kind.IN_CALL, np.where(inside, in_call.overhead_ns, in_call.lag_ns))

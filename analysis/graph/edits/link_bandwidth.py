@@ -33,7 +33,7 @@ def link_bandwidth(graph: Graph, changes: Changes) -> Bandwidth:
     telling = work.on_link & (work.pinned == 1) & (work.bytes >= thresholds.LARGE_COPY_BYTES) & (work.end > work.start)
     if telling.any():
         return Bandwidth(int(np.median(work.bytes[telling] * 1e9 * WHOLE / graph.resources.effort[telling])), "trace")
-    return Bandwidth(graph.setting.link_bytes_per_second, "model")
+    return Bandwidth(graph.context.link_bytes_per_second, "model")
 
 
 def effort_of_bytes(graph: Graph, changes: Changes) -> Ints:
@@ -51,4 +51,4 @@ def _parse(option: str, given: str | float) -> int:
     return int(rate)
 
 
-WHAT_IF = WhatIf(_parse, lambda graph, _: graph, spell=lambda rate: [f"{rate / 1e9:g}GB/s"])
+WHAT_IF = WhatIf(_parse, lambda graph, _: graph, to_arguments=lambda rate: [f"{rate / 1e9:g}GB/s"])

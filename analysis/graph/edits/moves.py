@@ -12,6 +12,7 @@ from hipstream_trace.analysis.model.neighbours import nearest
 
 
 def on_streams(graph: Graph, stream: Ints) -> Graph:
+    """Puts each operation on the stream of that number, and renews the edges that follow from streams."""
     work, moved = graph.work, stream != graph.stream
     touched = np.isin(stream, np.append(stream[moved], graph.stream[moved]))
     order = chain(np.where(touched, stream, NONE), Kind.STREAM)
@@ -26,5 +27,5 @@ def on_streams(graph: Graph, stream: Ints) -> Graph:
 
 
 def on_new_streams(graph: Graph, number: Ints) -> Graph:
-    """Each selected operation moves to the new stream of its number."""
+    """Moves each selected operation to a new stream. Operations with the same number share one."""
     return on_streams(graph, np.where(graph.work.selected, graph.stream.max() + 1 + number, graph.stream))

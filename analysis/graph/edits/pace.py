@@ -4,14 +4,14 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.edges import Kind
-from hipstream_trace.analysis.graph.edits.durations import scaled, times
+from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled
 from hipstream_trace.analysis.graph.graph import Graph
 
 
 def paced(graph: Graph, pace: Pace) -> Graph:
     work, between, inside = graph.work, graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
-    more_between = times(between.lag_ns - between.fixed_ns - graph.pause_ns, pace.host - 1)
-    more_inside = times((inside.lag_ns - inside.fixed_ns).clip(0), pace.host - 1)
+    more_between = multiplied(between.lag_ns - between.overhead_ns - graph.pause_ns, pace.host - 1)
+    more_inside = multiplied((inside.lag_ns - inside.overhead_ns).clip(0), pace.host - 1)
     graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns + more_between)
-    graph = graph.with_lags(Kind.IN_CALL, inside.lag_ns + more_inside).with_gaps(times(graph.gap_ns, pace.gaps))
+    graph = graph.with_lags(Kind.IN_CALL, inside.lag_ns + more_inside).with_gaps(multiplied(graph.gap_ns, pace.gaps))
     return scaled(graph, work.selected, np.where(work.on_link, pace.link, pace.kernels))

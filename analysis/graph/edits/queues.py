@@ -13,13 +13,13 @@ from hipstream_trace.analysis.model.columns import NONE, groups
 
 
 def with_hardware_queues(graph: Graph, count: int) -> Graph:
-    """Each GPU's streams take its queues in turn, as they are first used. Copy engines need none."""
+    """Deals each GPU's streams over that many queues, in the order of their first use. Copy engines need none."""
     work, queue = graph.work, np.full(len(graph.work), NONE)
     for gpu in range(work.gpu.max() + 1):
         kernels = np.flatnonzero((work.gpu == gpu) & (~work.on_link | (work.queue_id != NONE)))
         stream, first = groups(graph.stream[kernels])
         queue[kernels] = gpu * len(work) + np.argsort(np.argsort(first))[stream] % min(count, len(work))
-    from_start = not graph.setting.platform.runtime.queue_waits_for_end
+    from_start = not graph.context.platform.runtime.queue_waits_for_end
     turns = in_hardware_queues(np.where(work.selected, queue, NONE), graph.stream, from_start=from_start)
     return graph.without_dependencies(Kind.HARDWARE_QUEUE, work.selected).with_dependencies(turns)
 

@@ -7,7 +7,7 @@ from math import isfinite
 import numpy as np
 
 from hipstream_trace.analysis.graph.assumptions import Scenario
-from hipstream_trace.analysis.graph.edits import WhatIf
+from hipstream_trace.analysis.graph.edits import WhatIf, parse_texts
 from hipstream_trace.analysis.graph.edits.durations import scaled
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.work import Work
@@ -27,7 +27,7 @@ _NAMES_OFFERED = 5
 def _parse(option: str, given: str | Iterable[str] | Mapping[str, float]) -> tuple[Speedup, ...]:
     if isinstance(given, Mapping):
         given = [f"{pattern}={factor}" for pattern, factor in given.items()]
-    return tuple(_parse_one(option, words) for words in ([given] if isinstance(given, str) else given))
+    return tuple(_parse_one(option, words) for words in parse_texts(given))
 
 
 def _parse_one(option: str, words: str) -> Speedup:
@@ -74,6 +74,6 @@ def _objections(graph: Graph, changes: Changes) -> dict[str, str]:
 WHAT_IF = WhatIf(
     _parse,
     _edit,
-    spell=lambda speedups: [f"{speedup.pattern}={speedup.factor:g}" for speedup in speedups],
+    to_arguments=lambda speedups: [f"{speedup.pattern}={speedup.factor:g}" for speedup in speedups],
     objections=_objections,
 )

@@ -23,7 +23,7 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
         return graph
     # The new streams share the runtime's default queues, unless the trace shows that the program had more.
     seen = int(np.bincount(work.device[groups(work.device, work.queue_id)[1]]).max())
-    return with_hardware_queues(graph, max(graph.setting.platform.runtime.default_queues, seen))
+    return with_hardware_queues(graph, max(graph.context.platform.runtime.default_queues, seen))
 
 
 def _premises(graph: Graph, _: Changes) -> list[str]:

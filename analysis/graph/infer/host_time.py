@@ -28,7 +28,7 @@ class HostTime:
     pause_ns: Ints
 
 
-class _FixedTime:
+class _Overhead:
     """Finds the tracer's stalls and the warm-up in stretches of the host's time."""
 
     def __init__(self, trace: Trace) -> None:
@@ -53,7 +53,7 @@ class _FixedTime:
 
 
 def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) -> HostTime:
-    calls, work, fixed, index = trace.calls, trace.work, _FixedTime(trace), np.arange(len(trace.calls))
+    calls, work, overhead, index = trace.calls, trace.work, _Overhead(trace), np.arange(len(trace.calls))
     before_new_kernel, launches_new_work = _first_uses(trace)
 
     # The first blocking copy of its kind may start something up, while the GPU is idle, before the copy begins.
@@ -61,12 +61,12 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
     start = calls.start[copies]
     prepared = first_starts(calls, copies).clip(start, calls.end[copies])
     idle = Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(start, prepared)) == 0
-    preparing = fixed.within(start, np.where(idle, prepared, start), np.arange(len(copies)), thresholds.START_UP_NS)
+    preparing = overhead.within(start, np.where(idle, prepared, start), np.arange(len(copies)), thresholds.START_UP_NS)
     issued = calls.start.copy()
     issued[copies] += sum(preparing)
 
     returned = np.where(calls.follows == NONE, calls.start, calls.end[calls.follows])
-    stall, warm_up = fixed.within(returned, calls.start)
+    stall, warm_up = overhead.within(returned, calls.start)
     pause_ns = _pauses(calls.start - returned - stall - warm_up, trace.platform.framework)
     stall[copies] += preparing[0]
     warm_up[copies] += preparing[1]
@@ -84,8 +84,8 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
         [starts_up[starting], launches_new_work[starting]], [0, thresholds.SLOW_CALL_NS], thresholds.START_UP_NS
     )
     cause = np.where(waits.waiting | waits.allocates, waits.cause, np.int8(Cause.HOST_LATE))
-    lag_ns, fixed_parts = (calls.end - begun).clip(0), fixed.within(begun, calls.end, starting, longest)
-    inside = Edges.of(between.target, nodes.first_return + index, lag_ns, cause, False, *fixed_parts)
+    lag_ns, parts = (calls.end - begun).clip(0), overhead.within(begun, calls.end, starting, longest)
+    inside = Edges.of(between.target, nodes.first_return + index, lag_ns, cause, False, *parts)
 
     edges = {
         Kind.BETWEEN_CALLS: between,

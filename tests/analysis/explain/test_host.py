@@ -197,6 +197,26 @@ def test_a_pause_is_long_in_itself_too(load, every, pause, gain):
     assert trace.predict(without="host_late")["gain_ns"] == about(gain)
 
 
+@pytest.mark.parametrize(("ahead", "us"), [(19, 2100), (21, 3100)])
+def test_a_synchronize_waits_for_work_that_seems_to_end_just_after_it(load, ahead, us):
+    """The GPU's clock is ahead of the host's. Further than the tolerance, the times refute the wait."""
+    scene = Scene()
+    scene.kernel(10, 2010, call=(0, 2))
+    scene.call("hipStreamSynchronize", 3, 2010 - ahead, stream=handle(1))
+    scene.kernel(2110, 4110, call=(2100, 2102))
+    trace = load(scene)
+    found = trace.predict(speedup="work=2", ignore_warnings=["operation_outlasts_synchronize"])
+    assert found["predicted_ns"] == about(us)
+
+
+def test_one_long_pause_does_not_keep_the_shorter_ones_from_being_counted(load):
+    scene, time = Scene(), 0
+    for pause in (0, 15, 50, 50, 9000):
+        time += 5 + pause
+        scene.kernel(time + 4, time + 9, call=(time, time + 2))
+    assert finding(load(scene), "host_late")["count"] == 3
+
+
 def test_steady_gaps_become_pauses_without_a_cliff(load):
     gaps = range(30, 151, 10)
     gains = [load(launches(count=11, every=4 + gap, length=1)).predict(without="host_late")["gain_ns"] for gap in gaps]
