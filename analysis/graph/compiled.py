@@ -52,5 +52,7 @@ def _converted(table: Any, convert: Callable[[Any], object]) -> Any:
 def _compiled(loop: Callable[..., None]) -> Callable[..., None]:
     from numba import njit
 
-    fast: Callable[..., None] = njit(cache=True)(loop)
+    # The loops allocate nothing, and counting references to their arrays would make them 1.7 times as slow. The option
+    # that turns this off is private, which is why pyproject.toml bounds numba's version.
+    fast: Callable[..., None] = njit(cache=True, _nrt=False)(loop)
     return fast

@@ -104,7 +104,7 @@ def test_a_predicted_run_is_always_labelled_and_passes_no_gate(cli, trace, tmp_p
         assert (source["format"], source["simulated"], source["predicted"]) == ("prediction", True, True)
     assert all("Predicted: these times are simulated" in cli(command, "out").text for command in ("analyze", "explain"))
     cli("report", "out")
-    cli("compare", trace, "out", "--html", "compare.html")
+    assert "program:" not in cli("compare", trace, "out", "--html", "compare.html").text
     assert "Predicted: these times" in (tmp_path / "report.html").read_text()
     assert "BASE is a real recording. NEW is predicted" in (tmp_path / "compare.html").read_text()
     cli("export", "out")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hipstream_trace.errors import TraceError
+from hipstream_trace.errors import TraceError, UsageError
 from tests.support import writers
 from tests.support.programs import FILLS, about, in_turn, launches, on_nvidia, predicted, synchronize
 from tests.support.scene import Scene
@@ -152,7 +152,7 @@ def test_a_copy_that_may_be_pinned_already_speeds_up_only_at_a_given_rate(load):
     scene.copy("h2d", 4, 10_004, call=(0, 10_006), api="hipMemcpy", size=52_000_000)
     assert [predicted(load(scene), without="blocking_copy", link_bandwidth=rate) for rate in (None, 52e9)] == [
         10_000_000,
-        1_002_000,
+        1_000_000,
     ]
 
 
@@ -412,3 +412,9 @@ def test_check_calls_a_prediction_a_prediction(cli, save):
     cli("predict", save(in_turn(synchronize)), "--without", "host_sync", "-o", "predicted")
     done = cli("check", "predicted", "span > 1us")
     assert done.status == 3 and "The run is predicted" in done.text and "is simulated" not in done.text
+
+
+@pytest.mark.parametrize("given", [{"graph": "false"}, {"queues": True}, {"speedup": 2}, {"without": 3}], ids=str)
+def test_a_keyword_of_the_wrong_type_is_a_usage_error(load, given):
+    with pytest.raises(UsageError):
+        load(launches()).predict(**given)

@@ -49,11 +49,11 @@ def test_an_item_in_a_logging_helper_leads_to_the_helper_and_its_operator(cli, s
 
 
 def test_without_frames_a_site_is_its_place_in_the_loop(cli, save):
-    text = cli("explain", save(training(frames=False), "kineto")).text
+    text = cli("explain", save(training(frames=False), "kineto"), "--all").text
     assert "in range ProfilerStep#*, after gemm, before gemm (2 times" in text and "with_stack=True" in text
     scene = training(frames=False)
     scene.ranges = []
-    text = cli("explain", save(scene)).text
+    text = cli("explain", save(scene), "--all").text
     assert "At hipStreamSynchronize, after norm, before gemm (2 times" in text and "--marker-trace" in text
 
 
