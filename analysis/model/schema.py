@@ -1,4 +1,4 @@
-"""The tables that every reader fills and every analysis reads. docs/formats.md describes each column."""
+"""The tables that every reader fills and every analysis reads. docs/formats.md lists the columns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
