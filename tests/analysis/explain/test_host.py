@@ -225,6 +225,14 @@ def test_steady_gaps_become_pauses_without_a_cliff(load):
     assert all(0 <= longer - shorter <= 30 for shorter, longer in pairwise(pauses_us))
 
 
+def test_a_longer_usual_gap_does_not_suddenly_make_the_others_pauses(load):
+    gains = [
+        load(launches(count=11, every=4 + gap, length=1, pause=200, at=5)).predict(without="host_late")["gain_ns"]
+        for gap in (39, 42)
+    ]
+    assert gains[0] == 0 and 0 < gains[1] < 20_000
+
+
 def test_a_launch_bound_loop_is_told_to_capture_a_graph(cli, save, load):
     (found,) = load(launches()).explain()
     assert (found["cause"], found["lost_ns"], found["gain_ns"]) == ("host_late", about(99 * 15), 0)
