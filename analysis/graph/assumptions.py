@@ -39,6 +39,7 @@ class Scenario(NamedTuple):
     sharing: Sharing = Sharing()
 
 
+# Both were fitted on the tuning set of benchmarks/pairs, which was recorded on NVIDIA GPUs.
 PACES = (
     Pace(host=0.88, gaps=0.5, kernels=0.975, link=0.96, graph_node_ns=200),
     Pace(host=1.12, gaps=2.0, kernels=1.015, link=1.06, graph_node_ns=1500),

@@ -55,7 +55,7 @@ WORTH_BATCHING_NS = 400_000  # jobs/interleaved-healthy
 # What the work needs
 
 KERNELS_PER_COPY_STREAM = 0.1  # scenes
-"""A stream is there to copy if it has at most this share of the GPU's kernels, and this many for each copy."""
+"""A copy stream's kernels number at most this share of both its own copies and the GPU's kernels."""
 CONVERSION_NS = 20_000  # scenes
 """A kernel this short, straight after an upload, converts the data and is a part of the upload."""
 SIGNIFICANT_COPY_NS = 20_000  # pairs/encoder-item-loader

@@ -86,7 +86,17 @@ def test_on_muddled_scenes(cli, save, seed):
         assert [sum(device["critical_path"].values()) for device in document["devices"]] == spans
         parts = {device["device"]: device["critical_path"] for device in document["devices"]}
         assert all(min(of_gpu.values(), default=1) > 0 for of_gpu in parts.values())
-        assert all(found["lost_ns"] == parts[found["device"]][found["cause"]] for found in document["findings"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_avoidable_time_is_at_least_what_any_one_fix_gains(cli, save, seed):
+    path = save(muddle(seed))
+    trace, labels = hipstream_trace.load(path), [cause.label for cause in AVOIDABLE]
+    tolerated = [warning["code"] for warning in trace.warnings]
+    for gpu in cli("explain", path, "--json").json["devices"]:
+        alone = trace.select(device=gpu["device"])
+        gains = [alone.predict(without=cause, ignore_warnings=tolerated)["gain_ns"] for cause in labels]
+        assert 0 < max(gains) <= sum(gpu["critical_path"].get(cause, 0) for cause in labels) < gpu["span_ns"]
 
 
 @pytest.mark.parametrize("seed", range(10))
