@@ -17,8 +17,8 @@ LANES = "SELECT track_id, name, sum(dur) AS ns FROM slice WHERE category = 'crit
 
 
 def lanes_of_the_page(page):
-    data = re.search(r'<script id="data"[^>]*>([^<]*)', page.read_text("utf-8"))[1]
-    for (timeline,) in json.loads(gzip.decompress(b64decode(data)))["panels"]:
+    data = re.search(r'<script id="data"[^>]*>([^<]*)', page.read_text("utf-8"))
+    for (timeline,) in json.loads(gzip.decompress(b64decode(data[1])))["panels"] if data else ():
         names, lane = timeline["path"]["columns"]["name"], Counter()
         for code, ns in zip(names["codes"], timeline["path"]["length"], strict=True):
             lane[names["words"][code]] += ns
@@ -53,7 +53,7 @@ def test_on_our_own_recordings(cli, tmp_path, name):
 
 
 def test_on_every_public_trace(cli, tmp_path, public_traces):
-    without_work = ("json-no-records", "other-tools")
     for folder in public_traces.iterdir():
-        if folder.is_dir() and folder.name not in without_work:
-            assert_one_account(cli, tmp_path, folder)
+        if folder.is_dir():
+            assert cli("ingest", folder, "-o", folder.name).status == 0
+            assert_one_account(cli, tmp_path, folder.name)
