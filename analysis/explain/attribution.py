@@ -7,6 +7,7 @@ have run beside a copy, but for a synchronize, has the activity `compute` and th
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,9 @@ class Activity:
     part: Numbers
     leads_to: Numbers
 
-    def totals(self) -> Ints:
+    @cached_property
+    def by_part(self) -> Ints:
+        """The time in each of PARTS."""
         return totals(self.part, self.end - self.start, len(PARTS))
 
 

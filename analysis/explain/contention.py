@@ -17,7 +17,7 @@ def contention(ops: Operations) -> Contention | None:
     """Gives None unless some kernel, with one launch shape, ran both alone and beside others."""
     everything = Intervals.ungrouped(ops.start, ops.end)
     moments, length = everything.moments(), ops.end - ops.start
-    company = moments.integrals(moments.load(np.ones(len(ops), np.int64))) / length.clip(1)
+    company = moments.means(moments.load(np.ones(len(ops), np.int64)))
     code, names = ops.names()
     kind, first = groups(code, ops.workgroups, ops.column("workgroup_size"))
     compute, chosen = (ops.category == COMPUTE) & (length > 0), ops.occurrence != NONE

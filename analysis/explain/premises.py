@@ -33,7 +33,7 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
     if graph.work.selected[graph.collectives.op].any():
         but = f", but for the waits for {scenarios.culprit.name}" if scenarios.culprit else ""
         said.append(f"Each rank is replayed alone, and waits for the other ranks as long as it did{but}.")
-    unknown = max(int(scenarios.activity(device).totals()[Cause.UNKNOWN]) for device in scenarios.devices)
+    unknown = max(int(scenarios.activity(device).by_part[Cause.UNKNOWN]) for device in scenarios.devices)
     if unknown > thresholds.SMALLEST_FINDING * scenarios.recorded.wall_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay as they are.")
     return said
@@ -41,7 +41,7 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
 
 def _is_host_bound(scenarios: Scenarios, changes: Changes) -> bool:
     """Whether the host has a large part of the critical path, before the changes or after them."""
-    paths = scenarios.activity(scenarios.slowest_device(changes)).totals(), scenarios.outcome(changes).path_lengths
+    paths = scenarios.activity(scenarios.slowest_device(changes)).by_part, scenarios.outcome(changes).path_lengths
     return any(
         parts[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() > thresholds.HOST_BOUND * parts.sum() for parts in paths
     )

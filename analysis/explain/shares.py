@@ -79,14 +79,14 @@ def _after_the_fixes(scenarios: Scenarios, device: int, removed: list[Cause]) ->
     """Returns how much of each recorded row stays on the path, and the time that each cause still has there."""
     fixed, crowded_out = _fixed_path(scenarios.schedule(without(removed)), device)
     recorded = scenarios.activity(device)
-    return left_after_fixes(recorded, fixed), _remaining(fixed.by_part, recorded.totals()) | crowded_out
+    return left_after_fixes(recorded, fixed), _remaining(fixed.by_part, recorded.by_part) | crowded_out
 
 
 def _fixed_path(fixed: Schedule, device: int) -> tuple[PathTotals, dict[Cause, int]]:
     """Sums the path of the fixed program. Also returns the work that is on it only because it queued for a resource."""
     path = critical_path(fixed, device)
     activity, crowded_out = find_activity(path, fixed.timing, device), {}
-    sums = PathTotals(activity.totals(), totals(activity.node, activity.end - activity.start, len(fixed.time)))
+    sums = PathTotals(activity.by_part, totals(activity.node, activity.end - activity.start, len(fixed.time)))
     running = sums.by_part[WORK:].copy()
     for cause, on_link in _CROWDING.items():
         running -= (lost := np.minimum(_crowded_out(fixed, path.queued, on_link=on_link), running))

@@ -16,27 +16,15 @@ from hipstream_trace.analysis.graph.infer.host_time import measure_host_time
 from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.infer.waits import find_waits
 from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model.columns import pick_mask
 from hipstream_trace.analysis.model.gpus import host_link_bandwidth
 from hipstream_trace.analysis.model.view import View
 
 
 def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it is frozen
     """The view must have work in it."""
-    return _build(Trace(view), sharing)
-
-
-def with_sharing(graph: Graph, view: View, sharing: Sharing) -> Graph:
-    """What `build` gives with another sharing. Where that is the same, it is the graph itself."""
-    footprint = capacity.measure_footprints(graph.work, view.process, sharing)
-    if not np.array_equal(footprint, graph.resources.footprint):
-        return build(view, sharing)
-    if graph.context.duplex_seen or not capacity.has_two_way_link(graph.work):
-        return graph
-    return replace(graph, resources=capacity.measure_resources(graph.work, footprint, sharing.duplex))
-
-
-def _build(trace: Trace, sharing: Sharing) -> Graph:
-    view, waits = trace.view, find_waits(trace)
+    trace = Trace(view)
+    waits = find_waits(trace)
     footprint = capacity.measure_footprints(trace.work, view.process, sharing)
     room = capacity.measure_room(trace.work, footprint)
     dependencies, crowded = find_dependencies(trace, waits, room)
@@ -46,7 +34,7 @@ def _build(trace: Trace, sharing: Sharing) -> Graph:
 
     calls, origin_ns = trace.calls, int(trace.calls.start[:1].min(initial=work.start.min()))
     host = measure_host_time(trace, waits, Nodes(len(work), len(calls)), origin_ns)
-    blocking = np.append(waits.for_own_copy, False)[calls.of_op]
+    blocking = pick_mask(waits.for_own_copy, calls.of_op)
     fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, origin_ns)
     duplex = capacity.measure_duplex(work) if trace.platform.tracer.shows_link_contention else 0
     context = Context(
@@ -77,6 +65,16 @@ def _build(trace: Trace, sharing: Sharing) -> Graph:
         pause_ns=host.pause_ns,
     )
     return graph.with_wait_edges().with_dependencies(dependencies)
+
+
+def with_sharing(graph: Graph, view: View, sharing: Sharing) -> Graph:
+    """What `build` gives with another sharing. Where that is the same, it is the graph itself."""
+    footprint = capacity.measure_footprints(graph.work, view.process, sharing)
+    if not np.array_equal(footprint, graph.resources.footprint):
+        return build(view, sharing)
+    if graph.context.duplex_seen or not capacity.has_two_way_link(graph.work):
+        return graph
+    return replace(graph, resources=capacity.measure_resources(graph.work, footprint, sharing.duplex))
 
 
 def _starting_after_their_dependencies(work: Work, dependencies: Dependencies) -> Work:

@@ -134,6 +134,10 @@ class Work:
     def last_ended(self, group: Ints, asked_group: Ints, time: Ints) -> Ints:
         return latest(group, self.end, asked_group, time)
 
+    def last_ended_anywhere(self, time: Ints) -> Ints:
+        """For each time, the operation on any GPU that ended last by then, or NONE."""
+        return self.last_ended(np.zeros(len(self), np.int64), np.zeros(len(time), np.int64), time)
+
     def feeds(self, before: Ints, after: Ints) -> Mask:
         """Guesses whether `after` needs the result of `before`. An upload feeds a kernel, and a kernel a download. A
         collective, a memset or a copy within the GPU needs the work before it, and feeds the work after it."""

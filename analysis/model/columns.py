@@ -162,6 +162,11 @@ def pick(values: Ints, rows: Ints) -> Ints:
     return picked
 
 
+def pick_mask(mask: Mask, rows: Numbers) -> Mask:
+    """mask[rows], with False where the row is NONE."""
+    return np.append(mask, False)[rows]
+
+
 def lookup(keys: Ints, wanted: Ints) -> Ints:
     """The first row of `keys` that holds each wanted key. NONE is no key."""
     if not len(keys):

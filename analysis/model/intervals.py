@@ -10,6 +10,7 @@ from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
     Mask,
+    Shares,
     Table,
     at,
     blocks,
@@ -376,6 +377,10 @@ class Moments:
         area[1:] *= level[:-1]
         np.cumsum(area, out=area)
         return blockwise(lambda start, end: area[end] - area[start], self.of_start, self.of_end)
+
+    def means(self, load: Ints) -> Shares:
+        """The mean of the load over each interval."""
+        return np.asarray(self.integrals(load) / (self.time[self.of_end] - self.time[self.of_start]).clip(1))
 
 
 def during(table: Table, chosen: Mask) -> Intervals:

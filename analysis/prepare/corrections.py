@@ -3,7 +3,7 @@
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, groups, ints, lookup, matches, maxima, pick
+from hipstream_trace.analysis.model.columns import NONE, groups, ints, lookup, matches, maxima, pick, pick_mask
 from hipstream_trace.analysis.model.schema import Recording, with_columns
 from hipstream_trace.analysis.model.selection import FOREVER
 
@@ -45,7 +45,7 @@ def separate_threads_streams(recording: Recording) -> None:
         return
     call, stream = ints(operations["call_id"]), ints(operations["stream"])
     handle, of_calls, thread = (ints(calls[name]) for name in ("stream_handle", "stream", "thread"))
-    moved = np.append(own & (handle != api_names.LEGACY_STREAM), False)[call] & (stream == 0)
+    moved = pick_mask(own & (handle != api_names.LEGACY_STREAM), call) & (stream == 0)
     own &= (handle == 0) | np.isin(np.arange(len(calls)), call[moved])
     named = np.flatnonzero((handle == api_names.PER_THREAD_STREAM) & (of_calls > 0))
     known = pick(of_calls[named], lookup(thread[named], thread))

@@ -16,6 +16,7 @@ from hipstream_trace.analysis.model.columns import (
     matches,
     per_label,
     pick,
+    pick_mask,
     text,
 )
 from hipstream_trace.analysis.model.schema import CATEGORIES, COPY, D2D, DIRECTIONS, MEMSET, OTHER, Process, Recording
@@ -110,7 +111,7 @@ def _operations(database: Database, work: dict[str, Ints], kinds: Column, host: 
     alone = np.bincount(call + 1)[call + 1] == 1
     launch = np.where(alone & (category == NONE), lookup(launches["api_ptr_id"], api), NONE)
     sizes = [pick(launches[axis], launch) for axis in _SHAPE.split()]
-    in_items = np.append(matches(host["name"], api_names.GRID_IN_WORK_ITEMS.match), False)[call] | from_sdk
+    in_items = pick_mask(matches(host["name"], api_names.GRID_IN_WORK_ITEMS.match), call) | from_sdk
     grid = [np.where(in_items, size, size * group.clip(0)) for size, group in zip(sizes[:3], sizes[3:], strict=True)]
 
     copies = database.numbers("rocpd_copyapi", "api_ptr_id", "size kind")

@@ -17,7 +17,7 @@ from hipstream_trace.analysis.graph.edits.moves import on_streams
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.changes import Changes
-from hipstream_trace.analysis.model.columns import NONE, Mask
+from hipstream_trace.analysis.model.columns import NONE, Mask, pick_mask
 from hipstream_trace.analysis.model.schema import H2D
 from hipstream_trace.analysis.prepare.roles import Role, role_of
 
@@ -37,7 +37,7 @@ def _moved_to_their_kernels(graph: Graph) -> Graph:
     """A synchronous copy uses the null stream. Its asynchronous form takes the stream of the kernel that it serves."""
     work = graph.work
     moved = graph.blocking_copies & work.selected & work.on_copy_stream & work.on_null_stream
-    moved &= np.append(before_more_work(graph), False)[graph.calls.of_op] | (work.engine == H2D)
+    moved &= pick_mask(before_more_work(graph), graph.calls.of_op) | (work.engine == H2D)
     if not moved.any():
         return graph
     edges = graph.edges[Kind.NULL_STREAM]

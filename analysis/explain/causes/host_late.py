@@ -1,12 +1,10 @@
 """The host had not issued the work yet, and was not blocked: it was busy launching, or busy elsewhere."""
 
-from dataclasses import replace
-
 from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
 from hipstream_trace.analysis.explain.instances import of_activity
 from hipstream_trace.analysis.graph.assumptions import Scenario
-from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.edits.host import with_shorter_pauses
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
@@ -16,9 +14,7 @@ from hipstream_trace.analysis.prepare.roles import Role, role_of
 
 
 def _without_pauses(graph: Graph, _: Scenario) -> Graph:
-    removed_ns = graph.pause_ns * graph.calls.amid_selection
-    graph = graph.with_lags(Kind.BETWEEN_CALLS, graph.edges[Kind.BETWEEN_CALLS].lag_ns - removed_ns)
-    return replace(graph, pause_ns=graph.pause_ns - removed_ns)
+    return with_shorter_pauses(graph, graph.pause_ns * graph.calls.amid_selection)
 
 
 def _remedy(case: Case) -> str:

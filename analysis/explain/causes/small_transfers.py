@@ -14,7 +14,7 @@ from hipstream_trace.analysis.graph.edits.link_bandwidth import effort_of_bytes
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, pick_mask
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.neighbours import previous
 from hipstream_trace.analysis.model.schema import COMM, COPY
@@ -56,7 +56,7 @@ def _batched(graph: Graph, scenario: Scenario) -> Graph:
     only_waits = graph.collectives.op[graph.collectives.tiny]
     payload[only_waits] = (effort - WHOLE * _transfer_ns(graph))[only_waits].clip(0)
     # A copy that blocks for its bytes still does.
-    blocks_for_bytes = np.append(payload > WHOLE * thresholds.SIGNIFICANT_COPY_NS, False)[calls.last_op] & graph.waiting
+    blocks_for_bytes = pick_mask(payload > WHOLE * thresholds.SIGNIFICANT_COPY_NS, calls.last_op) & graph.waiting
     graph = without_calls(graph, before=among(first + 1, last + 1), inside=among(first, last) & ~blocks_for_bytes)
     resources = graph.resources._replace(effort=np.where(joined, np.minimum(payload, effort), effort))
     return replace(graph.with_gaps(graph.gap_ns * ~joined), resources=resources, delay_ns=graph.delay_ns * ~joined)

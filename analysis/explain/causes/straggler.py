@@ -1,7 +1,5 @@
 """Another rank came late to a collective."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hipstream_trace.analysis.explain.case import Case
@@ -10,6 +8,7 @@ from hipstream_trace.analysis.explain.instances import of_collectives
 from hipstream_trace.analysis.graph.assumptions import Scenario
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.edits.durations import scaled, with_shorter_collectives
+from hipstream_trace.analysis.graph.edits.host import with_shorter_pauses
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.changes import Changes
@@ -46,8 +45,7 @@ def _hurried(graph: Graph, ns: int) -> Graph:
     pauses, rest = graph.pause_ns * amid, (between.lag_ns - between.overhead_ns - graph.pause_ns).clip(0) * amid
     of_pauses = np.asarray(pauses * min(ns / max(pauses.sum(), 1), 1), np.int64)
     of_rest = np.asarray(rest * min(max(ns - pauses.sum(), 0) / max(rest.sum(), 1), 1), np.int64)
-    graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns - of_pauses - of_rest)
-    return replace(graph, pause_ns=graph.pause_ns - of_pauses)
+    return with_shorter_pauses(graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns - of_rest), of_pauses)
 
 
 def _summary(case: Case) -> str:

@@ -8,7 +8,7 @@ from hipstream_trace.analysis.graph.edits import WhatIf, parse_flag
 from hipstream_trace.analysis.graph.edits.host import launches_selected, without_calls
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, totals
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, pick_mask, totals
 from hipstream_trace.analysis.prepare.roles import Role
 
 
@@ -22,7 +22,7 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
 
     graph = without_calls(graph, before=absorbed, inside=absorbed)
     lag_ns = np.where(launches_a_run, np.minimum(launch_ns, eager_ns), graph.edges[Kind.IN_CALL].lag_ns)
-    in_graph = np.append(absorbed, False)[calls.of_op]
+    in_graph = pick_mask(absorbed, calls.of_op)
     latency_ns = np.where(in_graph, graph.usual.latency_ns, graph.edges[Kind.LAUNCH].lag_ns)
     gap_ns = np.where(in_graph & ~graph.work.on_link, graph.gap_ns.clip(max=thresholds.GRAPH_GAP_NS), graph.gap_ns)
     return graph.with_lags(Kind.IN_CALL, lag_ns).with_lags(Kind.LAUNCH, latency_ns).with_gaps(gap_ns)

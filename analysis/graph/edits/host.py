@@ -7,12 +7,12 @@ import numpy as np
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import Mask
+from hipstream_trace.analysis.model.columns import Ints, Mask, pick_mask
 from hipstream_trace.analysis.model.schema import H2D
 
 
 def launches_selected(graph: Graph) -> Mask:
-    return np.asarray(np.append(graph.work.selected, False)[graph.calls.last_op])
+    return pick_mask(graph.work.selected, graph.calls.last_op)
 
 
 def before_more_work(graph: Graph) -> Mask:
@@ -36,7 +36,7 @@ def unblocked(graph: Graph, cause: Cause) -> Graph:
     lag_ns, rows = inside.lag_ns.copy(), np.flatnonzero(freed)
     lag_ns[rows] = inside.tracer_ns[rows] + inside.warm_up_ns[rows] + usual.call_ns * graph.calls.launches[rows]
     graph = graph.without_waits(freed).with_lags(Kind.IN_CALL, lag_ns)
-    if not (copies := graph.blocking_copies & np.append(freed, False)[graph.calls.of_op]).any():
+    if not (copies := graph.blocking_copies & pick_mask(freed, graph.calls.of_op)).any():
         return graph
     launches = graph.edges[Kind.LAUNCH]
     launches = replace(
@@ -46,6 +46,12 @@ def unblocked(graph: Graph, cause: Cause) -> Graph:
         cause=np.where(copies, np.int8(Cause.HOST_LATE), launches.cause),
     )
     return graph.with_edges(Kind.LAUNCH, launches).with_gaps(np.where(copies, usual.gap_ns, graph.gap_ns))
+
+
+def with_shorter_pauses(graph: Graph, cut_ns: Ints) -> Graph:
+    """Takes that much off the pause before each call."""
+    graph = graph.with_lags(Kind.BETWEEN_CALLS, graph.edges[Kind.BETWEEN_CALLS].lag_ns - cut_ns)
+    return replace(graph, pause_ns=graph.pause_ns - cut_ns)
 
 
 def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:

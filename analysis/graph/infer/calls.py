@@ -70,7 +70,7 @@ def _with_polling_joined(calls: Calls) -> Calls:
     first, last = np.flatnonzero(is_query & ~repeats), np.flatnonzero(is_query & ~(repeats[after] & (after != NONE)))
     first, last = (rows[np.argsort(calls.thread[rows], kind="stable")] for rows in (first, last))
     asked_before, answered = calls.start[calls.before[last]], calls.end[last]
-    ended = pick(work.end, work.last_ended(np.zeros(len(work), np.int64), np.zeros(len(last), np.int64), answered))
+    ended = pick(work.end, work.last_ended_anywhere(answered))
     steady = 2 * (calls.start[last] - asked_before) <= answered - calls.start[first]
     polled = repeats[last] & steady & (ended >= asked_before - thresholds.HANDOVER_NS)
     end, kept = calls.end.copy(), ~is_query

@@ -83,11 +83,6 @@ def _resource_of(work: Work) -> Ints:
     return groups(work.device, np.select([~work.on_link, work.engine == UNKNOWN_LINK], [0, 1], 2))[0]
 
 
-def _mean(work: Work, moments: Moments, load: Ints) -> Shares:
-    """The mean load over each operation's time."""
-    return np.asarray(moments.integrals(load) / work.length.clip(1))
-
-
 def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
     cus = np.array([process.gpu(device).cu_count or np.inf for device in work.device[groups(work.gpu)[1]].tolist()])
     # The share is squared, because a few workgroups say little, while libraries size their kernels to take every CU.
@@ -100,19 +95,19 @@ def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
     beside = wide = reach * WHOLE >= full_load()
     if wide.any():
         moments = Intervals(_resource_of(work), work.start, work.end).moments()
-        beside = _mean(work, moments, moments.load(wide.astype(np.int64))) - 1 > full_load() / WHOLE
+        beside = moments.means(moments.load(wide.astype(np.int64))) - 1 > full_load() / WHOLE
     had_room = 2 * np.bincount(work.shape, beside) > np.bincount(work.shape)
     return np.asarray(np.maximum(work.load, reach * ~had_room[work.shape]))
 
 
 def _as_contended(work: Work, moments: Moments, running: Ints, footprint: Ints) -> Ints:
     """Where a kernel ran both alone and beside others, its demand is what explains the difference."""
-    company = _mean(work, moments, running)
+    company = moments.means(running)
     alone, beside = company < thresholds.ALONE_BELOW, company > thresholds.IN_COMPANY_ABOVE
     if not beside.any():
         return footprint
     alone_ns, beside_ns = (typical_by(work.shape, work.length, rows) for rows in (alone, beside))
-    load = np.bincount(work.shape, _mean(work, moments, moments.load(footprint)) * beside)
+    load = np.bincount(work.shape, moments.means(moments.load(footprint)) * beside)
     load = load / np.bincount(work.shape, beside).clip(1)
     # A collective's time depends on the other ranks, and says nothing of its company.
     both = (alone_ns > 0) & (beside_ns > 0) & (np.bincount(work.shape, work.category == COMM) == 0)

@@ -130,8 +130,8 @@ def _by_order(trace: Trace, chosen: Ints) -> list[Dependencies]:
 
 def _just_ended(trace: Trace, waiter: Ints, time: Ints) -> Ints:
     """The last work to end before each waiter, if an event marked it: it was its stream's last at some record."""
-    work, nowhere, records = trace.work, np.zeros(len(trace.work), np.int64), trace.records.time
-    ended = work.last_ended(nowhere, nowhere[waiter], work.start[waiter] + SKEW_NS)
+    work, records = trace.work, trace.records.time
+    ended = work.last_ended_anywhere(work.start[waiter] + SKEW_NS)
     marked_at, successor = np.append(records, -NEVER)[search(records, work.launched[ended])], work.after[ended]
     marked = (marked_at <= time) & ((successor == NONE) | (work.launched[successor] > marked_at))
     return np.where(marked & (work.end[ended] > work.launched[waiter]), ended, NONE)

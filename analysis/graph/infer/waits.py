@@ -8,7 +8,7 @@ from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.waits import Waits, could_have_waited
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, minima, pick, take_ints
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, minima, pick, pick_mask, take_ints
 from hipstream_trace.analysis.model.neighbours import nearest
 from hipstream_trace.analysis.model.schema import H2D
 from hipstream_trace.analysis.prepare.roles import Role
@@ -23,7 +23,7 @@ def find_waits(trace: Trace) -> Waits:
     seen, ended = _seen_waiting(calls, np.flatnonzero((slow | explicit) & ~explained), explicit)
     op[seen] = ended
 
-    sure = ~calls.having(Role.IS_ASYNCHRONOUS) | np.append(work.pinned == 0, False)[calls.last_op]
+    sure = ~calls.having(Role.IS_ASYNCHRONOUS) | pick_mask(work.pinned == 0, calls.last_op)
     for_own_copy, returns_early = _waiting_for_own_copy(
         calls, np.flatnonzero(copies & calls.launches & (sure | slow)), sure
     )
@@ -87,7 +87,7 @@ def _gpu_was_drained(calls: Calls, chosen: Ints, last_launch: Ints) -> Mask:
 def _seen_waiting(calls: Calls, chosen: Ints, explicit: Mask) -> tuple[Ints, Ints]:
     """A slow call of any name that returns as some work ends has waited for it. Gives those calls, and the work."""
     work = calls.work
-    ended = work.last_ended(np.zeros(len(work), np.int64), np.zeros(len(chosen), np.int64), calls.end[chosen])
+    ended = work.last_ended_anywhere(calls.end[chosen])
     during = pick(work.end, ended) > calls.start[chosen]
     chosen, ended = chosen[during], ended[during]
     seen = (calls.of_op[ended] != chosen) & could_have_waited(calls, ended, chosen)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, coded, lookup, matches, pick, text
+from hipstream_trace.analysis.model.columns import NONE, coded, lookup, matches, pick, pick_mask, text
 from hipstream_trace.analysis.model.schema import D2D, D2H, DIRECTIONS, H2H, Gpu
 from hipstream_trace.analysis.readers.kineto.events import MEMCPY
 from hipstream_trace.analysis.readers.rocprof import Part
@@ -18,7 +18,7 @@ def corrected(operations: Part, calls: Part, *, from_sdk: bool) -> Part:
     direction = np.where((direction == D2D) & (asked != NONE), asked, direction)
 
     # A kernel's grid is copied from its call, and so is in work-items if that one's is.
-    in_items = np.append(matches(calls["name"], api_names.GRID_IN_WORK_ITEMS.match), False)[call]
+    in_items = pick_mask(matches(calls["name"], api_names.GRID_IN_WORK_ITEMS.match), call)
     own, size, of_call = operations["workgroups"], operations["workgroup_size"], pick(calls["workgroups"], call)
     converted = np.where((own == NONE) | (size == NONE), NONE, -(-own // size))
     operations = operations | {
