@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from hipstream_trace.errors import UsageError, suggestion
-from hipstream_trace.workloads import cu_mask, graph, launch, overlap, pitfalls, transpose
+from hipstream_trace.workloads import calibration, cu_mask, graph, launch, overlap, pitfalls, transpose
 from hipstream_trace.workloads.device import Device
 from hipstream_trace.workloads.outcome import Outcome
 
@@ -31,6 +31,8 @@ PITFALLS = Workload(
     "pitfalls", "each way to lose overlap, broken and fixed", pitfalls.Parameters, pitfalls.run, pitfalls.environment
 )
 WORKLOADS = {workload.name: workload for workload in (*CLASSICS, PITFALLS)}
+CALIBRATION = Workload("calibration", "what the tracer costs", calibration.Parameters, calibration.run)
+"""`run` and `record` start it themselves, so it is not listed."""
 
 
 def find(name: str) -> Workload:
