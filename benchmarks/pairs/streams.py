@@ -100,6 +100,20 @@ def branches(device, us=250, full=False, chained=False):
     return run
 
 
+def uneven(device, pause_us=0):
+    """Narrow kernels, each as long as its input makes it, dealt over four streams. The host pauses before each."""
+    lanes = [device.create_stream() for _ in range(4)]
+    lengths = np.random.default_rng(1).permutation(np.linspace(1400, 2200, 24))
+    kernels = [kernel(device, "spin", us, blocks=32) for us in lengths]
+
+    def run():
+        for number, launch in enumerate(kernels):
+            device.work_on_host(pause_us * 1000 * (1 + number % 2))
+            launch(lanes[number % len(lanes)])
+
+    return run
+
+
 def scatter(device, pieces=40):
     """Each round uploads 160 KB of records, piece by piece or at once, and runs a kernel on them."""
     stream, work = device.create_stream(), kernel(device, "spin", 250)
@@ -229,6 +243,8 @@ SIDES = {
     "branches-2-queues": (branches, {"queues": 2}),
     "branches-full": (branches, {"full": True}),
     "branches-full-chained": (branches, {"full": True, "chained": True}),
+    "uneven": (uneven, {}),
+    "uneven-pauses": (uneven, {"pause_us": 1300}),
     "scatter-pieces": (scatter, {}),
     "scatter-batched": (scatter, {"pieces": 1}),
     "roles": (roles, {}),

@@ -147,9 +147,9 @@ PROGRAMS = {
     "deit-empty-cache": lambda: Loop(
         timm_model("deit_base_patch16_224", depth=6), classified, pictures(224), 128, optimizer=adam
     ),
-    "bert-training": lambda: Loop(_bert(), language_loss, tokens(256), 48, source="host", optimizer=adam),
-    "bert-trainer": lambda: hugging_face_trainer(_bert(), tokens(256), 48),
-    "gpt2-trainer": lambda: hugging_face_trainer(_gpt2(), tokens(512), 16),
+    "bert-training": lambda: Loop(_bert(), language_loss, tokens(256), 112, source="host", optimizer=adam),
+    "bert-trainer": lambda: hugging_face_trainer(_bert(), tokens(256), 112),
+    "gpt2-trainer": lambda: hugging_face_trainer(_gpt2(), tokens(512), 32),
     "mixer-pageable": lambda: Loop(timm_model("mixer_b16_224"), best, pictures(224), 128, source="host"),
     "resnet26-loader": lambda: Loop(
         timm_model("resnet26"), classified, timm_photos(160), 48, source="loader", optimizer=sgd
@@ -165,8 +165,8 @@ PROGRAMS = {
     "vgg-scaler": lambda: WithScaler(vision_model("vgg11_bn"), classified, pictures(224), 96, optimizer=sgd),
     "resnet34-norms": lambda: WithNorms(vision_model("resnet34"), classified, pictures(224), 192, optimizer=sgd),
     "vit32-empty-cache": lambda: Loop(vision_model("vit_b_32"), classified, pictures(224), 256, optimizer=adam),
-    "wav2vec-training": lambda: Loop(speech_model(6), first_output, sound(48_000), 16, source="host", optimizer=adam),
-    "resnet18-lightning": lambda: lightning_trainer(vision_model("resnet18"), classified, pictures(224), 96),
+    "wav2vec-training": lambda: Loop(speech_model(6), first_output, sound(48_000), 48, source="host", optimizer=adam),
+    "resnet18-lightning": lambda: lightning_trainer(vision_model("resnet18"), classified, pictures(224), 256),
     "alexnet-lightning-loader": lambda: lightning_trainer(
         vision_model("alexnet"), classified, vision_photos(128), 32, loads=True
     ),
