@@ -3,9 +3,8 @@
 import numpy as np
 
 from hipstream_trace.analysis.explain.results import Contention, SlowedKernel
-from hipstream_trace.analysis.metrics.tally import Samples
-from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import NONE, Ints, groups
+from hipstream_trace.analysis.model.columns import NONE, groups, sizes
+from hipstream_trace.analysis.model.company import compare_company
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMPUTE
@@ -16,18 +15,17 @@ _MOST_SLOWED = 3
 def contention(ops: Operations) -> Contention | None:
     """Gives None unless some kernel, with one launch shape, ran both alone and beside others."""
     everything = Intervals.ungrouped(ops.start, ops.end)
-    moments, length = everything.moments(), ops.end - ops.start
-    company = moments.means(moments.load(np.ones(len(ops), np.int64)))
     code, names = ops.names()
     kind, first = groups(code, ops.workgroups, ops.column("workgroup_size"))
-    compute, chosen = (ops.category == COMPUTE) & (length > 0), ops.occurrence != NONE
-
-    def medians(rows: Ints) -> tuple[Ints, Ints]:
-        samples = Samples.of(kind[rows], length[rows])
-        return samples.percentile(50, len(first)), samples.counts(len(first))
-
-    alone, alone_count = medians(np.flatnonzero(compute & (company < thresholds.ALONE_BELOW)))
-    beside, beside_count = medians(np.flatnonzero(compute & chosen & (company > thresholds.IN_COMPANY_ABOVE)))
+    compute, chosen = (ops.category == COMPUTE) & (ops.end > ops.start), ops.occurrence != NONE
+    if not len(everything.beyond_the_first()):
+        return None
+    company = compare_company(everything, ops.lane, kind)
+    alone_count, beside_count = (
+        sizes(kind, len(first), compute & rows) for rows in (company.alone, company.beside & chosen)
+    )
+    alone = company.alone_ns
+    beside = np.where(company.is_clear, company.beside_ns, np.minimum(company.beside_ns, alone))
     both = np.flatnonzero((alone_count > 0) & (beside_count > 0))
     if not len(both):
         return None

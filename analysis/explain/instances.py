@@ -58,7 +58,7 @@ def of_blocking_calls(graph: Graph, device: int, cause: Cause) -> Instances:
     issued = np.where(follows == NONE, graph.calls.start[calls], graph.calls.end[follows]) + between.lag_ns[calls]
     # What a call takes before the span begins is no part of any loss.
     first = max(int(work.reported_start[work.measured & (work.device == device)].min()), graph.context.window[0])
-    length = returned - (issued + inside.tracer_ns[calls] + inside.warm_up_ns[calls]).clip(first)
+    length = returned - (issued + inside.overhead_ns[calls]).clip(first)
     op = _held_up_by(graph, device, calls, returned)
     return Instances(op, calls, np.full(len(op), NONE), length.clip(0), ~graph.waits.inferred[calls])[op != NONE]
 

@@ -24,6 +24,10 @@ def verdict(
         return f"{duration(avoidable)} {of_span} ({percent(avoidable / span)}) was lost to avoidable waits."
     if obstacles or unknown > thresholds.MOST_UNEXPLAINED * span:
         return f"Cannot tell what is avoidable: the trace leaves {duration(unknown)} {of_span} unexplained."
+    if (
+        untraced := sum(one.lost_ns for one in findings if one.cause == "not_traced")
+    ) > thresholds.MOST_UNEXPLAINED * span:
+        return f"Cannot tell what is avoidable: {duration(untraced)} {of_span} was not traced."
     if waited > thresholds.MOST_UNEXPLAINED * span:
         return f"Cannot tell what is avoidable: the ranks wait {duration(waited)} {of_span}, but for no one straggler."
     if idle := [device for device in devices if 2 * device.busy_ns < device.span_ns]:

@@ -14,6 +14,7 @@ from hipstream_trace.analysis.graph.infer.collectives import measure_collectives
 from hipstream_trace.analysis.graph.infer.dependencies import find_dependencies
 from hipstream_trace.analysis.graph.infer.host_time import measure_host_time
 from hipstream_trace.analysis.graph.infer.trace import Trace
+from hipstream_trace.analysis.graph.infer.unseen_work import behind_unseen_work
 from hipstream_trace.analysis.graph.infer.waits import find_waits
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model.columns import pick_mask
@@ -53,6 +54,7 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         usual=fit.usual,
         context=context,
         crowded=crowded,
+        behind_unseen_work=behind_unseen_work(trace, waits, fit.delay_ns),
         edges=host.edges | {Kind.LAUNCH: fit.launches, Kind.EARLY_START: fit.early_starts},
         resources=capacity.measure_resources(work, footprint, sharing.duplex if duplex is None else duplex),
         queues=fit.queues,

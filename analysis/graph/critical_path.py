@@ -21,8 +21,8 @@ WORK = len(Cause)
 
 @dataclass(frozen=True)
 class CriticalPath:
-    """Its pieces are in time order, and tile the GPU's span. The time before a node has up to three: the usual one,
-    then warm-up, and then the tracer's stall or an unexplained delay."""
+    """Its pieces are in time order, and tile the GPU's span. The time before a node may have several: the usual one,
+    paused tracing, warm-up, and then the tracer's time or an unexplained delay."""
 
     start: Ints
     end: Ints
@@ -49,10 +49,12 @@ def critical_path(schedule: Schedule, device: int) -> CriticalPath:
     delayed, stall_ns = np.flatnonzero(path.node < nodes.first_end)[delay_ns > 0], slow.tracer_ns[edge]
     # A delay in a queue is hidden by other work, as the wait for room is. Any other delay is a loss.
     in_queue = np.isin(path.node[delayed], path.queued)
+    unseen = schedule.graph.behind_unseen_work[path.node[delayed]]
     ends = [
+        _Ends(held, slow.overhead_ns[edge], Cause.NOT_TRACED, path.hideable[held]),
         _Ends(held, stall_ns + slow.warm_up_ns[edge], Cause.WARM_UP, path.hideable[held]),
         _Ends(held, stall_ns, Cause.PROFILER_OVERHEAD, path.hideable[held]),
-        _Ends(delayed, delay_ns[delay_ns > 0], Cause.UNKNOWN, in_queue),
+        _Ends(delayed, delay_ns[delay_ns > 0], np.where(unseen, Cause.NOT_TRACED, Cause.UNKNOWN), in_queue),
     ]
     return _with_ends_split_off(path, ends, schedule.time)
 
@@ -82,14 +84,14 @@ class _Ends(NamedTuple):
 
     piece: Ints
     ns: Ints
-    cause: Cause
+    cause: Cause | Ints
     hideable: Mask
 
 
 def _with_ends_split_off(path: CriticalPath, ends: list[_Ends], time: Ints) -> CriticalPath:
     """Two ends of one piece are given in time order."""
     piece, ns, hideable = (np.concatenate([getattr(end, name) for end in ends]) for name in ("piece", "ns", "hideable"))
-    cause = np.concatenate([np.full(len(end.piece), end.cause) for end in ends])
+    cause = np.concatenate([np.full(len(end.piece), end.cause, np.int8) for end in ends])
     order = np.argsort(piece, kind="stable")
     piece, after = piece[order], piece[order] + 1
     cut = (time[path.node[piece]] - ns[order]).clip(path.start[piece], path.end[piece])

@@ -50,6 +50,8 @@ class Edges:
     """The part of the lag in which the tracer stalled the host."""
     warm_up_ns: Ints
     """The part of the lag that went to loading code or starting a library."""
+    unseen_ns: Ints
+    """The part of the lag in which tracing was paused."""
 
     @staticmethod
     def of(
@@ -60,10 +62,11 @@ class Edges:
         inferred: Mask | bool = False,
         tracer_ns: Ints | int = 0,
         warm_up_ns: Ints | int = 0,
+        unseen_ns: Ints | int = 0,
     ) -> "Edges":
         """A single value stands for all the edges."""
-        columns = (source, target, lag_ns, cause, inferred, tracer_ns, warm_up_ns)
-        types = (np.int32, np.int32, np.int64, np.int8, np.bool_, np.int64, np.int64)
+        columns = (source, target, lag_ns, cause, inferred, tracer_ns, warm_up_ns, unseen_ns)
+        types = (np.int32, np.int32, np.int64, np.int8, np.bool_, np.int64, np.int64, np.int64)
         return Edges(
             *(
                 compact(np.broadcast_to(np.asarray(values, kind), len(source)))
@@ -83,5 +86,5 @@ class Edges:
 
     @property
     def overhead_ns(self) -> Ints:
-        """The stalls and warm-up in the lag, which no change shortens."""
-        return self.tracer_ns + self.warm_up_ns
+        """The parts of the lag that no change to the program shortens."""
+        return self.tracer_ns + self.warm_up_ns + self.unseen_ns

@@ -89,6 +89,8 @@ class Graph:
     context: Context
     crowded: Mask
     """True for an operation that was launched and had its stream free, but queued for compute units or a link."""
+    behind_unseen_work: Mask
+    """True for an operation whose delay was most likely work that was launched before the trace began."""
     # Edits change these:
     edges: Mapping[Kind, Edges]
     resources: Resources
@@ -159,6 +161,7 @@ class Graph:
             self.waits.inferred[call],
             inside.tracer_ns[call],
             inside.warm_up_ns[call],
+            inside.unseen_ns[call],
         )
         return self.with_edges(Kind.WAIT, edges)
 

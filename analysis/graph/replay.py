@@ -47,10 +47,10 @@ class Schedule:
         return np.concatenate([*parts, np.array([otherwise], parts[0].dtype)])[self.bound[nodes]]
 
     def binding_edges_with_overhead(self) -> Edges:
-        """The few edges that held their targets up, and have a stall or warm-up in their lags."""
+        """The edges that held their targets up, and have overhead in their lags."""
         found, first = [], 0
         for edges in map(self.graph.edges.__getitem__, Kind):
-            chosen = (edges.tracer_ns > 0) | (edges.warm_up_ns > 0)
+            chosen = edges.overhead_ns > 0
             chosen[chosen] = self.bound[edges.target[chosen]] == first + np.flatnonzero(chosen)
             found.append(edges[chosen])
             first += len(edges)

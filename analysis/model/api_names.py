@@ -31,6 +31,8 @@ STARTS_UP = re.compile(
     _PREFIX + r"(?:Init|\w*StreamCreate|ModuleLoad|Library|\w*Ctx(?:Create|Retain)|GraphInstantiate)"
 )
 LOADS_CODE = re.compile("(?:Function|Module) Loading|Driver Compiler")
+PAUSE_TRACING = re.compile(f"roctxProfilerPause|{_PREFIX}ProfilerStop")
+RESUME_TRACING = re.compile(f"roctxProfilerResume|{_PREFIX}ProfilerStart")
 SYNCHRONIZES_IMPLICITLY = re.compile(
     _PREFIX + r"(?!\w*Async)(?:Free|Malloc|MemFree|MemAlloc|(?:Mem)?Host(?:Free|Malloc|Alloc|Register|Unregister)"
     r"|Memset|StreamDestroy|DeviceReset|ModuleUnload)"

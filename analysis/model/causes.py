@@ -21,6 +21,7 @@ class Cause(IntEnum):
     DEVICE_FULL = auto()
     COPY_ENGINE = auto()
     PROFILER_OVERHEAD = auto()
+    NOT_TRACED = auto()
     UNKNOWN = auto()
     DISPATCH = auto()
     """The usual microseconds from one operation to the next. They are never a finding, and have no module."""

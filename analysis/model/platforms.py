@@ -34,9 +34,11 @@ class Tracer:
     """Whether a copy engine's work can appear on stream 0, whichever stream it was on. PyTorch's does on ROCm."""
     shows_link_contention: bool = True
     """Whether uploads and downloads can slow each other down. In the simulation they never do."""
+    starts_midway: bool = False
+    """Whether it is usually switched on while the program runs, so that earlier work may still be on the GPU."""
 
 
-PYTORCH_PROFILER = Tracer("PyTorch", files_copies_under_stream_0=True)
+PYTORCH_PROFILER = Tracer("PyTorch", files_copies_under_stream_0=True, starts_midway=True)
 SIMULATION = Tracer("simulation", shows_link_contention=False)
 TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, SIMULATION)}
 

@@ -25,6 +25,8 @@ class Role(IntFlag):
     TAKES_STREAM_FLAGS = auto()
     STARTS_UP = auto()
     LOADS_CODE = auto()
+    PAUSES_TRACING = auto()
+    RESUMES_TRACING = auto()
 
 
 _TESTS = {
@@ -42,6 +44,8 @@ _TESTS = {
     Role.TAKES_STREAM_FLAGS: api_names.TAKES_STREAM_FLAGS.search,
     Role.STARTS_UP: api_names.STARTS_UP.match,
     Role.LOADS_CODE: api_names.LOADS_CODE.search,
+    Role.PAUSES_TRACING: api_names.PAUSE_TRACING.match,
+    Role.RESUMES_TRACING: api_names.RESUME_TRACING.match,
 }
 Roles = NDArray[np.uint16]
 

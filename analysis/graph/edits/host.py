@@ -27,6 +27,8 @@ def blocked_in(graph: Graph, cause: Cause) -> Mask:
     blocks = (graph.waiting | graph.waits.allocates) & (graph.waits.cause == cause)
     if not blocks.any():
         return np.asarray(blocks)
+    # The work that ran while tracing was paused may need what the last wait before it was for.
+    blocks[graph.calls.follows[graph.edges[Kind.BETWEEN_CALLS].unseen_ns > 0]] = False
     return np.asarray(blocks & (launches_selected(graph) | (graph.calls.amid_selection & before_more_work(graph))))
 
 
@@ -34,7 +36,7 @@ def unblocked(graph: Graph, cause: Cause) -> Graph:
     """Makes the calls of that cause return at once. One that launches a copy then takes as long as any launch."""
     freed, inside, usual = blocked_in(graph, cause), graph.edges[Kind.IN_CALL], graph.usual
     lag_ns, rows = inside.lag_ns.copy(), np.flatnonzero(freed)
-    lag_ns[rows] = inside.tracer_ns[rows] + inside.warm_up_ns[rows] + usual.call_ns * graph.calls.launches[rows]
+    lag_ns[rows] = inside.overhead_ns[rows] + usual.call_ns * graph.calls.launches[rows]
     graph = graph.without_waits(freed).with_lags(Kind.IN_CALL, lag_ns)
     if not (copies := graph.blocking_copies & pick_mask(freed, graph.calls.of_op)).any():
         return graph

@@ -10,6 +10,7 @@ from hipstream_trace.analysis.graph.typical import typical_by
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import api_names, thresholds
 from hipstream_trace.analysis.model.columns import NEVER, Ints, Mask, Shares, groups, pick
+from hipstream_trace.analysis.model.company import compare_company
 from hipstream_trace.analysis.model.intervals import Intervals, Moments
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
 from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, Process
@@ -102,16 +103,15 @@ def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
 
 def _as_contended(work: Work, moments: Moments, running: Ints, footprint: Ints) -> Ints:
     """Where a kernel ran both alone and beside others, its demand is what explains the difference."""
-    company = moments.means(running)
-    alone, beside = company < thresholds.ALONE_BELOW, company > thresholds.IN_COMPANY_ABOVE
-    if not beside.any():
+    if running.max() <= 1:
         return footprint
-    alone_ns, beside_ns = (typical_by(work.shape, work.length, rows) for rows in (alone, beside))
+    company = compare_company(Intervals(_resource_of(work), work.start, work.end), work.stream, work.shape)
+    alone_ns, beside_ns, beside = company.alone_ns, company.beside_ns, company.beside
     load = np.bincount(work.shape, moments.means(moments.load(footprint)) * beside)
     load = load / np.bincount(work.shape, beside).clip(1)
     # A collective's time depends on the other ranks, and says nothing of its company.
     both = (alone_ns > 0) & (beside_ns > 0) & (np.bincount(work.shape, work.category == COMM) == 0)
     slowdown = beside_ns / alone_ns.clip(1)
     factor = np.where(both, slowdown * WHOLE / load.clip(1), 1)
-    factor = np.where(slowdown > thresholds.LEAST_SLOWDOWN, factor, factor.clip(max=1))
+    factor = np.where(company.is_clear & (slowdown > thresholds.LEAST_SLOWDOWN), factor, factor.clip(max=1))
     return np.asarray(np.ceil(footprint * factor[work.shape]).clip(1, WHOLE * WHOLE), np.int64)

@@ -9,14 +9,13 @@ from hipstream_trace.analysis.graph.edges import Edges, Kind
 from hipstream_trace.analysis.graph.graph import Nodes
 from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.infer.waits import first_starts
-from hipstream_trace.analysis.graph.typical import typical
+from hipstream_trace.analysis.graph.pauses import find_pauses
 from hipstream_trace.analysis.graph.waits import Waits, awaited
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, groups, labels, matches, maxima
-from hipstream_trace.analysis.model.intervals import Intervals, during
-from hipstream_trace.analysis.model.platforms import Framework
-from hipstream_trace.analysis.prepare.roles import Role, having
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, groups, labels, maxima
+from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.prepare.roles import Role
 
 
 @dataclass(frozen=True)
@@ -28,50 +27,27 @@ class HostTime:
     pause_ns: Ints
 
 
-class _Overhead:
-    """Finds the tracer's stalls and the warm-up in stretches of the host's time."""
-
-    def __init__(self, trace: Trace) -> None:
-        self._stalls = during(trace.table, matches(trace.table["domain"], "profiler".__eq__))
-        self._loading = during(trace.table, having(trace.roles, Role.LOADS_CODE))
-        self._either = Intervals.join([self._stalls, self._loading]).merged()
-
-    def within(
-        self, start: Ints, end: Ints, starting: Ints | None = None, longest: Ints | int = -NEVER
-    ) -> tuple[Ints, Ints]:
-        """The stall and the warm-up of each stretch. Warm-up is the loading of code that the tracer saw. In the
-        stretches that are `starting` something, it is also all the time beyond `longest`."""
-        stretches = Intervals.ungrouped(start, np.maximum(start, end))
-        stall, warm_up = np.zeros(len(start), np.int64), np.zeros(len(start), np.int64)
-        rows = np.flatnonzero(self._either.cover(stretches))
-        stall[rows], warm_up[rows] = self._stalls.cover(stretches[rows]), self._loading.cover(stretches[rows])
-        if starting is not None:
-            beyond = stretches.end[starting] - start[starting] - stall[starting] - longest
-            warm_up[starting] = np.maximum(warm_up[starting], beyond)
-        warm_up[rows] = np.minimum(warm_up[rows], stretches.end[rows] - start[rows] - stall[rows])
-        return stall, warm_up
-
-
 def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) -> HostTime:
-    calls, work, overhead, index = trace.calls, trace.work, _Overhead(trace), np.arange(len(trace.calls))
+    calls, work, overhead, index = trace.calls, trace.work, trace.overhead, np.arange(len(trace.calls))
     before_new_kernel, launches_new_work = _first_uses(trace)
 
-    # The first blocking copy of its kind may start something up, while the GPU is idle, before the copy begins.
-    copies = np.flatnonzero(waits.for_own_copy & launches_new_work)
+    # Before a blocking copy begins, the tracer may stall. The first of its kind may also start something up.
+    copies = np.flatnonzero(waits.for_own_copy)
     start = calls.start[copies]
     prepared = first_starts(calls, copies).clip(start, calls.end[copies])
     idle = Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(start, prepared)) == 0
-    preparing = overhead.within(start, np.where(idle, prepared, start), np.arange(len(copies)), thresholds.START_UP_NS)
+    first = np.flatnonzero(idle & launches_new_work[copies])
+    preparing = overhead.within(start, prepared, first, thresholds.START_UP_NS)
     issued = calls.start.copy()
     issued[copies] += sum(preparing)
 
     returned = np.where(calls.follows == NONE, calls.start, calls.end[calls.follows])
-    stall, warm_up = overhead.within(returned, calls.start)
-    pause_ns = _pauses(calls.start - returned - stall - warm_up, trace.platform.framework)
-    stall[copies] += preparing[0]
-    warm_up[copies] += preparing[1]
+    parts = overhead.within(returned, calls.start)
+    pause_ns = find_pauses(calls.start - returned - sum(parts), trace.platform.framework)
+    for part, before_copy in zip(parts, preparing, strict=True):
+        part[copies] += before_copy
     source = np.where(calls.follows == NONE, nodes.root, nodes.first_return + calls.follows)
-    between = Edges.of(source, nodes.first_call + index, issued - returned, Cause.HOST_LATE, False, stall, warm_up)
+    between = Edges.of(source, nodes.first_call + index, issued - returned, Cause.HOST_LATE, False, *parts)
 
     op, call = awaited(calls, waits, waits.waiting)
     released = maxima(call, np.where(waits.returns_early[call], work.start[op], work.end[op]), len(calls), least=NEVER)
@@ -101,19 +77,6 @@ def _along_threads(calls: Calls, nodes: Nodes, since_origin: Ints) -> Edges:
     source = np.append(np.full(len(first), nodes.root), nodes.first_return + calls.before[handed_over])
     lag_ns = np.append(since_origin[first], 0 * handed_over)
     return Edges.of(source, nodes.first_call + np.append(first, handed_over), lag_ns, Cause.HOST_LATE)
-
-
-def _pauses(free_ns: Ints, framework: Framework) -> Ints:
-    """The part of each time between calls that is a pause. Each rule sets in gradually, so that none is a cliff."""
-    middle, longest_usual = typical(free_ns, 0), thresholds.LONGEST_USUAL_GAP_NS
-    usual, long = min(middle, longest_usual), np.flatnonzero(free_ns > longest_usual)
-    threshold, pause_ns = max(thresholds.PAUSE_IN_USUAL_GAPS * usual, longest_usual), np.zeros(len(free_ns), np.int64)
-    pause = (free_ns[long] - usual) * (free_ns[long] / threshold - 1).clip(0, 1)
-    if not framework.has_dispatch_cost:  # then a long time before every launch is the program's own work
-        steady = np.clip((middle - longest_usual) / (thresholds.STEADY_PAUSE_NS - longest_usual), 0, 1)
-        pause += steady * (free_ns[long] * (free_ns[long] / longest_usual - 1).clip(0, 1) - pause)
-    pause_ns[long] = pause
-    return pause_ns
 
 
 def _first_uses(trace: Trace) -> tuple[Mask, Mask]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hipstream_trace.analysis.graph.infer.calls import read_calls
 from hipstream_trace.analysis.graph.infer.operations import read_work
+from hipstream_trace.analysis.graph.infer.overhead import Overhead
 from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
@@ -41,6 +42,7 @@ class Trace:
         self.work, self.operations = read_work(view)
         self.roles = roles_of(self.table["name"])
         """The roles of every call in the table."""
+        self.overhead = Overhead(self.table, self.roles)
         self.calls = read_calls(self.work, self.table, self.roles)
         self.records, self.event_waits = self._event_calls(Role.RECORDS_EVENT), self._event_calls(Role.WAITS_FOR_EVENT)
 

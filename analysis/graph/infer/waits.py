@@ -18,14 +18,17 @@ def find_waits(trace: Trace) -> Waits:
     work, calls = trace.work, trace.calls
     synchronizes, copies = calls.having(Role.SYNCHRONIZES), calls.having(Role.COPIES)
     explicit, slow = synchronizes | calls.having(Role.POLLS), calls.end - calls.start > thresholds.SLOW_CALL_NS
+    start, end = calls.start[slow], calls.end[slow]
+    slow[slow] = end - start - trace.overhead.stalled(start, end) > thresholds.SLOW_CALL_NS
     cause = np.select([explicit, copies], [Cause.HOST_SYNC, Cause.BLOCKING_COPY], Cause.IMPLICIT_SYNC).astype(np.int8)
     op, whole_gpu, explained = _by_role(trace)
     seen, ended = _seen_waiting(calls, np.flatnonzero((slow | explicit) & ~explained), explicit)
     op[seen] = ended
 
     sure = ~calls.having(Role.IS_ASYNCHRONOUS) | pick_mask(work.pinned == 0, calls.last_op)
+    may_block = sure | (slow & ~pick_mask(work.pinned == 1, calls.last_op)) | (slow & ~_stalled(trace))
     for_own_copy, returns_early = _waiting_for_own_copy(
-        calls, np.flatnonzero(copies & calls.launches & (sure | slow)), sure
+        calls, np.flatnonzero(copies & calls.launches & may_block), sure
     )
     op[for_own_copy] = calls.last_op[for_own_copy]
     if trace.platform.framework.synchronizes_after_upload:
@@ -34,6 +37,10 @@ def find_waits(trace: Trace) -> Waits:
     allocates = calls.having(Role.ALLOCATES) & ~calls.launches
     inferred = ~(explicit | allocates | (copies & sure))
     return Waits(op.astype(np.int32), whole_gpu, for_own_copy, returns_early, allocates, cause, inferred)
+
+
+def _stalled(trace: Trace) -> Mask:
+    return np.asarray(trace.overhead.stalled(trace.calls.start, trace.calls.end) > 0)
 
 
 def first_starts(calls: Calls, chosen: Ints) -> Ints:
