@@ -24,6 +24,7 @@ from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.model.changes import WHAT_IFS
 from hipstream_trace.analysis.model.columns import Table, text
 from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.tracer_costs import GivenTime
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.render.report import gather
 from hipstream_trace.analysis.results import Analysis, Result
@@ -131,14 +132,25 @@ class Trace:
         if not result:
             raise AssertionError(f"\n{result}")
 
-    def explain(self) -> list[dict[str, Any]]:
-        """The findings, largest loss first."""
-        return _as_dicts(explain(self._trace_set).findings)
+    def explain(
+        self, *, untraced_step: str | int | None = None, untraced_time: str | int | None = None, as_traced: bool = False
+    ) -> list[dict[str, Any]]:
+        """The findings, largest loss first. A time is text such as "31.6ms", or nanoseconds."""
+        return _as_dicts(explain(self._trace_set, GivenTime.parse(untraced_step, untraced_time, as_traced)).findings)
 
-    def predict(self, *, ignore_warnings: Iterable[str] = (), **changes: Any) -> dict[str, Any]:
+    def predict(
+        self,
+        *,
+        untraced_step: str | int | None = None,
+        untraced_time: str | int | None = None,
+        as_traced: bool = False,
+        ignore_warnings: Iterable[str] = (),
+        **changes: Any,
+    ) -> dict[str, Any]:
         """What `predict --json` prints. The keywords are that command's options, such as `without` and `speedup`. It
         raises TraceError if the trace cannot support a prediction."""
-        prediction = predict(self._trace_set, parse_changes(changes), warning_codes(ignore_warnings))
+        known = GivenTime.parse(untraced_step, untraced_time, as_traced)
+        prediction = predict(self._trace_set, parse_changes(changes), known, warning_codes(ignore_warnings))
         if prediction.reason:
             raise TraceError(f"this trace cannot support a prediction. {prediction.reason}")
         return _as_dicts([prediction])[0]

@@ -15,6 +15,7 @@ from hipstream_trace.errors import UsageError
 if TYPE_CHECKING:
     from hipstream_trace.analysis.gates.verdicts import Limits
     from hipstream_trace.analysis.model.selection import Selection
+    from hipstream_trace.analysis.model.tracer_costs import GivenTime
     from hipstream_trace.analysis.traces.pool import Pool
     from hipstream_trace.analysis.traces.trace_set import TraceSet
     from hipstream_trace.cli.recording.plan import Plan
@@ -121,6 +122,31 @@ class Scope:
             *(("comm", pattern) for pattern in self.comm or ()),
         ]
         return [word for name, value in pairs if value is not None for word in (f"--{name}", str(value))]
+
+
+@dataclass(frozen=True)
+class Timed:
+    untraced_step: Annotated[
+        str | None, Option(metavar="TIME", help="A step's time without the tracer, such as 31.6ms.")
+    ] = None
+    untraced_time: Annotated[
+        str | None, Option(metavar="TIME", help="The wall time of the selected work without the tracer.")
+    ] = None
+    as_traced: Annotated[bool, Option("--as-traced", help="Keep the tracer's cost in, to compare with a trace.")] = (
+        False
+    )
+
+    def known(self) -> "GivenTime":
+        from hipstream_trace.analysis.model.tracer_costs import GivenTime
+
+        return GivenTime.parse(self.untraced_step, self.untraced_time, self.as_traced)
+
+    def words(self) -> list[str]:
+        """The options as typed, for the next command."""
+        times = {"--untraced-step": self.untraced_step, "--untraced-time": self.untraced_time}
+        return [word for name, time in times.items() if time for word in (name, time)] + [
+            "--as-traced"
+        ] * self.as_traced
 
 
 @dataclass(frozen=True)

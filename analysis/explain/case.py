@@ -48,7 +48,7 @@ class Case:
 
     def gain_of(self, changes: Changes) -> int:
         """What other changes would gain on this GPU, or 0 if the trace cannot tell."""
-        span = self.scenarios.recorded.span_ns(self.device)
+        span = self.scenarios.baseline_span_ns(self.device)
         return span - self.scenarios.span_ns(changes, self.device) if self.trusted else 0
 
     def told(self, what: str, worst: str | None = None) -> str:

@@ -10,6 +10,7 @@ from hipstream_trace.analysis.explain.results import ExplainedDevice, Finding, L
 from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.explain.shares import account_for
 from hipstream_trace.analysis.explain.sites import find_sites
+from hipstream_trace.analysis.graph.assumptions import Cost
 from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
@@ -20,7 +21,7 @@ from hipstream_trace.analysis.model.work_kinds import KINDS
 def explain_device(scenarios: Scenarios, device: int, *, trusted: bool) -> tuple[ExplainedDevice, list[Finding]]:
     """Unless the trace is `trusted`, nothing is proven and no gain is given."""
     overview, gains = _overview(scenarios, device)
-    least = thresholds.SMALLEST_FINDING * overview.span_ns
+    least = thresholds.SMALLEST_FINDING * overview.baseline_ns
     lost = {cause: overview.critical_path.get(cause.label, 0) for cause in Cause}
     large = [cause for cause in Cause if lost[cause] > least and cause < Cause.DISPATCH]
     return overview, [
@@ -40,6 +41,7 @@ def _overview(scenarios: Scenarios, device: int) -> tuple[ExplainedDevice, dict[
         name=gpu.name,
         arch=gpu.arch,
         span_ns=scenarios.recorded.span_ns(device),
+        baseline_ns=scenarios.baseline_span_ns(device),
         critical_path={PARTS[part]: int(blamed[part]) for part in np.argsort(-blamed, kind="stable") if blamed[part]},
         limit=Limit(work=list(KINDS)[running.argmax()], ns=int(running.max())),
         contention=slowed,
@@ -63,13 +65,15 @@ def _finding(
     evidence, sites = evidence_of(graph, view, cause, found), find_sites(graph, view.recording, found, lost_ns)
     case = Case(scenarios, device, found, {item.role: item for item in evidence}, sites, lost_ns, gain_ns or 0, trusted)
     # The launches' own time gains nothing when the pauses go, and yet no other cause hides it.
-    removed_ns = graph.pause_ns.sum() if cause == Cause.HOST_LATE else lost_ns
+    removed_ns = scenarios.untraced.pause_ns.sum() if cause == Cause.HOST_LATE else lost_ns
     hidden = gain_ns is not None and 2 * gain_ns < lost_ns <= 2 * removed_ns
     own_gain = case.gain_ns if cause.avoidable and trusted else None
+    unsure_ns = scenarios.unchanged(Cost.LEAST).span_ns[device] - scenarios.unchanged(Cost.MOST).span_ns[device]
+    is_sure = trusted and unsure_ns <= thresholds.MOST_UNSURE * lost_ns
     return Finding(
         cause=cause.label,
         avoidable=cause.avoidable,
-        confidence="proven" if trusted and len(found) and found.proven[found.worst] else "likely",
+        confidence="proven" if is_sure and len(found) and found.proven[found.worst] else "likely",
         lost_ns=lost_ns,
         share_of_span=lost_ns / scenarios.recorded.span_ns(device),
         count=len(found),

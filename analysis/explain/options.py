@@ -23,7 +23,7 @@ def worth_making(scenarios: Scenarios, given: Changes) -> list[Changes]:
     """Each fix that gains alone, each pair that gains only together, and the best of all. Each part must pay."""
     fixes = [cause.label for cause in scenarios.removable]
     fixes += [] if scenarios.graph.calls.having(Role.LAUNCHES_GRAPH).any() else [_GRAPH]
-    least = thresholds.SMALLEST_FINDING * scenarios.recorded.wall_ns
+    least = thresholds.SMALLEST_FINDING * scenarios.baseline_ns
 
     def changes(chosen: tuple[str, ...]) -> Changes:
         causes = tuple(fix for fix in chosen if fix != _GRAPH)
@@ -45,7 +45,7 @@ def worth_making(scenarios: Scenarios, given: Changes) -> list[Changes]:
     return found + _more_streams(scenarios, changes(less(best, Cause.SINGLE_STREAM.label)), found, least)
 
 
-def paying(options: list[Option], recorded_ns: int) -> list[Option]:
+def paying(options: list[Option], baseline_ns: int) -> list[Option]:
     """What pays for one process need not pay for the job."""
 
     def fixes(option: Option) -> set[str]:
@@ -55,7 +55,7 @@ def paying(options: list[Option], recorded_ns: int) -> list[Option]:
     def adds(option: Option) -> int:
         return option.gain_ns - max([0, *(other.gain_ns for other in options if fixes(other) < fixes(option))])
 
-    return [option for option in options if adds(option) > thresholds.SMALLEST_FINDING * recorded_ns]
+    return [option for option in options if adds(option) > thresholds.SMALLEST_FINDING * baseline_ns]
 
 
 def _more_streams(scenarios: Scenarios, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
@@ -82,7 +82,7 @@ def _one_more_fix(scenarios: Scenarios, changes: Changes) -> dict[str, Changes]:
 
 
 def limit_after(scenarios: Scenarios, changes: Changes) -> PredictedLimit:
-    parts, wall = scenarios.outcome(changes).path_lengths, scenarios.wall_ns(changes)
+    parts, wall = scenarios.path_lengths(changes), scenarios.wall_ns(changes)
     largest = WORK + int(parts[WORK:].argmax())
     largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
     gains = {cause: wall - scenarios.wall_ns(more) for cause, more in _one_more_fix(scenarios, changes).items()}

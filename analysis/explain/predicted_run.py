@@ -15,6 +15,7 @@ from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Ints, Table, ints, lookup, pick, places_in
 from hipstream_trace.analysis.model.schema import PREDICTION, Recording
 from hipstream_trace.analysis.model.selection import Selection
+from hipstream_trace.analysis.model.tracer_costs import GivenTime
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.model.warnings import FAULTS
@@ -30,6 +31,7 @@ from hipstream_trace.analysis.traces.trace_set import RecordingSource, TraceSet
 class _PredictedSource:
     source: RecordingSource
     prediction: Prediction
+    known: GivenTime
     waiting: dict[str, Waiting]
 
     @property
@@ -48,27 +50,28 @@ class _PredictedSource:
         wanted = (recording for recording in self.source.read() if selection.wants(recording.process))
         views = (View(recording, selection, self.waiting.get(recording.process.source)) for recording in wanted)
         return [
-            _recording(view.recording, _replay(Scenarios(view), self.prediction), changes)
+            _recording(view.recording, _replay(view, self.prediction, self.known), changes)
             for view in views
             if len(view.rows)
         ]
 
 
-def _replay(scenarios: Scenarios, prediction: Prediction) -> Schedule:
+def _replay(view: View, prediction: Prediction, known: GivenTime) -> Schedule:
     """A rank keeps as much of its waits for a straggler that is still late as it takes to end with the job."""
-    alone, in_job, view = prediction.changes, scenarios.as_part_of_job(prediction.changes), scenarios.view
+    scenarios = Scenarios(view, known)
+    alone, in_job = prediction.changes, scenarios.as_part_of_job(prediction.changes)
     if in_job == alone or not view.waiting or (waits := scenarios.wall_ns(alone) - scenarios.wall_ns(in_job)) <= 0:
-        return scenarios.schedule(alone)
-    too_long = scenarios.wall_ns(alone) - (scenarios.recorded.wall_ns - (prediction.gain_ns or 0))
+        return scenarios.schedule(scenarios.paying_part(alone))
+    too_long = scenarios.wall_ns(alone) - (scenarios.baseline_ns - (prediction.gain_ns or 0))
     avoidable = np.asarray(view.waiting.avoidable_ns * min(max(too_long / waits, 0), 1), np.int64)
     partly_cured = View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))
-    return Scenarios(partly_cured).schedule(in_job)
+    return Scenarios(partly_cured, known).schedule(in_job)
 
 
-def write_predicted_run(trace_set: TraceSet, prediction: Prediction, directory: Path) -> None:
+def write_predicted_run(trace_set: TraceSet, prediction: Prediction, known: GivenTime, directory: Path) -> None:
     """Stores the selected work, and all that ran between its first operation and its last."""
     trace_set, _ = with_job(replace(trace_set, selection=prediction.selection))
-    sources = [_PredictedSource(source, prediction, waiting) for source, waiting in trace_set.with_waiting()]
+    sources = [_PredictedSource(source, prediction, known, waiting) for source, waiting in trace_set.with_waiting()]
     run = Run(backend=PREDICTION, command=["predict", *arguments(prediction.changes)], notes=prediction.assumptions)
     (directory / "raw").mkdir()
     write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)
@@ -88,7 +91,13 @@ def _recording(original: Recording, replay: Schedule, changes: Changes) -> Recor
 
     calls = _moved_calls(original.calls, replay)
     process = replace(
-        original.process, format=PREDICTION, simulated=True, warnings={}, records_read=0, records_not_used={}
+        original.process,
+        format=PREDICTION,
+        simulated=True,
+        warnings={},
+        records_read=0,
+        records_not_used={},
+        calibration=None,
     )
     recording = prepare(Recording(process, operations, calls, _moved_ranges(original.ranges, replay)))
     recording.messages = original.messages

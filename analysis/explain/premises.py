@@ -24,7 +24,7 @@ def premises(scenarios: Scenarios, changes: Changes) -> list[str]:
     said += blind_spots(scenarios)
     if any(support.missing_records(scenarios.view).values()):
         said.append("The work of the calls without a GPU record takes no time.")
-    return said + (support.tracers_cost(scenarios.view) if _is_host_bound(scenarios, changes) else [])
+    return said
 
 
 def blind_spots(scenarios: Scenarios) -> list[str]:
@@ -34,14 +34,6 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
         but = f", but for the waits for {scenarios.culprit.name}" if scenarios.culprit else ""
         said.append(f"Each rank is replayed alone, and waits for the other ranks as long as it did{but}.")
     unknown = max(int(scenarios.activity(device).by_part[Cause.UNKNOWN]) for device in scenarios.devices)
-    if unknown > thresholds.SMALLEST_FINDING * scenarios.recorded.wall_ns:
+    if unknown > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay as they are.")
     return said
-
-
-def _is_host_bound(scenarios: Scenarios, changes: Changes) -> bool:
-    """Whether the host has a large part of the critical path, before the changes or after them."""
-    paths = scenarios.activity(scenarios.slowest_device(changes)).by_part, scenarios.outcome(changes).path_lengths
-    return any(
-        parts[[Cause.HOST_LATE, Cause.PROFILER_OVERHEAD]].sum() > thresholds.HOST_BOUND * parts.sum() for parts in paths
-    )

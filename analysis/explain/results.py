@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.tracer_costs import Origin
 from hipstream_trace.analysis.results import About, Result, Straggler, TraceWarning
 
 
@@ -85,6 +86,8 @@ class ExplainedDevice(Result, frozen=True):
     name: str | None
     arch: str | None
     span_ns: int
+    baseline_ns: int
+    """The span without the tracer."""
     critical_path: dict[str, int]
     limit: Limit
     contention: Contention | None
@@ -92,7 +95,17 @@ class ExplainedDevice(Result, frozen=True):
     rank: int | None = None
 
 
-class Explanation(About, frozen=True):
+class AboutBaseline(About, frozen=True, kw_only=True):
+    """The wall time as recorded, and that of the unchanged program without the tracer. None if there is no telling."""
+
+    recorded_ns: int | None = None
+    baseline_ns: int | None = None
+    baseline_low_ns: int | None = None
+    baseline_high_ns: int | None = None
+    baseline_origin: Origin | None = None
+
+
+class Explanation(AboutBaseline, frozen=True, kw_only=True):
     verdict: str
     findings: list[Finding]
     devices: list[ExplainedDevice]
@@ -126,18 +139,18 @@ class Option(Result, frozen=True):
     assumptions: list[str]
 
 
-class Prediction(About, frozen=True, kw_only=True):
-    """The times are wall times under the same tracer, or None if the trace cannot tell or nothing was changed."""
+class Prediction(AboutBaseline, frozen=True, kw_only=True):
+    """The times are wall times, or None if the trace cannot tell or nothing was changed."""
 
     changes: Changes
     reason: str | None = None
     """Why the trace cannot tell."""
-    recorded_ns: int | None = None
     predicted_ns: int | None = None
     low_ns: int | None = None
     high_ns: int | None = None
     gain_ns: int | None = None
     recorded_step_time_ns: int | None = None
+    baseline_step_time_ns: int | None = None
     step_time_ns: int | None = None
     limit: PredictedLimit | None = None
     assumptions: list[str] = []

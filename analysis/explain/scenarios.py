@@ -1,17 +1,18 @@
 """One process's graph, with the replays that were asked of it and the bounds that they give."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from msgspec import structs
 
 from hipstream_trace.analysis.explain.attribution import Activity, find_activity
+from hipstream_trace.analysis.explain.baseline import find_baseline, with_steps
 from hipstream_trace.analysis.explain.causes import removal_of, rule_of
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.job_time import Standing
 from hipstream_trace.analysis.explain.what_ifs import edited
-from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Scenario
+from hipstream_trace.analysis.graph.assumptions import PACES, SHARINGS, Cost, Scenario
 from hipstream_trace.analysis.graph.build import build, with_sharing
 from hipstream_trace.analysis.graph.critical_path import critical_path
 from hipstream_trace.analysis.graph.graph import Graph
@@ -21,6 +22,7 @@ from hipstream_trace.analysis.metrics.tally import StepTimes
 from hipstream_trace.analysis.model.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Ints, at, distinct_rows
+from hipstream_trace.analysis.model.tracer_costs import NO_GIVEN_TIME, GivenTime
 from hipstream_trace.analysis.model.view import View
 
 
@@ -34,18 +36,10 @@ def _canonical(changes: Changes) -> Changes:
 
 
 @dataclass(frozen=True)
-class _Times:
+class Times:
     wall_ns: int
     span_ns: dict[int, int]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a prediction tells of a replay, beside its wall time."""
-
     steps: StepTimes
-    path_lengths: Ints
-    """The time in each of PARTS, on the GPU that takes longest."""
 
 
 class Scenarios:
@@ -54,14 +48,32 @@ class Scenarios:
     The view must have work in it.
     """
 
-    def __init__(self, view: View) -> None:
-        self.view, self.graph = view, build(view)
+    def __init__(self, view: View, known: GivenTime = NO_GIVEN_TIME) -> None:
+        self.view = view = with_steps(view, known)
+        self.graph = build(view)
+        self.baseline = find_baseline(view, self.graph, known)
+        self.untraced = self.baseline.of(self.graph)
+        """What every change starts from. With --as-traced, it is the recorded graph."""
         self.recorded, self.culprit = Timing.recorded(self.graph), self.graph.collectives.culprit
         device = at(view.column("device"), view.rows)
         self.devices: list[int] = device[distinct_rows(device)].tolist()
-        self._times: dict[Scenario, _Times] = {}
-        self._outcomes: dict[Changes, Outcome] = {}
-        self._keep_times(Scenario(), self.recorded)
+        self._times: dict[Scenario, Times] = {}
+        if self.untraced is not self.graph and self.baseline_ns > self.recorded.wall_ns:
+            # Earlier launches can make for a worse order, but no program needs a tracer to keep its time.
+            self.baseline, self.untraced = replace(self.baseline, cost=None, scales=(0, 0, 0)), self.graph
+        if self.untraced is self.graph:
+            self._keep_times(Scenario(), self.recorded)
+
+    @property
+    def baseline_ns(self) -> int:
+        return self.wall_ns(Changes())
+
+    def baseline_span_ns(self, device: int) -> int:
+        return self.span_ns(Changes(), device)
+
+    def unchanged(self, cost: Cost) -> Times:
+        """The times without the tracer, if it cost that much."""
+        return self._times_of(self.graph, Scenario(cost=cost))
 
     def activity(self, device: int) -> Activity:
         """The GPU's critical path in the recording."""
@@ -69,7 +81,7 @@ class Scenarios:
 
     @cached_property
     def _activities(self) -> dict[int, Activity]:
-        schedule = replay(self.graph)
+        schedule = replay(self.baseline.charged(self.graph))
         return {gpu: find_activity(critical_path(schedule, gpu), self.recorded, gpu) for gpu in self.devices}
 
     def instances(self, device: int, cause: Cause) -> Instances:
@@ -79,7 +91,7 @@ class Scenarios:
     def occurs(self, cause: Cause, beside: Changes) -> bool:
         """Tells whether an avoidable cause has anything to remove, given the other changes."""
         if occurs := removal_of(cause).occurs:
-            return occurs(self.graph, beside)
+            return occurs(self.untraced, beside)
         return any(len(self.instances(gpu, cause)) for gpu in self.devices)
 
     @cached_property
@@ -90,7 +102,7 @@ class Scenarios:
 
     @property
     def standing(self) -> Standing:
-        return Standing(self.recorded.wall_ns, straggles=bool(self.culprit and self.culprit.own))
+        return Standing(self.baseline_ns, straggles=bool(self.culprit and self.culprit.own))
 
     def walls_in_job(self) -> dict[str, int]:
         """Returns the wall time, as a part of the job, without each avoidable cause."""
@@ -103,20 +115,32 @@ class Scenarios:
             return changes
         return structs.replace(changes, without=tuple(dict.fromkeys([*changes.without, Cause.STRAGGLER.label])))
 
+    def paying_part(self, changes: Changes) -> Changes:
+        """Leaves out each removal that makes the replay slower. Work that is ready sooner can be served in a worse
+        order, but a program is free to keep the order that it had."""
+        while changes.without:
+            fewer = (tuple(other for other in changes.without if other != cause) for cause in changes.without)
+            best = min((structs.replace(changes, without=rest) for rest in (*fewer, ())), key=self.wall_ns)
+            if self.wall_ns(best) >= self.wall_ns(changes):
+                break
+            changes = best
+        return changes
+
     def schedule(self, changes: Changes) -> Schedule:
-        found = replay(edited(self.graph, scenario := Scenario(_canonical(changes))))
+        found = replay(edited(self.untraced, scenario := Scenario(_canonical(changes))))
         self._keep_times(scenario, found.timing)
         return found
 
     def slowest_device(self, changes: Changes) -> int:
         return max(self.devices, key=lambda device: self.span_ns(changes, device))
 
-    def outcome(self, changes: Changes) -> Outcome:
-        if (changes := _canonical(changes)) not in self._outcomes:
-            found = self.schedule(changes)
-            lengths = critical_path(found, self.slowest_device(changes)).lengths()
-            self._outcomes[changes] = Outcome(found.timing.step_times(), lengths)
-        return self._outcomes[changes]
+    def path_lengths(self, changes: Changes) -> Ints:
+        """The time in each of PARTS, on the GPU that takes longest."""
+        found = self.schedule(changes)
+        return critical_path(found, self.slowest_device(changes)).lengths()
+
+    def steps(self, changes: Changes) -> StepTimes:
+        return self._times_of(self.graph, Scenario(_canonical(changes))).steps
 
     def span_ns(self, changes: Changes, device: int) -> int:
         return self._times_of(self.graph, Scenario(_canonical(changes))).span_ns[device]
@@ -125,7 +149,8 @@ class Scenarios:
         return self._times_of(self.graph, Scenario(_canonical(changes))).wall_ns
 
     def bounds(self, asked: list[Changes]) -> list[tuple[int, int]]:
-        """Returns a low and a high wall time for each set of changes: the error from PACES plus that from SHARINGS.
+        """Returns a low and a high wall time for each set of changes: the error from PACES and the tracer's cost,
+        plus that from SHARINGS.
 
         It takes several sets of changes at once, because each other way of sharing needs the graph built again.
         """
@@ -139,18 +164,26 @@ class Scenarios:
 
         def extreme(choose: Callable[[list[int]], int], changes: Changes) -> int:
             middle = self.wall_ns(changes)
-            paced = [self._times_of(self.graph, Scenario(changes, pace)).wall_ns for pace in PACES]
+            paced = [
+                self._times_of(self.graph, Scenario(changes, pace, cost=cost)).wall_ns
+                for pace, cost in zip(PACES, (Cost.MOST, Cost.LEAST), strict=True)
+            ]
             return max(choose([middle, *paced]) + choose(shared[changes]) - middle, 0)
 
         return [(extreme(min, changes), extreme(max, changes)) for changes in asked]
 
-    def _times_of(self, graph: Graph, scenario: Scenario) -> _Times:
+    def _times_of(self, graph: Graph, scenario: Scenario) -> Times:
+        scenario = scenario._replace(cost=Cost.LIKELY) if self.baseline.is_exact else scenario
         if scenario not in self._times:
-            self._keep_times(scenario, replay(edited(graph, scenario)).timing)
+            is_usual = graph is self.graph and scenario.cost == Cost.LIKELY
+            start = self.untraced if is_usual else self.baseline.of(graph, scenario.cost)
+            self._keep_times(scenario, replay(edited(start, scenario)).timing)
         return self._times[scenario]
 
     def _keep_times(self, scenario: Scenario, timing: Timing) -> None:
-        self._times[scenario] = _Times(timing.wall_ns, {gpu: timing.span_ns(gpu) for gpu in self.devices})
+        self._times[scenario] = Times(
+            timing.wall_ns, {gpu: timing.span_ns(gpu) for gpu in self.devices}, timing.step_times()
+        )
 
 
 def _depends_on_sharing(changes: Changes) -> bool:

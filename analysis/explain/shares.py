@@ -36,6 +36,7 @@ def account_for(scenarios: Scenarios, device: int) -> Account:
     """Replays the GPU without each cause to learn how much time it lost, and then finds that time on the path."""
     gains, shares, best = _shares_of_the_gain(scenarios, device)
     staying_ns, lost_ns = _after_the_fixes(scenarios, device, best)
+    shares[Cause.PROFILER_OVERHEAD] = max(scenarios.recorded.span_ns(device) - scenarios.baseline_span_ns(device), 0)
     lost_ns = {cause: ns for cause in Cause if (ns := lost_ns.get(cause, 0) + shares.get(cause, 0))}
     waited = {
         cause: _nodes_that_waited(scenarios, device, cause)
@@ -58,7 +59,7 @@ def critical_lanes(view: View, explained: Selection) -> dict[int, Intervals]:
 
 def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, int], dict[Cause, int], list[Cause]]:
     """Returns what each cause gains alone, its share of the largest gain, and the causes whose removal gives that."""
-    span, causes = scenarios.recorded.span_ns(device), scenarios.removable
+    span, causes = scenarios.baseline_span_ns(device), scenarios.removable
 
     def gain(removed: list[Cause]) -> int:
         return max(span - scenarios.span_ns(without(removed), device), 0)

@@ -89,12 +89,3 @@ def for_better_sites(view: View) -> list[str]:
     ):
         return [f"No ranges, so sites go by the kernels around them. {advice}"]
     return []
-
-
-def tracers_cost(view: View) -> list[str]:
-    """The caution that goes with a conclusion which rests on the host's time."""
-    if has_python_frames(view):
-        return ["The host's time counts for much here, and with_stack=True inflates it: record without that."]
-    if view.process.simulated:
-        return []
-    return ["The host's time counts for much here, and tracing slows every call: an untraced run is faster."]

@@ -1,6 +1,7 @@
 """What a trace cannot show. A prediction's bounds come from replaying with these assumptions changed."""
 
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
 from hipstream_trace.analysis.model import thresholds
@@ -17,7 +18,8 @@ class Pace:
     """Scales the time of kernels, whose clocks and caches depend on what else runs."""
     link: float = 1.0
     """Scales the time of copies."""
-    graph_node_ns: int = thresholds.GRAPH_NODE_NS
+    graph_nodes: float = 1.0
+    """Scales the time that a new graph's launch takes for each node."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,31 @@ class Sharing:
     """Whether any compute is free to run beside a collective, or all of it needs the result."""
 
 
+class Cost(IntEnum):
+    """How much the tracer is taken to have cost."""
+
+    LEAST = 0
+    LIKELY = auto()
+    MOST = auto()
+
+
 class Scenario(NamedTuple):
     """What one replay is asked."""
 
     changes: Changes = Changes()
     pace: Pace = Pace()
     sharing: Sharing = Sharing()
+    cost: Cost = Cost.LIKELY
 
 
 # Both were fitted on the tuning set of benchmarks/pairs, which was recorded on NVIDIA GPUs.
 PACES = (
-    Pace(host=0.88, gaps=0.5, kernels=0.975, link=0.96, graph_node_ns=200),
-    Pace(host=1.12, gaps=2.0, kernels=1.015, link=1.06, graph_node_ns=1500),
+    Pace(host=0.88, gaps=0.5, kernels=0.975, link=0.96, graph_nodes=0.25),
+    Pace(host=1.12, gaps=2.0, kernels=1.015, link=1.06, graph_nodes=1.875),
 )
 SHARINGS = (
     Sharing(duplex=0.1, one_workgroup_fills_a_cu="never", chunks_are_independent=True),
     Sharing(duplex=0.5, one_workgroup_fills_a_cu="always", comm_can_hide=False),
 )
+TRACER_SCALES = {"calibrated": (0.7, 1.3, 3.0), "estimated": (0.75, 1.25, 3.0), "guessed": (0.0, 3.0, 8.0)}
+"""By the cost's origin: the multiples of it that bound a range, and the largest that a given time can ask for."""

@@ -13,11 +13,12 @@ from hipstream_trace.analysis.graph.infer import capacity
 from hipstream_trace.analysis.graph.infer.collectives import measure_collectives
 from hipstream_trace.analysis.graph.infer.dependencies import find_dependencies
 from hipstream_trace.analysis.graph.infer.host_time import measure_host_time
+from hipstream_trace.analysis.graph.infer.read_backs import depends_on_read_back
 from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.infer.unseen_work import behind_unseen_work
 from hipstream_trace.analysis.graph.infer.waits import find_waits
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.columns import pick_mask
+from hipstream_trace.analysis.model.columns import compact, pick_mask
 from hipstream_trace.analysis.model.gpus import host_link_bandwidth
 from hipstream_trace.analysis.model.view import View
 
@@ -54,7 +55,8 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         usual=fit.usual,
         context=context,
         crowded=crowded,
-        behind_unseen_work=behind_unseen_work(trace, waits, fit.delay_ns),
+        behind_unseen_work=compact(behind_unseen_work(trace, waits, fit.delay_ns)),
+        depends_on_read_back=compact(depends_on_read_back(trace, waits)),
         edges=host.edges | {Kind.LAUNCH: fit.launches, Kind.EARLY_START: fit.early_starts},
         resources=capacity.measure_resources(work, footprint, sharing.duplex if duplex is None else duplex),
         queues=fit.queues,

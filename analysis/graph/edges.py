@@ -47,7 +47,7 @@ class Edges:
     inferred: Mask
     """True if the recorded times suggest the edge, and no record states it."""
     tracer_ns: Ints
-    """The part of the lag in which the tracer stalled the host."""
+    """The tracer's part of the lag: its stalls and, once the graph is `charged`, its cost for each event."""
     warm_up_ns: Ints
     """The part of the lag that went to loading code or starting a library."""
     unseen_ns: Ints

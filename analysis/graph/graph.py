@@ -12,6 +12,7 @@ from hipstream_trace.analysis.graph.edges import BETWEEN_OPERATIONS, Edges, Kind
 from hipstream_trace.analysis.graph.resources import Queues, Resources
 from hipstream_trace.analysis.graph.waits import Waits, awaited
 from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers
 from hipstream_trace.analysis.model.platforms import Platform
@@ -56,6 +57,10 @@ class TypicalTimes:
     """The time from a launch's return to the start of its work, on an idle stream."""
     gap_ns: Ints
     """For each operation, the usual time from the end of its dependency to its own start."""
+    graph_gap_ns: int = thresholds.GRAPH_GAP_NS
+    """The time between two kernels of a graph."""
+    graph_node_ns: int = thresholds.GRAPH_NODE_NS
+    """The time that a graph's launch takes for each node."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,8 @@ class Graph:
     """True for an operation that was launched and had its stream free, but queued for compute units or a link."""
     behind_unseen_work: Mask
     """True for an operation whose delay was most likely work that was launched before the trace began."""
+    depends_on_read_back: Mask
+    """True for an operation whose launch depends on a value from the GPU, so that no captured graph can hold it."""
     # Edits change these:
     edges: Mapping[Kind, Edges]
     resources: Resources

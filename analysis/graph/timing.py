@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.typical import typical
 from hipstream_trace.analysis.metrics.tally import StepTimes
-from hipstream_trace.analysis.model.columns import NONE, Ints, at
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, minima
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.selection import FOREVER
 from hipstream_trace.analysis.model.steps import time_steps
@@ -48,14 +49,27 @@ class Timing:
 
     def step_times(self) -> StepTimes:
         """The times of the selected steps."""
-        work, context = self.graph.work, self.graph.context
-        if not len(context.step_keys):
+        if not len(self.graph.context.step_keys):
             return StepTimes()
-        times = time_steps(
-            Intervals(work.device, self.start, self.end), work.step, len(context.step_keys), context.device
-        )
+        chosen, times = self._steps()
+        return StepTimes.of(0 * chosen, self.graph.context.step_keys[chosen], times.end - times.start)
+
+    def clocked_steps(self) -> Ints:
+        """The selected steps' times by the program's own clock. The first step of a trace begins with its first
+        operation, so it gets the usual time for which the GPU waits between two steps."""
+        if not len(self.graph.context.step_keys):
+            return np.zeros(0, np.int64)
+        (chosen, times), work = self._steps(), self.graph.work
+        counted = work.measured & (work.step != NONE)
+        idle = minima(work.step[counted], self.start[counted], len(self.graph.context.step_keys))[chosen] - times.start
+        lacking = (np.arange(len(chosen)) == 0) & (idle == 0)
+        return np.asarray(times.end - times.start + lacking * typical(idle[1:].clip(0), 0))
+
+    def _steps(self) -> tuple[Ints, Intervals]:
+        work, context = self.graph.work, self.graph.context
+        operations = Intervals(work.device, self.start, self.end)
         chosen = np.unique(work.step[work.measured & (work.step != NONE)])
-        return StepTimes.of(0 * chosen, context.step_keys[chosen], (times.end - times.start)[chosen])
+        return chosen, time_steps(operations, work.step, len(context.step_keys), context.device)[chosen]
 
     def _hulls(self, measured: Intervals) -> Intervals:
         return measured.hulls(at(self.graph.work.occurrence, self.graph.work.measured)).merged()

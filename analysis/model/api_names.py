@@ -47,6 +47,11 @@ TUNED_KERNEL = re.compile(
     re.IGNORECASE,
 )
 
+SIZES_ITS_RESULT = re.compile(r"aten::(?:nonzero$|masked_select|_?unique|repeat_interleave|bincount)|torchvision::nms")
+"""PyTorch's operators that read back how large their result is."""
+COMPACTION_KERNEL = re.compile(r"DeviceCompactInit|DeviceSelectSweep|rocprim.*partition")
+"""What such an operator launches once it knows."""
+
 _DIRECTION = re.compile(r"(host|device|array|[hda])_?to_?(host|device|array|[hda])", re.IGNORECASE)
 _BY_SIDES = {(True, False): H2D, (False, True): D2H, (False, False): D2D, (True, True): H2H}
 _MEMCPY_KINDS = {"0": H2H, "1": H2D, "2": D2H, "3": D2D}

@@ -5,6 +5,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hipstream_trace.analysis.model.schema import Process
+from hipstream_trace.analysis.model.tracer_costs import FrameworkCosts
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """What recording the GPU's work costs, through the interface that all of a runtime's tracers use."""
+
+    launch_share: float
+    """The share of a traced launch."""
+    graph_share: float
+    """The share of a traced graph launch."""
+    kernel_ns: int
+    """The GPU's time for each operation."""
+    is_measured: bool
+
+
+# CUPTI's were measured on an H200, with workloads/calibration.py and benchmarks/untraced/gaps.py.
+_CUPTI = Tracing(launch_share=0.3, graph_share=0.9, kernel_ns=200, is_measured=True)
+_ROCM = Tracing(launch_share=0.3, graph_share=0.3, kernel_ns=0, is_measured=False)
 
 
 @dataclass(frozen=True)
@@ -18,11 +37,20 @@ class Runtime:
     """Whether a kernel mostly waits for the end of the one before it in its hardware queue, or only for its start."""
     starts_kernels_early: bool
     """Whether a kernel can start before the one ahead of it on its stream ends, and wait for it inside."""
+    tracing: Tracing
 
 
-HIP = Runtime("hip", "hipHostMalloc", "GPU_MAX_HW_QUEUES", 4, queue_waits_for_end=True, starts_kernels_early=False)
+HIP = Runtime(
+    "hip", "hipHostMalloc", "GPU_MAX_HW_QUEUES", 4, queue_waits_for_end=True, starts_kernels_early=False, tracing=_ROCM
+)
 CUDA = Runtime(
-    "cuda", "cudaMallocHost", "CUDA_DEVICE_MAX_CONNECTIONS", 8, queue_waits_for_end=False, starts_kernels_early=True
+    "cuda",
+    "cudaMallocHost",
+    "CUDA_DEVICE_MAX_CONNECTIONS",
+    8,
+    queue_waits_for_end=False,
+    starts_kernels_early=True,
+    tracing=_CUPTI,
 )
 RUNTIMES = {runtime.name: runtime for runtime in (HIP, CUDA)}
 
@@ -36,9 +64,28 @@ class Tracer:
     """Whether uploads and downloads can slow each other down. In the simulation they never do."""
     starts_midway: bool = False
     """Whether it is usually switched on while the program runs, so that earlier work may still be on the GPU."""
+    omits_calls: bool = False
+    """Whether it pays for trivial calls, such as cudaGetDevice, and then leaves them out of its file."""
+    costs: FrameworkCosts | None = None
+    """What the framework's events cost, if it records those."""
 
 
-PYTORCH_PROFILER = Tracer("PyTorch", files_copies_under_stream_0=True, starts_midway=True)
+PYTORCH_PROFILER = Tracer(
+    "PyTorch",
+    files_copies_under_stream_0=True,
+    starts_midway=True,
+    omits_calls=True,
+    # These were fitted to the tuning set of benchmarks/untraced, on two hosts with an H200.
+    costs=FrameworkCosts(
+        at_launch_ns=9000,
+        call_ns=950,
+        own_call_ns=1500,
+        operator_ns=2850,
+        shapes_ns=1500,
+        frame_ns=1450,
+        allocation_ns=3000,
+    ),
+)
 SIMULATION = Tracer("simulation", shows_link_contention=False)
 TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, SIMULATION)}
 

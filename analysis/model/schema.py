@@ -20,6 +20,7 @@ from hipstream_trace.analysis.model.columns import (
     nulls,
     whole,
 )
+from hipstream_trace.analysis.model.tracer_costs import EventCosts
 
 CATEGORIES = ("compute", "comm", "copy", "memset", "other")
 COMPUTE, COMM, COPY, MEMSET, OTHER = range(len(CATEGORIES))
@@ -47,6 +48,7 @@ CALLS = pa.schema(
     | _TIMED
     | {"stream": _INT, "stream_handle": _INT, "event_handle": _INT, "flags": _INT, "direction": TEXT, "bytes": _INT}
     | {"operator": TEXT, "source": TEXT, "graph_kernels": _INT}
+    | {"operators_before": _INT, "frames_before": _INT, "allocations_before": _INT}
 )
 RANGES = pa.schema({"name": TEXT} | _TIMED)
 FAULTY = pa.schema({"code": TEXT, "device": _INT, "issued_ns": _INT, "start_ns": _INT, "end_ns": _INT})
@@ -104,6 +106,10 @@ class Process:
     has_queues: bool = True
     always_traces_copies: bool = False
     """Its profiler cannot be told to leave copies out, so a trace without copies had none."""
+    records_shapes: bool = False
+    """Its profiler recorded the shapes of each operator's inputs."""
+    calibration: EventCosts | None = None
+    """What its tracer cost on its machine, if `run` or `record` measured that."""
     first_ns: int = 0
     last_ns: int = 0
 

@@ -28,8 +28,33 @@ LONGEST_USUAL_GAP_NS = 40_000  # scenes
 """No shorter time between two calls is a pause, and no longer one counts as usual."""
 PAUSE_IN_USUAL_GAPS = 10  # pairs/recurrent-long-item
 """A time between two calls begins to count as a pause at this many usual ones, and counts wholly at twice as many."""
+SLOW_GAPS = 0.9  # the tuning set of benchmarks/untraced
+"""In a framework, and but for the time before an upload, the usual time is the one that this share stay within."""
+LONGEST_SLOW_GAP_NS = 150_000  # pairs/decode-item-pauses
+"""That usual time is at most this."""
 STEADY_PAUSE_NS = 120_000  # scenes
 """Without a framework, a usual time between calls counts gradually as a pause, and wholly from this length on."""
+
+# The tracer's cost
+
+LEAST_OWN_CALL = 0.4  # scenes
+"""A launch, and a kernel, keep at least this share of their usual time without the tracer."""
+LEAST_OWN_GAP = 0.15  # the tuning set of benchmarks/untraced
+"""The time between two calls keeps at least this share without the tracer."""
+SLOWEST_PACE = 2  # the tuning set of benchmarks/untraced, which reaches half of it
+"""The time between calls can show the host to be at most this many times slower than its launches do."""
+MOST_OMITTED_CALLS = 100  # kineto-a100-start-up
+"""A jump in the correlation ids stands for at most this many calls that the tracer left out."""
+CHEAPEST_CALLS = 0.1  # scenes
+"""An unmeasured tracer is taken to cost, for every call, the time within which this share of the calls return."""
+MOST_CALL_COST = 0.15  # measured for CUPTI on an H200
+"""That cost is at most this share of a launch."""
+UNTRACED_TOLERANCE = 0.03  # the tuning set of benchmarks/untraced
+"""An untraced time that the user gives may lie this share beyond what any cost of the tracer explains."""
+ONE_OFF_STEP = 1.5  # the tuning set of benchmarks/untraced
+"""A step that takes this many times as long as any other is left out when an untraced step is fitted."""
+MOST_UNSURE = 0.1  # policy
+"""A finding is not proven if the range of the untraced time is wider than this share of its loss."""
 
 # Room on the GPU and on its link
 
@@ -73,8 +98,6 @@ MOST_UNEXPLAINED = 0.1  # policy
 """The verdict is "cannot tell" if more of the span is unknown, or spent waiting for no one straggler."""
 MOST_MISSING = 0.01  # ranks-amd-ddp
 """Nothing is predicted if the calls without a GPU record exceed this share of the operations."""
-HOST_BOUND = 0.25  # policy
-"""A prediction warns of the tracer's cost if the host has more than this share of the critical path."""
 
 # Jobs
 

@@ -23,7 +23,9 @@ class Migration:
 
     manifest: Callable[[Json], Json]
     tables: Callable[[ReadTable], ReadTable] | None = None
-    """None if the earlier tables have every column that the later ones have."""
+    """None if the earlier tables have every column that the later ones have, but for `unknown_of_calls`."""
+    unknown_of_calls: tuple[str, ...] = ()
+    """The columns that the later version adds to the calls, and that stay null."""
 
 
 def _manifest_from_1(manifest: Json) -> Json:
@@ -78,7 +80,10 @@ def _manifest_from_2(manifest: Json) -> Json:
     return manifest
 
 
-MIGRATIONS = {1: Migration(_manifest_from_1, _tables_from_1), 2: Migration(_manifest_from_2)}
+MIGRATIONS = {
+    1: Migration(_manifest_from_1, _tables_from_1),
+    2: Migration(_manifest_from_2, None, ("operators_before", "frames_before", "allocations_before")),
+}
 """By the version that each starts from."""
 FORMAT_VERSION = max(MIGRATIONS) + 1
 

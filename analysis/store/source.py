@@ -90,7 +90,9 @@ class StoredSource:
             raise TraceError(f"{self.directory}: the tables do not hold the operations that the manifest counts")
         if not only:
             # A column at a time, and without the empty ones: calls are most of a trace, and most have no arguments.
-            batches = [[key] for key in schema.CALLS.names] if is_current else [schema.CALLS.names]
+            unknown = {key for step in migrations.since(self.format_version) for key in step.unknown_of_calls}
+            stored = [key for key in schema.CALLS.names if key not in unknown]
+            batches = [[key] for key in stored] if is_current else [stored]
             read = ((key, rows[key]) for keys in batches for rows in [table("calls", keys, {})] for key in keys)
             known = {key: column for key, column in read if key == "start_ns" or column.null_count < len(column)}
             recording.calls = schema.table(schema.CALLS, [known])

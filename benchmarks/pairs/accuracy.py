@@ -48,7 +48,7 @@ def judge(folder, before, after, options):
     for name in ("--streams", "--queues"):
         parser.add_argument(name, type=int)
     parser.add_argument("--graph", action="store_true")
-    prediction = typical(folder, before).predict(**vars(parser.parse_args(shlex.split(options))))
+    prediction = typical(folder, before).predict(as_traced=True, **vars(parser.parse_args(shlex.split(options))))
     return Outcome(before, options, typical(folder, after).metrics()["wall_ns"], prediction)
 
 

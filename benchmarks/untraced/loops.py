@@ -52,12 +52,12 @@ class Loop:
         else:
             batches = repeat(batch if "pageable" in faults or DEVICE == "cpu" else batch.pin_memory())
         for batch in batches:
+            if "empty_cache" in faults:
+                torch.cuda.empty_cache()
             clock.begin()
             result = work(batch.to(DEVICE, non_blocking="pageable" not in faults))
             if "item" in faults:
                 result.item()
-            if "empty_cache" in faults:
-                torch.cuda.empty_cache()
             clock.end()
 
     def _batch(self):

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
-from hipstream_trace.cli.options import Json, Scope, Traces, Workers
+from hipstream_trace.cli.options import Json, Scope, Timed, Traces, Workers
 
 
 def explain(
     traces: Traces,
+    timed: Timed,
     scope: Scope,
     workers: Workers,
     everything: Annotated[
@@ -22,8 +23,9 @@ def explain(
     from hipstream_trace.cli.outputs import print_json
     from hipstream_trace.cli.terminal import findings
 
-    explanation = explain(representative(scope.open(traces, workers))[0])
+    known = timed.known()
+    explanation = explain(representative(scope.open(traces, workers))[0], known)
     if json:
         print_json(explanation)
     else:
-        findings.show(explanation, [*map(str, traces), *scope.words()], everything=everything)
+        findings.show(explanation, [*map(str, traces), *scope.words()], timed.words(), everything=everything)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from hipstream_trace.analysis.model.changes import WHAT_IFS
-from hipstream_trace.cli.options import STATUS, Ignored, Json, Scope, Traces, Workers
+from hipstream_trace.cli.options import STATUS, Ignored, Json, Scope, Timed, Traces, Workers
 from hipstream_trace.errors import UsageError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ else:
 def predict(
     traces: Traces,
     what_ifs: WhatIfs,
+    timed: Timed,
     scope: Scope,
     workers: Workers,
     output: Annotated[
@@ -59,7 +60,7 @@ def predict(
     from hipstream_trace.cli import console, outputs
     from hipstream_trace.cli.terminal import prediction as terminal
 
-    changes = parse_changes(asdict(what_ifs))
+    changes, known = parse_changes(asdict(what_ifs)), timed.known()
     if (output or html) and not changes.any:
         what = "-o stores" if output else "--html shows"
         raise UsageError(f"{what} the timeline of one change. Give that change, such as --without host_sync.")
@@ -70,22 +71,23 @@ def predict(
     trace_set = representative(repeats)[0]
     if output or page:
         trace_set = trace_set.held_if_single()
-    prediction = predict(trace_set, changes, warning_codes(ignored or ()))
+    prediction = predict(trace_set, changes, known, warning_codes(ignored or ()))
     if output and not prediction.reason:
         with new_directory(output, force, notify=console.notice) as directory:
-            write_predicted_run(trace_set, prediction, directory)
+            write_predicted_run(trace_set, prediction, known, directory)
         prediction = replace(prediction, directory=path_text(output))
     if page and not prediction.reason:
         from hipstream_trace.analysis.render.html.before_and_after import Side, prediction_page
 
         with TemporaryDirectory() as scratch:
             if not output:
-                write_predicted_run(trace_set, prediction, Path(scratch))
+                write_predicted_run(trace_set, prediction, known, Path(scratch))
             recorded = Side(" ".join(map(str, traces)), [trace_set])
             outputs.write_file(page, prediction_page(prediction, recorded, output or Path(scratch)))
     if json:
         outputs.print_json(prediction)
     else:
         phases = [] if scope.range else [word for name in prediction.selection.ranges for word in ("--range", name)]
-        terminal.show(prediction, list(map(str, traces)), [*scope.words(), *phases], ignored or [])
+        accepted = [word for code in ignored or () for word in ("--ignore-warning", code)]
+        terminal.show(prediction, list(map(str, traces)), [*scope.words(), *phases], [*timed.words(), *accepted])
     raise Exit(STATUS["cannot_tell" if prediction.reason else "pass"])

@@ -13,8 +13,8 @@ _GPUS = 2
 _SITES = 3
 
 
-def show(explanation: Explanation, trace: list[str], *, everything: bool) -> None:
-    """Without `everything`, it fits on one screen."""
+def show(explanation: Explanation, trace: list[str], timed: list[str], *, everything: bool) -> None:
+    """Without `everything`, it fits on one screen. `trace` and `timed` are the words for the next command."""
     cautions = sentences.cautions(explanation.warnings, explanation.source, explanation.run)
     layout.title(explanation)
     layout.remarks(cautions if everything else _first_warning(cautions))
@@ -29,9 +29,9 @@ def show(explanation: Explanation, trace: list[str], *, everything: bool) -> Non
     layout.remarks(notes if everything else notes[:1], spaced=everything)
     predictable = any(finding.gain_ns is not None for finding in explanation.findings)
     if everything:
-        next_commands(*[["predict", *trace]] * predictable, ["view", *trace])
+        next_commands(*[["predict", *trace, *timed]] * predictable, ["view", *trace])
     else:
-        next_commands(["predict", *trace] if predictable else ["explain", *trace, "--all"])
+        next_commands(["predict", *trace, *timed] if predictable else ["explain", *trace, *timed, "--all"])
 
 
 def top_findings(explanation: Explanation, most: int, *, rest: str, spaced: bool = False) -> None:

@@ -9,7 +9,8 @@ from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import layout
 
 
-def show(prediction: Prediction, traces: list[str], scope: list[str], ignored: list[str]) -> None:
+def show(prediction: Prediction, traces: list[str], scope: list[str], others: list[str]) -> None:
+    """`scope` and `others` are the options as typed, for the next command."""
     asked = f"Prediction for {prediction_text.arguments(arguments(prediction.changes))}"
     where = sentences.scope(prediction.selection)
     layout.paragraph(
@@ -23,10 +24,10 @@ def show(prediction: Prediction, traces: list[str], scope: list[str], ignored: l
     out.print()
     layout.pairs(prediction_text.figures(prediction))
     if prediction.options is not None:
-        _options(prediction.recorded_ns or 1, prediction.options)
+        _options(prediction.baseline_ns or 1, prediction.options)
     if prediction.changes.any or prediction.assumptions:
         predicted = prediction.changes.any or prediction.options
-        layout.heading("These are wall times under the same tracer, and they assume:" if predicted else "That assumes:")
+        layout.heading(prediction_text.before_assumptions(prediction) if predicted else "That assumes:")
         for words in prediction.assumptions or ["Nothing else changes."]:
             layout.paragraph(f"- {words}", hanging=2)
     selection = prediction.selection
@@ -36,11 +37,10 @@ def show(prediction: Prediction, traces: list[str], scope: list[str], ignored: l
     elif prediction.directory:
         next_commands(["report", prediction.directory, *scope], ["compare", traces[0], prediction.directory, *scope])
     elif prediction.options:
-        accepted = [word for code in ignored for word in ("--ignore-warning", code)]
-        next_commands(["predict", *traces, *scope, *accepted, *prediction.options[0].arguments, "-o", "predicted"])
+        next_commands(["predict", *traces, *scope, *others, *prediction.options[0].arguments, "-o", "predicted"])
 
 
-def _options(recorded_ns: int, options: list[Option]) -> None:
+def _options(baseline_ns: int, options: list[Option]) -> None:
     if not options:
         layout.heading("None of the fixes that can be predicted gains much.")
         layout.paragraph("`explain` shows where the time goes. To try faster kernels, give --speedup 'REGEX=2'.")
@@ -48,5 +48,5 @@ def _options(recorded_ns: int, options: list[Option]) -> None:
         out.print()
         layout.paragraph(f"{number}. {prediction_text.arguments(option.arguments)}", "bold", hanging=3)
         step = f", and {duration(option.step_time_ns)} a step" if prediction_text.has_steps(option) else ""
-        layout.paragraph(f"{prediction_text.outcome(recorded_ns, option)}{step}.", indent=3)
+        layout.paragraph(f"{prediction_text.outcome(baseline_ns, option)}{step}.", indent=3)
         layout.paragraph(f"The limit then: {option.limit.summary}.", indent=3)

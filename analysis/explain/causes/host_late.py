@@ -4,6 +4,7 @@ from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
 from hipstream_trace.analysis.explain.instances import of_activity
 from hipstream_trace.analysis.graph.assumptions import Scenario
+from hipstream_trace.analysis.graph.edits.graph_launch import beyond_capture
 from hipstream_trace.analysis.graph.edits.host import with_shorter_pauses
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model import thresholds
@@ -18,13 +19,18 @@ def _without_pauses(graph: Graph, _: Scenario) -> Graph:
 
 
 def _remedy(case: Case) -> str:
-    if 2 * case.graph.pause_ns.sum() >= case.lost_ns:
+    if 2 * case.scenarios.untraced.pause_ns.sum() >= case.lost_ns:
         return "Stay ahead of the GPU: move the host's work out of the loop, or into another thread or process."
     if Role.LAUNCHES_GRAPH in role_of(case.call):
         return f"The time goes inside {case.call} itself. Launch less often, or with fewer nodes: fuse short kernels."
+    if 2 * beyond_capture(case.graph) > 1:
+        return (
+            "The launches take longer than their work, and no graph can hold them: they depend on values that the host "
+            "reads back. Keep those values on the GPU, with fixed shapes, or fuse short kernels."
+        )
     worth_trying = 2 * case.gain_ns < case.lost_ns and not case.graph.calls.having(Role.LAUNCHES_GRAPH).any()
     gain_ns = case.gain_of(Changes(graph=True)) if worth_trying else 0
-    if gain_ns <= thresholds.SMALLEST_FINDING * case.scenarios.recorded.span_ns(case.device):
+    if gain_ns <= thresholds.SMALLEST_FINDING * case.scenarios.baseline_span_ns(case.device):
         return "Stay ahead of the GPU: do less on the host between launches, or fuse short kernels."
     gain = duration(gain_ns)
     return f"The launches take longer than their work. Fuse short kernels, or capture a graph, which gains {gain}."

@@ -60,7 +60,7 @@ def _remedy(case: Case) -> str:
         in_pytorch="Copy the next batch on another torch.cuda.Stream, while the kernels work on this one.",
     )
     gain_ns = case.gain_of(Changes(streams=_MORE_STREAMS)) if has_round_trips(case.graph.work) else 0
-    if gain_ns <= case.gain_ns + thresholds.SMALLEST_FINDING * case.scenarios.recorded.span_ns(case.device):
+    if gain_ns <= case.gain_ns + thresholds.SMALLEST_FINDING * case.scenarios.baseline_span_ns(case.device):
         return words
     dealt = f"dealing them over {_MORE_STREAMS} streams gains {duration(gain_ns)}"
     return f"{words} If the chunks do not depend on each other, {dealt}."

@@ -1,4 +1,4 @@
-"""--graph: each run of launches between two host waits is one graph launch."""
+"""--graph: each run of launches between two host waits is one graph launch, if a graph can hold it."""
 
 import numpy as np
 
@@ -7,8 +7,10 @@ from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.edits import WhatIf, parse_flag
 from hipstream_trace.analysis.graph.edits.host import launches_selected, without_calls
 from hipstream_trace.analysis.graph.graph import Graph
-from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.graph.typical import typical
+from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, order_by, pick_mask, totals
+from hipstream_trace.analysis.model.units import percent
 from hipstream_trace.analysis.prepare.roles import Role
 
 
@@ -17,14 +19,22 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
     head, absorbed = _runs(graph)
     eager_ns = totals(head, inside.lag_ns + between.lag_ns * absorbed, len(calls))
     operations = np.bincount(head[calls.of_op[calls.of_op != NONE]], minlength=len(calls))
-    launch_ns = graph.usual.call_ns + operations * scenario.pace.graph_node_ns + inside.overhead_ns
+    launch_ns = (
+        graph.usual.call_ns
+        + operations * int(graph.usual.graph_node_ns * scenario.pace.graph_nodes)
+        + inside.overhead_ns
+    )
     launches_a_run = np.bincount(head, absorbed, len(calls)) > 0
 
+    if graph.context.platform.framework.has_dispatch_cost:  # the way to a run's first launch is captured too
+        dispatch_ns = between.lag_ns - between.overhead_ns - graph.pause_ns
+        saved_ns = (dispatch_ns - typical(dispatch_ns, 0)).clip(0) * launches_a_run
+        graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns - saved_ns)
     graph = without_calls(graph, before=absorbed, inside=absorbed)
     lag_ns = np.where(launches_a_run, np.minimum(launch_ns, eager_ns), graph.edges[Kind.IN_CALL].lag_ns)
     in_graph = pick_mask(absorbed, calls.of_op)
     latency_ns = np.where(in_graph, graph.usual.latency_ns, graph.edges[Kind.LAUNCH].lag_ns)
-    gap_ns = np.where(in_graph & ~graph.work.on_link, graph.gap_ns.clip(max=thresholds.GRAPH_GAP_NS), graph.gap_ns)
+    gap_ns = np.where(in_graph & ~graph.work.on_link, graph.gap_ns.clip(max=graph.usual.graph_gap_ns), graph.gap_ns)
     return graph.with_lags(Kind.IN_CALL, lag_ns).with_lags(Kind.LAUNCH, latency_ns).with_gaps(gap_ns)
 
 
@@ -32,14 +42,25 @@ def _runs(graph: Graph) -> tuple[Ints, Mask]:
     """Gives each call the first call of its run, which launches the graph, and marks the calls that this absorbs."""
     calls = graph.calls
     member = (launches_selected(graph) | calls.amid_selection) & ~graph.waiting & ~calls.having(Role.LAUNCHES_GRAPH)
+    member &= ~calls.of_next_op(np.append(graph.depends_on_read_back, False))
     absorbed = member & member[calls.before] & (calls.before != NONE) & (calls.follows == calls.before)
     by_thread, head = order_by(calls.thread), np.empty(len(calls), np.int64)
     head[by_thread] = by_thread[np.maximum.accumulate(np.arange(len(calls)) * ~absorbed[by_thread])]
     return head, absorbed
 
 
-WHAT_IF = WhatIf(
-    parse_flag,
-    _edit,
-    lambda *_: ["Each run of launches between two host waits is one graph, which was captured beforehand."],
-)
+def beyond_capture(graph: Graph) -> float:
+    """The share of the selected operations that no graph can hold."""
+    return float(graph.depends_on_read_back[graph.work.selected].mean())
+
+
+def _premises(graph: Graph, _: Changes) -> list[str]:
+    said = ["Each run of launches between two host waits is one graph, which was captured beforehand."]
+    if share := beyond_capture(graph):
+        said.append(
+            f"No graph can hold {percent(share)} of the launches, since they depend on values that the host reads back."
+        )
+    return said
+
+
+WHAT_IF = WhatIf(parse_flag, _edit, _premises)

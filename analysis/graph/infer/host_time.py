@@ -43,7 +43,7 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
 
     returned = np.where(calls.follows == NONE, calls.start, calls.end[calls.follows])
     parts = overhead.within(returned, calls.start)
-    pause_ns = find_pauses(calls.start - returned - sum(parts), trace.platform.framework)
+    pause_ns = find_pauses(calls.start - returned - sum(parts), calls, trace.platform.framework)
     for part, before_copy in zip(parts, preparing, strict=True):
         part[copies] += before_copy
     source = np.where(calls.follows == NONE, nodes.root, nodes.first_return + calls.follows)

@@ -14,6 +14,7 @@ from hipstream_trace.analysis.model.platforms import PYTORCH_PROFILER, is_nvidia
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, DIRECTIONS, MEMSET, Gpu, Process, Recording
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.kineto import rocm
+from hipstream_trace.analysis.readers.kineto.between_calls import count_events
 from hipstream_trace.analysis.readers.kineto.events import (
     CALL,
     FILL,
@@ -61,6 +62,7 @@ class _Document(Struct):
     devices: list[_Device] = msgspec.field(name="deviceProperties", default_factory=list)
     distributed: _Distributed = msgspec.field(name="distributedInfo", default=_Distributed())
     host_name: str | None = None
+    record_shapes: int | bool | str = 0
     sdk_version: float | str | None = msgspec.field(name="rocprofiler-sdk_version", default=None)
     roctracer_version: float | str | None = None
 
@@ -110,10 +112,11 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
         rank=rank,
         world_size=document.distributed.world_size,
         always_traces_copies=True,
+        records_shapes=document.record_shapes in (1, "1"),
     )
     process.warn("mixed_processes", len(np.unique(rows["pid"][kind == CALL])) > 1)
     calls = _calls(rocprof.rows_of(rows, (kind == CALL) | (kind == OVERHEAD)))
-    calls |= find_sites(events, calls)
+    calls |= find_sites(events, calls) | count_events(events, calls)
     for device in document.devices:
         process.gpus.append(
             Gpu(device.id, device.name or None, None, device.num_sms, device.max_threads_per_multiprocessor)

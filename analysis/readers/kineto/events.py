@@ -27,6 +27,8 @@ _KINDS = {"kernel": KERNEL, "gpu_memcpy": MEMCPY, "gpu_memset": FILL, "cuda_runt
 _KINDS |= {"Kernel": KERNEL, "Memcpy": MEMCPY, "Memset": FILL, "Runtime": CALL}
 _KINDS |= {"overhead": OVERHEAD, "user_annotation": RANGE}
 _OF_RECORDS = ["kind", "device", "stream", "bytes", "direction", "workgroups", "workgroup_size", "queue", "rank"]
+FRAME, ALLOCATION = range(2)
+_OF_THREADS = ("operators", "frames", "links", "announcements", "marks")
 ANNOUNCEMENT = "record_param_comms"
 """The operator with which PyTorch describes a collective."""
 
@@ -87,13 +89,15 @@ class Events:
     links: Part
     """The two ends of each arrow from a forward operator to its backward one."""
     announcements: Part
+    marks: Part
+    """The start of every Python frame and every allocation."""
     messages: list[Message]
     """Indexed by the `message` of records and announcements."""
 
     def of_rank(self, rank: int) -> "Events":
         records = rocprof.rows_of(self.records, self.records["rank"] == rank)
         pids = records["pid"][records["kind"] == CALL]
-        parts = {name: getattr(self, name) for name in ("operators", "frames", "links", "announcements")}
+        parts = {name: getattr(self, name) for name in _OF_THREADS}
         own = {name: rocprof.rows_of(part, np.isin(part["pid"], pids)) for name, part in parts.items()}
         return Events(records=records, messages=self.messages, **own)
 
@@ -108,12 +112,14 @@ class EventReader:
         """Named `part.column`, since the parts differ in length."""
         timed: dict[str, list[Event]] = defaultdict(list)
         records: list[Event] = []
-        links = []
+        links, allocations = [], []
         for event in events:
             if event.ph == "X":
                 (records if event.cat in _KINDS else timed[event.cat]).append(event)
             elif event.cat == "fwdbwd":
                 links.append(event)
+            elif event.name == "[memory]":
+                allocations.append(event)
         self.not_used.update({category: len(alike) for category, alike in timed.items()})
         operators, frames = timed["cpu_op"] + timed["Operator"], timed["python_function"]
         outside = {name for name in set(map(attrgetter("name"), frames)) if owner_of(name) != FRAMEWORK}
@@ -124,6 +130,7 @@ class EventReader:
             | self._part("frames", [event for event in frames if event.name in outside])
             | self._part("links", links, id=_numbers(links, "id"), forward=_ints([link.ph == "s" for link in links]))
             | self._part("announcements", announcements, message=_ints(list(map(self._message, announcements))))
+            | _marks(frames, allocations)
         )
 
     def events(self, columns: dict[str, Ints]) -> Events:
@@ -160,6 +167,16 @@ class EventReader:
     def _message(self, event: Event) -> int:
         self._messages.append(_MESSAGE.decode(event.args))
         return len(self._messages) - 1
+
+
+def _marks(frames: list[Event], allocations: list[Event]) -> dict[str, Ints]:
+    events = frames + allocations
+    return {
+        "marks.kind": np.repeat([FRAME, ALLOCATION], [len(frames), len(allocations)]),
+        "marks.pid": _numbers(events, "pid"),
+        "marks.thread": _numbers(events, "tid"),
+        "marks.start_ns": _times(list(map(attrgetter("ts"), events))),
+    }
 
 
 def _record(event: Event, args: _Arguments) -> tuple[int, ...]:

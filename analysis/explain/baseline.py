@@ -1,0 +1,105 @@
+"""How much of the tracer's cost to take out, so that a replay is of the program as its owner runs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from hipstream_trace.analysis.graph.assumptions import TRACER_SCALES, Cost
+from hipstream_trace.analysis.graph.edits.tracer import charged, without_tracer
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.infer.tracer_cost import measure_tracer_cost
+from hipstream_trace.analysis.graph.replay import replay
+from hipstream_trace.analysis.graph.timing import Timing
+from hipstream_trace.analysis.graph.tracer_cost import TracerCost
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.selection import AUTO
+from hipstream_trace.analysis.model.tracer_costs import GivenTime, Origin
+from hipstream_trace.analysis.model.units import duration
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.errors import UsageError
+
+_CLOSE_ENOUGH = 0.001
+_MOST_TRIALS = 12
+
+
+@dataclass(frozen=True)
+class Baseline:
+    origin: Origin
+    cost: TracerCost | None = None
+    scales: tuple[float, float, float] = (1, 1, 1)
+    """The multiples of the cost, in the order of Cost."""
+    misfit: str | None = None
+    """Says that no cost explains the time that the user gave."""
+
+    @property
+    def is_exact(self) -> bool:
+        return len(set(self.scales)) == 1
+
+    def charged(self, recorded: Graph) -> Graph:
+        return charged(recorded, self.cost, self.scales[Cost.LIKELY]) if self.cost else recorded
+
+    def of(self, recorded: Graph, cost: Cost = Cost.LIKELY) -> Graph:
+        return without_tracer(recorded, self.cost, self.scales[cost]) if self.cost else recorded
+
+
+def with_steps(view: View, known: GivenTime) -> View:
+    """A step's time needs steps. They are inferred if the trace marks none, as when only the GPU was profiled."""
+    if known.step_ns is None or len(view.steps) or view.selection.steps is not None:
+        return view
+    return View(view.recording, structs.replace(view.selection, steps=AUTO), view.waiting)
+
+
+def find_baseline(view: View, graph: Graph, known: GivenTime) -> Baseline:
+    if known.as_traced or view.process.simulated:
+        unused = "No tracer slowed a simulated run, so the time that you gave is not used."
+        return Baseline("as_traced", misfit=unused if known.step_ns or known.wall_ns else None)
+    cost = measure_tracer_cost(view, graph)
+    least, most, utmost = TRACER_SCALES[cost.origin]
+    estimate = Baseline(cost.origin, cost, (least, 1, most))
+    if not (given_ns := known.step_ns or known.wall_ns):
+        return estimate
+    time_of = _mean_step(Timing.recorded(graph)) if known.step_ns else lambda timing: timing.wall_ns
+
+    def time_at(scale: float) -> int:
+        return time_of(replay(without_tracer(graph, cost, scale)).timing)
+
+    longest, shortest, slack_ns = time_at(0), time_at(utmost), thresholds.UNTRACED_TOLERANCE * given_ns
+    if not shortest - slack_ns <= given_ns <= longest + slack_ns:
+        misfit = (
+            f"No cost of the tracer explains a {'step' if known.step_ns else 'wall time'} of {duration(given_ns)}, "
+            f"so that is not used: this trace allows {duration(shortest)} to {duration(longest)}. "
+            "Check that you timed the same work."
+        )
+        return Baseline(cost.origin, cost, estimate.scales, misfit)
+    if longest - shortest <= slack_ns:  # the time says nothing of a host that the GPU hides
+        return Baseline("given", cost, estimate.scales)
+    scale = _solve(time_at, given_ns, (0, longest), (utmost, shortest))
+    return Baseline("given", cost, (scale, scale, scale))
+
+
+def _mean_step(recorded: Timing) -> Callable[[Timing], int]:
+    """A user's clock would hardly have met one step that stands far out, so that one is not counted."""
+    times = recorded.clocked_steps()
+    if not len(times):
+        raise UsageError("--untraced-step needs steps, and there are none. Give --steps, or --untraced-time.")
+    counted = times.argsort()
+    if len(times) > 2 and times[counted[-1]] > thresholds.ONE_OFF_STEP * times[counted[-2]]:
+        counted = counted[:-1]
+    return lambda timing: int(timing.clocked_steps()[counted].mean())
+
+
+def _solve(time_at: Callable[[float], int], wanted_ns: int, low: tuple[float, int], high: tuple[float, int]) -> float:
+    """The scale that gives the time, between two of which it is known. The time falls as the scale grows.
+
+    It starts from the estimate, and moves no further than it must: once the GPU hides the host, all scales fit.
+    """
+    wanted_ns, scale = min(max(wanted_ns, int(high[1] * (1 + 2 * _CLOSE_ENOUGH))), low[1]), 1.0
+    for trial in range(_MOST_TRIALS):
+        if abs((ns := time_at(scale)) - wanted_ns) <= _CLOSE_ENOUGH * wanted_ns:
+            break
+        low, high = ((scale, ns), high) if ns > wanted_ns else (low, (scale, ns))
+        # Interpolation alone would creep along a flat stretch.
+        share = 0.5 if trial % 2 else (low[1] - wanted_ns) / max(low[1] - high[1], 1)
+        scale = low[0] + share * (high[0] - low[0])
+    return scale

@@ -1,0 +1,101 @@
+"""The tracer's cost in and between the calls, from the events that it recorded there."""
+
+from math import sqrt
+
+import numpy as np
+
+from hipstream_trace.analysis.graph.calls import Calls
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.tracer_cost import TracerCost
+from hipstream_trace.analysis.graph.typical import typical
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.columns import NONE, Ints, Table, compact, groups, ints, matches, totals
+from hipstream_trace.analysis.model.neighbours import nearest
+from hipstream_trace.analysis.model.tracer_costs import EventCosts, FrameworkCosts, Origin
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.prepare.roles import Role
+
+_COLUMNS = {"operators_before": "cpu_op", "frames_before": "python_function", "allocations_before": ""}
+"""For each count in the table of calls, the kind of record that it counts."""
+
+
+def measure_tracer_cost(view: View, graph: Graph) -> TracerCost:
+    calls, runtime, framework = graph.calls, view.platform.runtime, view.platform.tracer.costs
+    recorded, launch_ns = _Recorded(view, calls), graph.usual.call_ns
+    in_graph = np.bincount(calls.of_op + 1, minlength=len(calls) + 1)[1:] * calls.having(Role.LAUNCHES_GRAPH)
+    node_ns = typical(graph.edges[Kind.IN_CALL].lag_ns[in_graph > 0] // in_graph[in_graph > 0], 0)
+    origin: Origin = "estimated" if framework and runtime.tracing.is_measured else "guessed"
+    costs = EventCosts(
+        call_ns=_cheapest_call_ns(view.recording.calls, launch_ns),
+        launch_ns=int(runtime.tracing.launch_share * launch_ns),
+        graph_node_ns=int(runtime.tracing.graph_share * node_ns),
+        kernel_ns=runtime.tracing.kernel_ns,
+    )
+    if view.process.calibration:
+        origin, costs = "calibrated", view.process.calibration
+    before_ns = _of_framework(view, graph, recorded, framework) if framework else costs.call_ns * recorded.calls()
+    inside_ns = costs.launch_ns * calls.launches + costs.graph_node_ns * in_graph
+    return TracerCost(
+        origin=origin,
+        before_ns=compact(before_ns),
+        inside_ns=compact(inside_ns),
+        launch_ns=costs.launch_ns,
+        graph_share=runtime.tracing.graph_share,
+        kernel_ns=costs.kernel_ns,
+    )
+
+
+class _Recorded:
+    """Counts what was recorded on each call's thread since the graph's call before it, the call itself included."""
+
+    def __init__(self, view: View, calls: Calls) -> None:
+        self._view, self._table, self._count = view, view.recording.calls, len(calls)
+        thread, number = groups(compact(ints(self._table["thread"])))[0], np.full(len(self._table) + 1, NONE)
+        number[calls.id] = np.arange(len(calls))
+        following = number[
+            nearest(np.where(number[:-1] == NONE, NONE, thread), thread, np.arange(len(thread)), forward=True)
+        ]
+        # What lies inside a call of the graph, such as the queries of a polling loop, is a part of that call.
+        returned = np.append(np.where(calls.before == NONE, 0, calls.end[calls.before]), 0)
+        counts = (ints(self._table["start_ns"]) >= returned[following]) & (following != NONE)
+        self._rows = np.flatnonzero(counts & ~matches(self._table["domain"], "profiler".__eq__))
+        self._call = following[self._rows]
+
+    def calls(self) -> Ints:
+        if not self._view.platform.tracer.omits_calls:
+            return np.bincount(self._call, minlength=self._count)
+        # A call that the tracer dropped has still used up a correlation id.
+        correlation = np.maximum.accumulate(ints(self._table["correlation"]))
+        numbered = np.diff(correlation, prepend=correlation[:1]).clip(1, thresholds.MOST_OMITTED_CALLS)
+        return totals(self._call, numbered[self._rows], self._count)
+
+    def events(self, column: str) -> Ints:
+        if self._table[column].null_count < len(self._table):
+            return totals(self._call, ints(self._table[column])[self._rows].clip(0), self._count)
+        # A run directory of format 2 has only their number, so they are spread like the calls.
+        calls = self.calls()
+        return calls * self._view.process.records_not_used.get(_COLUMNS[column], 0) // max(int(calls.sum()), 1)
+
+
+def _of_framework(view: View, graph: Graph, recorded: _Recorded, costs: FrameworkCosts) -> Ints:
+    """The costs follow the host's pace, which the launches and the usual time between them both show."""
+    operator_ns = costs.operator_ns + costs.shapes_ns * view.process.records_shapes
+    prices = dict(zip(_COLUMNS, (operator_ns, costs.frame_ns, costs.allocation_ns), strict=True))
+    calls = recorded.calls()
+    nominal_ns = costs.call_ns * calls + sum(ns * recorded.events(column) for column, ns in prices.items())
+    if not len(calls):
+        return calls
+    between, by_launches = graph.edges[Kind.BETWEEN_CALLS], graph.usual.call_ns / costs.at_launch_ns
+    by_gaps = np.median((between.lag_ns - between.overhead_ns) / (nominal_ns + costs.own_call_ns * calls).clip(1))
+    # Steady work or sleep before every launch is no slow host.
+    pace = sqrt(by_launches * min(float(by_gaps), thresholds.SLOWEST_PACE * by_launches))
+    return np.asarray(nominal_ns * pace, np.int64)
+
+
+def _cheapest_call_ns(table: Table, launch_ns: int) -> int:
+    """A call that does next to nothing takes what recording it takes. A trace may have no such call."""
+    rows = matches(table["domain"], "runtime".__eq__)
+    length = (ints(table["end_ns"]) - ints(table["start_ns"]))[rows]
+    most = int(thresholds.MOST_CALL_COST * launch_ns)
+    return min(int(np.quantile(length, thresholds.CHEAPEST_CALLS)), most) if len(length) else 0
