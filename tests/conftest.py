@@ -4,6 +4,7 @@ import shlex
 import signal
 import sys
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -70,6 +71,18 @@ def save(tmp_path):
 @pytest.fixture
 def load(save):
     return lambda scene, form="rocpd": hipstream_trace.load(save(scene, form))
+
+
+@pytest.fixture
+def load_as_traced(load):
+    """A scene's times have no tracer's cost in them, so only this gives answers that are exact to the microsecond."""
+
+    def loaded(*scene_and_form):
+        trace = load(*scene_and_form)
+        trace.explain, trace.predict = (partial(method, as_traced=True) for method in (trace.explain, trace.predict))
+        return trace
+
+    return loaded
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads.device import Device, Launch
 from hipstream_trace.workloads.outcome import Outcome, Timing
 
-BURST, ROUNDS = 200, 15
-_HEAD_START_US = 6000
+BURST, ROUNDS = 100, 11
+_HEAD_START_US = 4000
 """A kernel of this length runs first, so that a whole burst is queued before it starts."""
 
 
@@ -52,7 +52,7 @@ def run(device: Device, _: Parameters) -> Outcome:
     graph = partial(device.launch_graph, device.end_capture(stream), stream)
     measures = {
         "kernel": partial(on_the_gpu, launches),
-        "graph_kernel": partial(on_the_gpu, graph),
+        "pace": partial(on_the_host, partial(burst, partial(sorted, range(100), key=str))),
         "launch": partial(on_the_host, launches),
         "graph_node": partial(on_the_host, graph),
         "call": partial(on_the_host, partial(burst, partial(device.elapsed_ns, start, stop))),

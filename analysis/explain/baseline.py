@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from hipstream_trace.analysis.graph.assumptions import TRACER_SCALES, Cost
+from hipstream_trace.analysis.graph.assumptions import Cost
 from hipstream_trace.analysis.graph.edits.tracer import charged, without_tracer
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.infer.tracer_cost import measure_tracer_cost
@@ -13,6 +13,7 @@ from hipstream_trace.analysis.graph.replay import replay
 from hipstream_trace.analysis.graph.timing import Timing
 from hipstream_trace.analysis.graph.tracer_cost import TracerCost
 from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.columns import Ints
 from hipstream_trace.analysis.model.selection import AUTO
 from hipstream_trace.analysis.model.tracer_costs import GivenTime, Origin
 from hipstream_trace.analysis.model.units import duration
@@ -29,18 +30,16 @@ class Baseline:
     cost: TracerCost | None = None
     scales: tuple[float, float, float] = (1, 1, 1)
     """The multiples of the cost, in the order of Cost."""
-    misfit: str | None = None
-    """Says that no cost explains the time that the user gave."""
-
-    @property
-    def is_exact(self) -> bool:
-        return len(set(self.scales)) == 1
+    note: str | None = None
+    """Says why the time that the user gave was not used, or not for every step."""
 
     def charged(self, recorded: Graph) -> Graph:
         return charged(recorded, self.cost, self.scales[Cost.LIKELY]) if self.cost else recorded
 
     def of(self, recorded: Graph, cost: Cost = Cost.LIKELY) -> Graph:
-        return without_tracer(recorded, self.cost, self.scales[cost]) if self.cost else recorded
+        return (
+            without_tracer(recorded, self.cost, self.scales[cost]) if self.cost and cost != Cost.NOTHING else recorded
+        )
 
 
 def with_steps(view: View, known: GivenTime) -> View:
@@ -53,16 +52,17 @@ def with_steps(view: View, known: GivenTime) -> View:
 def find_baseline(view: View, graph: Graph, known: GivenTime) -> Baseline:
     if known.as_traced or view.process.simulated:
         unused = "No tracer slowed a simulated run, so the time that you gave is not used."
-        return Baseline("as_traced", misfit=unused if known.step_ns or known.wall_ns else None)
+        return Baseline("as_traced", note=unused if known.step_ns or known.wall_ns else None)
     cost = measure_tracer_cost(view, graph)
-    least, most, utmost = TRACER_SCALES[cost.origin]
+    least, most, utmost = cost.scales
     estimate = Baseline(cost.origin, cost, (least, 1, most))
     if not (given_ns := known.step_ns or known.wall_ns):
         return estimate
-    time_of = _mean_step(Timing.recorded(graph)) if known.step_ns else lambda timing: timing.wall_ns
+    counted, one_off = _usual_steps(Timing.recorded(graph)) if known.step_ns else (None, None)
 
     def time_at(scale: float) -> int:
-        return time_of(replay(without_tracer(graph, cost, scale)).timing)
+        timing = replay(without_tracer(graph, cost, scale)).timing
+        return timing.wall_ns if counted is None else int(timing.clocked_steps()[counted].mean())
 
     longest, shortest, slack_ns = time_at(0), time_at(utmost), thresholds.UNTRACED_TOLERANCE * given_ns
     if not shortest - slack_ns <= given_ns <= longest + slack_ns:
@@ -72,21 +72,21 @@ def find_baseline(view: View, graph: Graph, known: GivenTime) -> Baseline:
             "Check that you timed the same work."
         )
         return Baseline(cost.origin, cost, estimate.scales, misfit)
-    if longest - shortest <= slack_ns:  # the time says nothing of a host that the GPU hides
-        return Baseline("given", cost, estimate.scales)
-    scale = _solve(time_at, given_ns, (0, longest), (utmost, shortest))
-    return Baseline("given", cost, (scale, scale, scale))
+    # A time says little of a host that the GPU hides, or that mostly pauses.
+    scale = _solve(time_at, given_ns, (0, longest), (utmost, shortest)) if longest - shortest > slack_ns else 1
+    unsure = min(slack_ns * utmost / max(longest - shortest, 1), most - 1)
+    return Baseline("given", cost, (max(scale - unsure, 0), scale, scale + unsure), one_off)
 
 
-def _mean_step(recorded: Timing) -> Callable[[Timing], int]:
+def _usual_steps(recorded: Timing) -> tuple[Ints, str | None]:
     """A user's clock would hardly have met one step that stands far out, so that one is not counted."""
     times = recorded.clocked_steps()
     if not len(times):
         raise UsageError("--untraced-step needs steps, and there are none. Give --steps, or --untraced-time.")
     counted = times.argsort()
     if len(times) > 2 and times[counted[-1]] > thresholds.ONE_OFF_STEP * times[counted[-2]]:
-        counted = counted[:-1]
-    return lambda timing: int(timing.clocked_steps()[counted].mean())
+        return counted[:-1], f"One step stands out, at {duration(times.max())}. It keeps its extra time."
+    return counted, None
 
 
 def _solve(time_at: Callable[[float], int], wanted_ns: int, low: tuple[float, int], high: tuple[float, int]) -> float:

@@ -26,7 +26,7 @@ def contention(ops: Operations) -> Contention | None:
     )
     alone = company.alone_ns
     beside = np.where(company.is_clear, company.beside_ns, np.minimum(company.beside_ns, alone))
-    both = np.flatnonzero((alone_count > 0) & (beside_count > 0))
+    both = np.flatnonzero((alone_count > 0) & (beside_count > 0) & (alone > 0))
     if not len(both):
         return None
     extra = ((beside - alone) * beside_count)[both]

@@ -7,7 +7,7 @@ from hipstream_trace.analysis.explain.causes import rule_of
 from hipstream_trace.analysis.explain.contention import contention
 from hipstream_trace.analysis.explain.evidence import evidence_of
 from hipstream_trace.analysis.explain.results import ExplainedDevice, Finding, Limit
-from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.scenarios import Scenarios, without
 from hipstream_trace.analysis.explain.shares import account_for
 from hipstream_trace.analysis.explain.sites import find_sites
 from hipstream_trace.analysis.graph.assumptions import Cost
@@ -68,8 +68,7 @@ def _finding(
     removed_ns = scenarios.untraced.pause_ns.sum() if cause == Cause.HOST_LATE else lost_ns
     hidden = gain_ns is not None and 2 * gain_ns < lost_ns <= 2 * removed_ns
     own_gain = case.gain_ns if cause.avoidable and trusted else None
-    unsure_ns = scenarios.unchanged(Cost.LEAST).span_ns[device] - scenarios.unchanged(Cost.MOST).span_ns[device]
-    is_sure = trusted and unsure_ns <= thresholds.MOST_UNSURE * lost_ns
+    is_sure = trusted and not _rests_on_estimate(scenarios, device, cause, lost_ns, gain_ns or 0)
     return Finding(
         cause=cause.label,
         avoidable=cause.avoidable,
@@ -86,3 +85,13 @@ def _finding(
         gpu_gain_ns=own_gain,
         pays_with=[other.label for other in large if hidden and other.avoidable and other != cause],
     )
+
+
+def _rests_on_estimate(scenarios: Scenarios, device: int, cause: Cause, lost_ns: int, gain_ns: int) -> bool:
+    """It does not if the tracer's cost is small beside the loss, or if the fix gains as much with that cost left in."""
+    unsure_ns = scenarios.unchanged(Cost.LEAST).span_ns[device] - scenarios.unchanged(Cost.MOST).span_ns[device]
+    if unsure_ns <= thresholds.MOST_UNSURE * lost_ns:
+        return False
+    if 2 * gain_ns < lost_ns:
+        return True
+    return abs(scenarios.gain_as_traced(without([cause]), device) - gain_ns) > thresholds.MOST_UNSURE * gain_ns

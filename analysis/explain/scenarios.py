@@ -60,7 +60,7 @@ class Scenarios:
         self._times: dict[Scenario, Times] = {}
         if self.untraced is not self.graph and self.baseline_ns > self.recorded.wall_ns:
             # Earlier launches can make for a worse order, but no program needs a tracer to keep its time.
-            self.baseline, self.untraced = replace(self.baseline, cost=None, scales=(0, 0, 0)), self.graph
+            self.baseline, self.untraced = replace(self.baseline, cost=None), self.graph
         if self.untraced is self.graph:
             self._keep_times(Scenario(), self.recorded)
 
@@ -72,8 +72,12 @@ class Scenarios:
         return self.span_ns(Changes(), device)
 
     def unchanged(self, cost: Cost) -> Times:
-        """The times without the tracer, if it cost that much."""
-        return self._times_of(self.graph, Scenario(cost=cost))
+        """The times without the tracer, if it cost that much. A time that the user gave leaves no doubt of them."""
+        return self._times_of(self.graph, Scenario(cost=Cost.LIKELY if self.baseline.origin == "given" else cost))
+
+    def gain_as_traced(self, changes: Changes, device: int) -> int:
+        scenario = Scenario(_canonical(changes), cost=Cost.NOTHING)
+        return self.recorded.span_ns(device) - self._times_of(self.graph, scenario).span_ns[device]
 
     def activity(self, device: int) -> Activity:
         """The GPU's critical path in the recording."""
@@ -173,7 +177,7 @@ class Scenarios:
         return [(extreme(min, changes), extreme(max, changes)) for changes in asked]
 
     def _times_of(self, graph: Graph, scenario: Scenario) -> Times:
-        scenario = scenario._replace(cost=Cost.LIKELY) if self.baseline.is_exact else scenario
+        scenario = scenario if self.baseline.cost else scenario._replace(cost=Cost.LIKELY)
         if scenario not in self._times:
             is_usual = graph is self.graph and scenario.cost == Cost.LIKELY
             start = self.untraced if is_usual else self.baseline.of(graph, scenario.cost)

@@ -37,13 +37,13 @@ class UntracedTime:
 def of_process(scenarios: Scenarios) -> UntracedTime:
     baseline, recorded_ns, ns = scenarios.baseline, scenarios.recorded.wall_ns, scenarios.baseline_ns
     low_ns, high_ns = min(ns, scenarios.unchanged(Cost.MOST).wall_ns), max(ns, scenarios.unchanged(Cost.LEAST).wall_ns)
-    notes = [baseline.misfit] if baseline.misfit else []
+    notes = [baseline.note] if baseline.note else []
     if high_ns - low_ns > thresholds.SMALLEST_FINDING * ns and baseline.origin in _SOURCES:
         of_framework = baseline.origin == "guessed" and scenarios.view.platform.tracer.costs
         remedy = "time a step without it, and give --untraced-step"
         remedy = remedy if len(scenarios.view.steps) else "time this work without it, and give --untraced-time"
         source = _OF_FRAMEWORK if of_framework else _SOURCES[baseline.origin]
-        notes.append(source + f" To settle it, {remedy}." * (not baseline.misfit))
+        notes.append(source + f" To settle it, {remedy}." * (not baseline.note))
     return UntracedTime(baseline.origin, recorded_ns, ns, low_ns, min(high_ns, recorded_ns), notes)
 
 
@@ -73,5 +73,5 @@ def tracer_matters(recorded_ns: int, baseline_ns: int) -> bool:
 
 def untraced_figure(origin: Origin | None, ns: int, low_ns: int | None, high_ns: int | None) -> str:
     if origin == "given":
-        return f"{duration(ns)}, as you timed it"
+        return f"{duration(ns)}, by the time that you gave"
     return duration(ns) if low_ns == high_ns else f"about {duration(ns)} ({duration(low_ns)} to {duration(high_ns)})"

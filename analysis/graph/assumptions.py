@@ -39,6 +39,8 @@ class Cost(IntEnum):
     LEAST = 0
     LIKELY = auto()
     MOST = auto()
+    NOTHING = auto()
+    """The graph stays as it was recorded."""
 
 
 class Scenario(NamedTuple):
@@ -59,5 +61,3 @@ SHARINGS = (
     Sharing(duplex=0.1, one_workgroup_fills_a_cu="never", chunks_are_independent=True),
     Sharing(duplex=0.5, one_workgroup_fills_a_cu="always", comm_can_hide=False),
 )
-TRACER_SCALES = {"calibrated": (0.7, 1.3, 3.0), "estimated": (0.75, 1.25, 3.0), "guessed": (0.0, 3.0, 8.0)}
-"""By the cost's origin: the multiples of it that bound a range, and the largest that a given time can ask for."""

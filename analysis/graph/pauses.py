@@ -17,7 +17,8 @@ def find_pauses(free_ns: Ints, calls: Calls, framework: Framework) -> Ints:
     threshold = np.full(len(long), max(thresholds.PAUSE_IN_USUAL_GAPS * usual, longest_usual))
     if framework.has_dispatch_cost and len(long):
         # Its own code, as in an optimizer, takes a millisecond here and there. A loader comes before an upload.
-        slow = min(np.quantile(free_ns, thresholds.SLOW_GAPS, method="lower"), thresholds.LONGEST_SLOW_GAP_NS)
+        short = np.append(free_ns[free_ns <= thresholds.PAUSE_IN_USUAL_GAPS * longest_usual], 0)
+        slow = min(np.quantile(short, thresholds.SLOW_GAPS, method="lower"), thresholds.LONGEST_SLOW_GAP_NS)
         uploads = calls.of_next_op(np.append(calls.work.direction == H2D, False))[long]
         threshold[~uploads] = threshold[~uploads].clip(thresholds.PAUSE_IN_USUAL_GAPS * slow)
     pause, pause_ns = (free_ns[long] - usual) * (free_ns[long] / threshold - 1).clip(0, 1), np.zeros_like(free_ns)

@@ -1,14 +1,26 @@
 """What the tracer cost a graph's host and GPU, before it is scaled to a time that the user knows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hipstream_trace.analysis.model.columns import Numbers
 from hipstream_trace.analysis.model.tracer_costs import Origin
 
 
+class Scales(NamedTuple):
+    """Multiples of a cost."""
+
+    least: float
+    most: float
+    """Those two bound a range."""
+    utmost: float
+    """The largest that a time from the user can ask for."""
+
+
 @dataclass(frozen=True)
 class TracerCost:
     origin: Origin
+    scales: Scales
     before_ns: Numbers
     """For each call, the cost of the events since the call before it."""
     inside_ns: Numbers

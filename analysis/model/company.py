@@ -1,7 +1,7 @@
 """Whether like kernels take longer beside other work than alone.
 
-A run that is long because of its input overlaps more, too. So a run's company is what it would have had if all runs had
-been as short as the shortest of their kind.
+A run that is long because of its input overlaps more, too. So company counts as the reason only if the runs would have
+had it even at the length that they have alone.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, minima, pick
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Shares, groups, pick, sizes
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.neighbours import following
 
@@ -24,23 +24,31 @@ class Company:
     beside_ns: Ints
     """Both are medians, or NONE."""
     is_clear: Mask
-    """Whether most runs in company took longer than most runs alone, which a spread of inputs would hardly give."""
+    """Whether most runs in company took longer than most runs alone, and would have had company however short."""
 
 
 def compare_company(running: Intervals, lane: Ints, kind: Ints) -> Company:
     """Operations keep each other company within a group of `running`. Those of one lane are in order."""
-    length, kinds = running.end - running.start, int(kind.max()) + 1
-    # A stream that goes straight on would have been busy however short this run was.
-    after = following(groups(running.group, lane)[0])
-    goes_on = (after != NONE) & (pick(running.start, after) - running.end <= thresholds.HANDOVER_NS)
-    end = np.where(goes_on, running.end, running.start + minima(kind, length, kinds)[kind])
-    moments = Intervals(running.group, running.start, end).moments()
-    company = moments.means(moments.load(np.ones(len(kind), np.int64)))
+    length, kinds, company = running.end - running.start, int(kind.max()) + 1, _mean_running(running)
     alone, beside = company < thresholds.ALONE_BELOW, company > thresholds.IN_COMPANY_ABOVE
     (_, alone_ns, alone_high), (beside_low, beside_ns, _) = (
         _quartiles(kind[rows], length[rows], kinds) for rows in (alone, beside)
     )
-    return Company(alone, beside, alone_ns, beside_ns, beside_low > alone_high)
+    is_clear = (alone_ns > 0) & (beside_low > alone_high)
+    if is_clear.any():
+        # A stream that goes straight on would have been busy however short this run was.
+        after = following(groups(running.group, lane)[0])
+        goes_on = (after != NONE) & (pick(running.start, after) - running.end <= thresholds.HANDOVER_NS)
+        end = np.where(goes_on | ~is_clear[kind], running.end, running.start + np.minimum(alone_ns[kind], length))
+        between = (thresholds.ALONE_BELOW + thresholds.IN_COMPANY_ABOVE) / 2
+        anyway = beside & (_mean_running(Intervals(running.group, running.start, end)) > between)
+        is_clear &= 2 * sizes(kind, kinds, anyway) > sizes(kind, kinds, beside)
+    return Company(alone, beside, alone_ns, beside_ns, is_clear)
+
+
+def _mean_running(running: Intervals) -> Shares:
+    moments = running.moments()
+    return moments.means(moments.load(np.ones(len(running), np.int64)))
 
 
 def _quartiles(kind: Ints, values: Ints, kinds: int) -> list[Ints]:

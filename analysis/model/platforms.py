@@ -80,10 +80,11 @@ PYTORCH_PROFILER = Tracer(
         at_launch_ns=9000,
         call_ns=950,
         own_call_ns=1500,
-        operator_ns=2850,
+        own_operator_ns=4500,
+        operator_ns=3100,
         shapes_ns=1500,
         frame_ns=1450,
-        allocation_ns=3000,
+        allocation_ns=3300,
     ),
 )
 SIMULATION = Tracer("simulation", shows_link_contention=False)

@@ -29,7 +29,7 @@ LONGEST_USUAL_GAP_NS = 40_000  # scenes
 PAUSE_IN_USUAL_GAPS = 10  # pairs/recurrent-long-item
 """A time between two calls begins to count as a pause at this many usual ones, and counts wholly at twice as many."""
 SLOW_GAPS = 0.9  # the tuning set of benchmarks/untraced
-"""In a framework, and but for the time before an upload, the usual time is the one that this share stay within."""
+"""In a framework, the usual time is one that this share of the short gaps stay within, except before an upload."""
 LONGEST_SLOW_GAP_NS = 150_000  # pairs/decode-item-pauses
 """That usual time is at most this."""
 STEADY_PAUSE_NS = 120_000  # scenes
@@ -43,6 +43,10 @@ LEAST_OWN_GAP = 0.15  # the tuning set of benchmarks/untraced
 """The time between two calls keeps at least this share without the tracer."""
 SLOWEST_PACE = 2  # the tuning set of benchmarks/untraced, which reaches half of it
 """The time between calls can show the host to be at most this many times slower than its launches do."""
+MOST_TRACER_SHARE = 0.67  # the most in the tuning set of benchmarks/untraced; kineto-vit-h100
+"""An estimate gives the PyTorch profiler at most this share of all the time between calls."""
+MOST_KERNEL_STRETCH_NS = 400  # measured for CUPTI on an H200
+"""A tracer adds at most this to a kernel's own time. Any more that it costs the GPU lies between the kernels."""
 MOST_OMITTED_CALLS = 100  # kineto-a100-start-up
 """A jump in the correlation ids stands for at most this many calls that the tracer left out."""
 CHEAPEST_CALLS = 0.1  # scenes
@@ -54,7 +58,7 @@ UNTRACED_TOLERANCE = 0.03  # the tuning set of benchmarks/untraced
 ONE_OFF_STEP = 1.5  # the tuning set of benchmarks/untraced
 """A step that takes this many times as long as any other is left out when an untraced step is fitted."""
 MOST_UNSURE = 0.1  # policy
-"""A finding is not proven if the range of the untraced time is wider than this share of its loss."""
+"""A finding is not proven if the estimate of the tracer's cost could change it by more than this share."""
 
 # Room on the GPU and on its link
 

@@ -31,7 +31,8 @@ class FrameworkCosts:
     at_launch_ns: int
     call_ns: int
     own_call_ns: int
-    """The program's own time for each call of the runtime."""
+    own_operator_ns: int
+    """The program's own time is the larger of that for its calls and that for its operators."""
     operator_ns: int
     shapes_ns: int
     """What an operator costs beyond that, if its shapes are recorded."""

@@ -27,6 +27,8 @@ class Fault:
     """A pattern for the metrics on which a check cannot tell."""
     excludes_records: bool = False
     harmless: bool = False
+    shown: bool = True
+    """False for a note that changes nothing for a reader. JSON lists it all the same."""
     misleads_neighbours: bool = False
     """The record's times are wrong, so it also spoils the figures of whatever runs beside it."""
 
@@ -254,6 +256,7 @@ _FAULTS = (
         "{n} operation(s) start up to 1 µs before their stream's last one ends. That does not count as overlap.",
         "None is needed: firmware reports such times.",
         harmless=True,
+        shown=False,
     ),
 )
 FAULTS = {fault.code: fault for fault in _FAULTS}

@@ -11,6 +11,7 @@ from hipstream_trace.analysis.gates.results import Place
 from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.selection import AUTO, Selection
 from hipstream_trace.analysis.model.units import counted, duration, moment, percent, printable, process_name
+from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.analysis.readers import READERS_BY_NAME
 from hipstream_trace.analysis.results import (
     Analysis,
@@ -319,6 +320,7 @@ def cautions(warnings: list[TraceWarning], source: Source, run: Run | None) -> l
         if warning.severity == "note"
         else Remark(f"warning {warning.code}: {warning.message} {warning.remedy}", "warning")
         for warning in warnings
+        if FAULTS[warning.code].shown
     ]
     said = [run.failure, *run.cautions] if run else []
     remarks += [Remark(f"warning: {printable(words, 1000)}", "warning") for words in said if words]

@@ -25,7 +25,7 @@ class Migration:
     tables: Callable[[ReadTable], ReadTable] | None = None
     """None if the earlier tables have every column that the later ones have, but for `unknown_of_calls`."""
     unknown_of_calls: tuple[str, ...] = ()
-    """The columns that the later version adds to the calls, and that stay null."""
+    """The columns that the later version adds to the calls, and that only the raw file can fill."""
 
 
 def _manifest_from_1(manifest: Json) -> Json:

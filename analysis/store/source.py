@@ -18,6 +18,7 @@ from hipstream_trace.analysis.prepare import reassess
 from hipstream_trace.analysis.store import migrations
 from hipstream_trace.analysis.store.layout import STORED, partition
 from hipstream_trace.analysis.store.migrations import ReadTable
+from hipstream_trace.analysis.store.recovery import recover_call_columns
 from hipstream_trace.errors import TraceError
 
 _NOT_FOR_METRICS = (
@@ -62,7 +63,7 @@ class StoredSource:
         recording = schema.recording(replace(self.process, warnings=dict(self.process.warnings)))
         if only and not only.wants(self.process):
             return [recording]
-        is_current = self.has_current_tables
+        is_for_metrics, is_current = bool(only), self.has_current_tables
         migrated: ReadTable = self._stored
         for migration in migrations.since(self.format_version):
             migrated = migration.tables(migrated) if migration.tables else migrated
@@ -96,6 +97,7 @@ class StoredSource:
             read = ((key, rows[key]) for keys in batches for rows in [table("calls", keys, {})] for key in keys)
             known = {key: column for key, column in read if key == "start_ns" or column.null_count < len(column)}
             recording.calls = schema.table(schema.CALLS, [known])
+            recover_call_columns(recording, set() if is_for_metrics else unknown, self.directory / "raw")
         if is_current:
             recording.faults = table("faults", schema.FAULTY.names, {})
             recording.messages = table("messages", schema.MESSAGES.names, {}) if not only else recording.messages

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from hipstream_trace.analysis.model.schema import PREDICTION, Process
+from hipstream_trace.analysis.model.tracer_costs import EventCosts
 from hipstream_trace.analysis.model.units import path_text
 from hipstream_trace.analysis.readers.discover import RawSource
 from hipstream_trace.analysis.results import Run
@@ -90,7 +91,9 @@ def _ingest_run(trace_set: TraceSet, directory: Path, notify: Notify) -> Stored:
     return directory, write_run(trace_set, directory)
 
 
-def write_run(trace_set: TraceSet, directory: Path, run: Run | None = None) -> Manifest:
+def write_run(
+    trace_set: TraceSet, directory: Path, run: Run | None = None, calibration: EventCosts | None = None
+) -> Manifest:
     """The tables and the manifest, beside the raw/ folder that is already there."""
     # A process's label depends on all the others, so its tables get their final names only at the end.
     parts = directory / ".parts"
@@ -105,6 +108,8 @@ def write_run(trace_set: TraceSet, directory: Path, run: Run | None = None) -> M
             write_table(layout.empty_table(), directory / name / EMPTY_TABLE)
     shutil.rmtree(parts, ignore_errors=True)
     processes, run = [process for process, _ in kept], run or trace_set.run
+    for process in processes if calibration else ():
+        process.calibration = calibration
     manifest = Manifest(
         complete=trace_set.complete and not (run and run.failure),
         simulated=any(process.simulated for process in processes) or bool(run and run.backend == "sim"),

@@ -108,7 +108,7 @@ def uneven(device, pause_us=0):
 
     def run():
         for number, launch in enumerate(kernels):
-            device.work_on_host(pause_us * 1000 * (1 + number % 2))
+            device.work_on_host(pause_us * 1000)
             launch(lanes[number % len(lanes)])
 
     return run
@@ -244,7 +244,7 @@ SIDES = {
     "branches-full": (branches, {"full": True}),
     "branches-full-chained": (branches, {"full": True, "chained": True}),
     "uneven": (uneven, {}),
-    "uneven-pauses": (uneven, {"pause_us": 1300}),
+    "uneven-pauses": (uneven, {"pause_us": 1400}),
     "scatter-pieces": (scatter, {}),
     "scatter-batched": (scatter, {"pieces": 1}),
     "roles": (roles, {}),

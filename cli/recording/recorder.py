@@ -7,19 +7,15 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
+from hipstream_trace.analysis.model.tracer_costs import EventCosts
 from hipstream_trace.analysis.readers.discover import relative
 from hipstream_trace.analysis.readers.parsing.files import FileError
 from hipstream_trace.analysis.render.perfetto.timeline import export
-from hipstream_trace.analysis.results import Timing
 from hipstream_trace.analysis.store.atomic import new_directory, real_path, visible_beside
 from hipstream_trace.analysis.store.group import Group
-from hipstream_trace.analysis.store.leftovers import SCRATCH
 from hipstream_trace.analysis.store.manifest import INCOMPLETE_NAME
 from hipstream_trace.analysis.store.output_files import Kind, OutputFile
 from hipstream_trace.analysis.store.raw import remove_environment
@@ -28,22 +24,10 @@ from hipstream_trace.analysis.traces.pool import Pool
 from hipstream_trace.analysis.traces.search import open_trace_set
 from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.cli.recording import rocprof
+from hipstream_trace.cli.recording.calibration import calibrate
+from hipstream_trace.cli.recording.launch import launch
 from hipstream_trace.cli.recording.plan import Plan
-from hipstream_trace.cli.recording.process import Failure, Notify, supervise
-from hipstream_trace.errors import RunError, UsageError
-from hipstream_trace.workloads.child import Request
-
-
-class _ChildResult(Struct, frozen=True):
-    """What a workload's process leaves in its result file."""
-
-    validation: str | None = None
-    timings: list[Timing] = []
-    notes: list[str] = []
-    cautions: list[str] = []
-    headline: str | None = None
-    error: str | None = None
-    usage: bool = False
+from hipstream_trace.cli.recording.process import Failure, Notify
 
 
 def default_directory(name: str) -> Path:
@@ -62,13 +46,15 @@ def new_run_directory(path: Path, force: bool, notify: Notify) -> Iterator[Path]
 def record(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure | None:
     """Fill the directory, which stays empty if nothing was recorded."""
     directory.mkdir(exist_ok=True)
+    profiler = rocprof.of(plan)
+    record_once = partial(_record_once, plan, profiler, calibrate(plan, profiler, notify), pool, notify)
     if plan.repeats == 1:
-        return _record_once(plan, directory, pool, notify)
+        return record_once(directory)
     names, failure = [], None
     for number in range(1, plan.repeats + 1):
         notify(f"Repeat {number} of {plan.repeats}")
         (repeat := directory / f"repeat-{number}").mkdir()
-        failure = _record_once(plan, repeat, pool, notify)
+        failure = record_once(repeat)
         names += kept_name(repeat)
         if failure:
             break
@@ -85,16 +71,23 @@ def kept_name(directory: Path) -> list[str]:
     return []
 
 
-def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure | None:
+def _record_once(
+    plan: Plan,
+    profiler: rocprof.Profiler | None,
+    calibration: EventCosts | None,
+    pool: Pool,
+    notify: Notify,
+    directory: Path,
+) -> Failure | None:
     (raw := directory / "raw").mkdir()
     (marker := directory / INCOMPLETE_NAME).touch()
-    failure, result = _launch(plan, raw, notify, traced=True)
+    failure, result = launch(plan, raw, notify, profiler, traced=True)
     if not failure:
         marker.unlink()
     remove_environment(raw, notify)
     timings = list(result.timings)
     if plan.untraced and not failure:
-        failure, untraced = _launch(plan, raw, notify, traced=False)
+        failure, untraced = launch(plan, raw, notify, traced=False)
         for index, timing in enumerate(untraced.timings[: len(timings)]):
             timings[index] = replace(timings[index], untraced_ns=timing.ns)
     if not any(file.is_file() for file in raw.rglob("*")):
@@ -112,7 +105,8 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
         headline=result.headline,
     )
     try:
-        write_run(open_trace_set([raw], pool=pool), directory, replace(run, failure=failure and failure.message))
+        run = replace(run, failure=failure and failure.message)
+        write_run(open_trace_set([raw], pool=pool), directory, run, calibration)
     except FileError as error:
         cause = f"its trace cannot be read: {relative(error.path, directory.resolve())}: {error.cause}"
         message = f"{failure.message}; {cause}" if failure else f"{plan.name} ran, but {cause}"
@@ -121,33 +115,6 @@ def _record_once(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Fai
     timeline = OutputFile(directory / "timeline.pftrace", Kind.TIMELINE)
     export(open_trace_set([directory], pool=pool), timeline, notify=notify)
     return failure
-
-
-def _launch(plan: Plan, raw: Path, notify: Notify, *, traced: bool) -> tuple[Failure | None, _ChildResult]:
-    # Beside the trace and not in /tmp, which may be too small for rocprofv3's spool.
-    with TemporaryDirectory(prefix=SCRATCH, dir=raw.parent, ignore_cleanup_errors=True) as scratch:
-        result_file, command, environment = Path(scratch, "result.json"), plan.program, plan.environment()
-        if plan.workload:
-            events = str(raw / f"{plan.backend}_events.json") if traced else None
-            command = Request(plan.workload, plan.settings, plan.backend, str(result_file), events).command()
-        profiler = rocprof.find(environment, command[0]) if traced and plan.backend == "hip" else None
-        if profiler:
-            command = profiler.command(raw, command)
-            environment.setdefault("ROCPROF_TMPDIR", scratch)
-        failure = supervise(plan, command, environment, raw, notify)
-        if profiler and failure and not failure.interrupted and not plan.workload:
-            advice = rocprof.mismatch_advice(profiler, plan.program[0], environment, has_trace=any(raw.iterdir()))
-            failure = Failure(failure.message + advice)
-        written = result_file.read_bytes() if result_file.exists() else b""
-    result = msgspec.json.decode(written or b"{}", type=_ChildResult)
-    if result.usage:
-        shutil.rmtree(raw)
-        raise UsageError(result.error)
-    if result.error:
-        return Failure(f"{plan.name}: {result.error}"), result
-    if plan.workload and not failure and not written:
-        raise RunError(f"rocprofv3 ended without running {plan.name}")
-    return failure, result
 
 
 def _rescue(path: Path, notify: Notify, directory: Path) -> bool:

@@ -5,11 +5,13 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.errors import RunError
 
 _DOMAINS = ("--kernel-trace", "--memory-copy-trace", "--hip-runtime-trace", "--marker-trace")
@@ -24,6 +26,20 @@ class Profiler:
         # Children write files of their own, and would overwrite each other's without the pid. 6.2 has no %hostname%.
         name = f"{'%hostname%' if self.format == 'rocpd' else platform.node()}_%pid%"
         return [self.path, *_DOMAINS, "--output-format", self.format, "-d", str(folder), "-o", name, "--", *program]
+
+    def version(self) -> str:
+        """Tells installations apart. Before ROCm 7 there is no --version, so it goes by the file."""
+        status = (file := Path(self.path).resolve()).stat()
+        return f"{file} {status.st_size} {status.st_mtime_ns}"
+
+
+def of(plan: Plan) -> Profiler | None:
+    """None for a back end that traces itself."""
+    return (
+        find(plan.environment(), sys.executable if plan.workload else plan.program[0])
+        if plan.backend == "hip"
+        else None
+    )
 
 
 def find(environment: Mapping[str, str], program: str = "") -> Profiler:

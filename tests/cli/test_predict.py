@@ -13,11 +13,11 @@ def trace(save):
 
 
 def test_the_answer_its_range_and_its_limit(cli, trace):
-    text = cli("predict", trace, "--without", "host_sync").text
+    text = cli("predict", trace, "--without", "host_sync", "--as-traced").text
     assert "Recorded 12.0 ms Predicted 9.00 ms (8.76 ms to 9.18 ms): 25.2% less time" in text
     assert "Limit then compute kernels, 88.9%" in text and "under the same tracer" in text
     assert "no gain to speak of" in cli("predict", trace, "--graph").text
-    assert "1. host_sync: removing it gains 3.03 ms (proven)" in cli("explain", trace).text
+    assert "1. host_sync: removing it gains 3.02 ms (proven)" in cli("explain", trace).text
 
 
 def test_the_suggested_command_accepts_what_this_one_did(cli, save):

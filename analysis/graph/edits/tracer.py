@@ -56,5 +56,5 @@ def _with_closer_kernels(graph: Graph, cost_ns: int) -> Graph:
     """The GPU's cost shows in the gap before a kernel, or else in the kernel's own time."""
     kernels = ~graph.work.on_link
     of_gap = graph.gap_ns.clip(0, cost_ns) * kernels
-    rest = (cost_ns - of_gap) * WHOLE / graph.resources.effort.clip(1)
+    rest = (cost_ns - of_gap).clip(max=thresholds.MOST_KERNEL_STRETCH_NS) * WHOLE / graph.resources.effort.clip(1)
     return scaled(graph.with_gaps(graph.gap_ns - of_gap), kernels, (1 - rest).clip(thresholds.LEAST_OWN_CALL))

@@ -7,7 +7,7 @@ import numpy as np
 from hipstream_trace.analysis.graph.calls import Calls
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.graph import Graph
-from hipstream_trace.analysis.graph.tracer_cost import TracerCost
+from hipstream_trace.analysis.graph.tracer_cost import Scales, TracerCost
 from hipstream_trace.analysis.graph.typical import typical
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, Ints, Table, compact, groups, ints, matches, totals
@@ -16,6 +16,9 @@ from hipstream_trace.analysis.model.tracer_costs import EventCosts, FrameworkCos
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.prepare.roles import Role
 
+_MEASURED = Scales(least=0.75, most=1.25, utmost=3)  # four in five of the tuning set of benchmarks/untraced
+_PARTLY_MEASURED = Scales(least=0.5, most=1.5, utmost=3)
+_UNMEASURED = Scales(least=0, most=3, utmost=8)
 _COLUMNS = {"operators_before": "cpu_op", "frames_before": "python_function", "allocations_before": ""}
 """For each count in the table of calls, the kind of record that it counts."""
 
@@ -26,6 +29,7 @@ def measure_tracer_cost(view: View, graph: Graph) -> TracerCost:
     in_graph = np.bincount(calls.of_op + 1, minlength=len(calls) + 1)[1:] * calls.having(Role.LAUNCHES_GRAPH)
     node_ns = typical(graph.edges[Kind.IN_CALL].lag_ns[in_graph > 0] // in_graph[in_graph > 0], 0)
     origin: Origin = "estimated" if framework and runtime.tracing.is_measured else "guessed"
+    scales = _MEASURED if origin == "estimated" else _PARTLY_MEASURED if framework else _UNMEASURED
     costs = EventCosts(
         call_ns=_cheapest_call_ns(view.recording.calls, launch_ns),
         launch_ns=int(runtime.tracing.launch_share * launch_ns),
@@ -33,11 +37,12 @@ def measure_tracer_cost(view: View, graph: Graph) -> TracerCost:
         kernel_ns=runtime.tracing.kernel_ns,
     )
     if view.process.calibration:
-        origin, costs = "calibrated", view.process.calibration
+        origin, costs, scales = "calibrated", view.process.calibration, _MEASURED
     before_ns = _of_framework(view, graph, recorded, framework) if framework else costs.call_ns * recorded.calls()
     inside_ns = costs.launch_ns * calls.launches + costs.graph_node_ns * in_graph
     return TracerCost(
         origin=origin,
+        scales=scales,
         before_ns=compact(before_ns),
         inside_ns=compact(inside_ns),
         launch_ns=costs.launch_ns,
@@ -73,23 +78,27 @@ class _Recorded:
     def events(self, column: str) -> Ints:
         if self._table[column].null_count < len(self._table):
             return totals(self._call, ints(self._table[column])[self._rows].clip(0), self._count)
-        # A run directory of format 2 has only their number, so they are spread like the calls.
+        # A run directory of format 2 that has lost its raw files knows only how many there were.
         calls = self.calls()
         return calls * self._view.process.records_not_used.get(_COLUMNS[column], 0) // max(int(calls.sum()), 1)
 
 
 def _of_framework(view: View, graph: Graph, recorded: _Recorded, costs: FrameworkCosts) -> Ints:
     """The costs follow the host's pace, which the launches and the usual time between them both show."""
-    operator_ns = costs.operator_ns + costs.shapes_ns * view.process.records_shapes
-    prices = dict(zip(_COLUMNS, (operator_ns, costs.frame_ns, costs.allocation_ns), strict=True))
-    calls = recorded.calls()
-    nominal_ns = costs.call_ns * calls + sum(ns * recorded.events(column) for column, ns in prices.items())
+    calls, operators = recorded.calls(), recorded.events("operators_before")
     if not len(calls):
         return calls
+    nominal_ns = costs.call_ns * calls + (costs.operator_ns + costs.shapes_ns * view.process.records_shapes) * operators
+    nominal_ns += costs.frame_ns * recorded.events("frames_before")
+    nominal_ns += costs.allocation_ns * recorded.events("allocations_before")
+    # On ROCm the omitted calls use up no ids, so the operators must stand for the program's own time.
+    own_ns = np.maximum(costs.own_call_ns * calls, costs.own_operator_ns * operators)
     between, by_launches = graph.edges[Kind.BETWEEN_CALLS], graph.usual.call_ns / costs.at_launch_ns
-    by_gaps = np.median((between.lag_ns - between.overhead_ns) / (nominal_ns + costs.own_call_ns * calls).clip(1))
+    free_ns = between.lag_ns - between.overhead_ns
+    by_gaps = np.median(free_ns / (nominal_ns + own_ns).clip(1))
     # Steady work or sleep before every launch is no slow host.
     pace = sqrt(by_launches * min(float(by_gaps), thresholds.SLOWEST_PACE * by_launches))
+    pace = min(pace, thresholds.MOST_TRACER_SHARE * free_ns.sum() / max(nominal_ns.sum(), 1))
     return np.asarray(nominal_ns * pace, np.int64)
 
 

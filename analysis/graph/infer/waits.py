@@ -9,8 +9,9 @@ from hipstream_trace.analysis.graph.waits import Waits, could_have_waited
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, minima, pick, pick_mask, take_ints
+from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.neighbours import nearest
-from hipstream_trace.analysis.model.schema import H2D
+from hipstream_trace.analysis.model.schema import D2D, H2D
 from hipstream_trace.analysis.prepare.roles import Role
 
 
@@ -26,7 +27,7 @@ def find_waits(trace: Trace) -> Waits:
     op[seen] = ended
 
     sure = ~calls.having(Role.IS_ASYNCHRONOUS) | pick_mask(work.pinned == 0, calls.last_op)
-    may_block = sure | (slow & ~pick_mask(work.pinned == 1, calls.last_op)) | (slow & ~_stalled(trace))
+    may_block = sure | (slow & ~_slow_on_the_host(trace, slow & copies & calls.launches))
     for_own_copy, returns_early = _waiting_for_own_copy(
         calls, np.flatnonzero(copies & calls.launches & may_block), sure
     )
@@ -39,8 +40,15 @@ def find_waits(trace: Trace) -> Waits:
     return Waits(op.astype(np.int32), whole_gpu, for_own_copy, returns_early, allocates, cause, inferred)
 
 
-def _stalled(trace: Trace) -> Mask:
-    return np.asarray(trace.overhead.stalled(trace.calls.start, trace.calls.end) > 0)
+def _slow_on_the_host(trace: Trace, copies: Mask) -> Mask:
+    """True for a chosen copy that needs no staging, if the tracer stalled it or the GPU was mostly idle meanwhile."""
+    work, calls, found = trace.work, trace.calls, copies.copy()
+    own, start, end = calls.last_op[copies], calls.start[copies], calls.end[copies]
+    if len(own):
+        busy_ns = Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(start, end))
+        is_direct = (work.pinned[own] == 1) | (work.direction[own] == D2D)
+        found[copies] = is_direct & ((2 * busy_ns < end - start) | (trace.overhead.stalled(start, end) > 0))
+    return found
 
 
 def first_starts(calls: Calls, chosen: Ints) -> Ints:

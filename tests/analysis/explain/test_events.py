@@ -211,7 +211,8 @@ def test_a_fix_that_makes_things_worse_does_not_hide_one_that_helps(load):
     scene.kernel(1107, 4107, 2, call=(6, 7), **FILLS)
     scene.copy("d2h", 1106, 4106, 1, call=(8, 9))
     trace = load(with_event(scene))
-    assert predicted(trace, without="host_sync,event_wait") == about(7000, 0.02)
+    assert predicted(trace, without="host_sync,event_wait") == predicted(trace, without="host_sync") == about(4110)
+    assert trace.predict(without="event_wait")["gain_ns"] == 0
     assert finding(trace, "host_sync")["lost_ns"] == about(1010, 0.02)
 
 

@@ -9,8 +9,8 @@ from tests.support.scene import Scene, handle, serial
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "rocpd", "kineto", "pftrace"])
-def test_a_finding_has_its_gain_and_evidence_in_every_format(load, form):
-    trace = load(serial(), form)
+def test_a_finding_has_its_gain_and_evidence_in_every_format(load_as_traced, form):
+    trace = load_as_traced(serial(), form)
     found = finding(trace, "host_sync")
     # The second upload can follow the first at 30 µs, not at 90: 150 µs become 90.
     assert found["lost_ns"] == found["gain_ns"] == about(60, 0.1) and found["count"] == 1
@@ -184,16 +184,18 @@ def test_a_wait_before_the_final_read_back_is_no_fault(load):
 
 
 @pytest.mark.parametrize(("pause", "gain"), [(140, 0), (224, 112), (304, 304), (5000, 5000)])
-def test_a_pause_counts_from_ten_usual_gaps_on_and_wholly_from_twenty(load, pause, gain):
+def test_a_pause_counts_from_ten_usual_gaps_on_and_wholly_from_twenty(load_as_traced, pause, gain):
     """The usual gap between two calls is 16 µs."""
-    assert 1_985_000 + 1000 * pause - predicted(load(launches(pause=pause)), without="host_late") == about(gain)
+    assert 1_985_000 + 1000 * pause - predicted(load_as_traced(launches(pause=pause)), without="host_late") == about(
+        gain
+    )
 
 
 @pytest.mark.parametrize(
     ("every", "pause", "gain"), [(5, 39, 0), (5, 79, 79), (1004, 0, 99 * 999), (204, 0, 99 * 199), (44, 0, 0)]
 )
-def test_a_pause_is_long_in_itself_too(load, every, pause, gain):
-    trace = load(launches(every=every, length=1, pause=pause))
+def test_a_pause_is_long_in_itself_too(load_as_traced, every, pause, gain):
+    trace = load_as_traced(launches(every=every, length=1, pause=pause))
     assert trace.predict(without="host_late")["gain_ns"] == about(gain)
 
 
@@ -233,27 +235,26 @@ def test_a_longer_usual_gap_does_not_suddenly_make_the_others_pauses(load):
     assert gains[0] == 0 and 0 < gains[1] < 20_000
 
 
-def test_a_launch_bound_loop_is_told_to_capture_a_graph(cli, save, load):
-    (found,) = load(launches()).explain()
+def test_a_launch_bound_loop_is_told_to_capture_a_graph(load_as_traced):
+    (found,) = load_as_traced(launches()).explain()
     assert (found["cause"], found["lost_ns"], found["gain_ns"]) == ("host_late", about(99 * 15), 0)
     assert "capture a graph, which gains 1.44 ms" in found["remedy"]  # 100 × 5.5 µs are left
-    assert "tracing slows every call" in cli("explain", save(launches())).text
-    assert "host's work out of the loop" in finding(load(launches(pause=5000)), "host_late")["remedy"]
+    assert "host's work out of the loop" in finding(load_as_traced(launches(pause=5000)), "host_late")["remedy"]
 
 
-def test_a_program_that_uses_graphs_is_not_told_to(load):
+def test_a_program_that_uses_graphs_is_not_told_to(load_as_traced):
     scene = Scene()
     for at in range(0, 1950, 325):
         launch = scene.call("hipGraphLaunch", at, at + 320)
         for node in range(5):
             scene.kernel(at + 325 + 40 * node, at + 364 + 40 * node, name=f"node{node}", correlation=launch)
-    (found,) = (trace := load(scene)).explain()
+    (found,) = (trace := load_as_traced(scene)).explain()
     assert (found["cause"], found["lost_ns"]) == ("host_late", about(5 * 126, 0.04))
     assert "inside hipGraphLaunch" in found["remedy"] and "capture" not in found["remedy"]
     assert trace.predict()["options"] == []
     scene = launches()
     scene.calls[0].name = "hipGraphLaunch"
-    assert "graph" not in finding(load(scene), "host_late")["remedy"]
+    assert "graph" not in finding(load_as_traced(scene), "host_late")["remedy"]
 
 
 @pytest.mark.parametrize(("name", "cause"), [("new", "warm_up"), ("work", "host_late")])
@@ -293,43 +294,37 @@ def test_the_first_copys_start_up_survives_pinning(load):
 @pytest.mark.parametrize(
     ("record", "cause"), [("Activity Buffer Request", "profiler_overhead"), ("Lazy Function Loading", "warm_up")]
 )
-def test_the_profilers_own_records_are_believed(load, record, cause):
+def test_the_profilers_own_records_are_believed(load_as_traced, record, cause):
     scene = Scene()
     scene.kernel(10, 100, call=(0, 1))
     scene.call("hipFree", 101, 899)
     scene.kernel(905, 1000, call=(900, 901))
-    assert causes(load(scene, "kineto"))[0][0] == "implicit_sync"
+    assert causes(load_as_traced(scene, "kineto"))[0][0] == "implicit_sync"
     scene.call(record, 102, 898, domain="overhead")
-    found = load(scene, "kineto").explain()[0]
+    found = load_as_traced(scene, "kineto").explain()[0]
     assert (found["cause"], found["lost_ns"]) == (
         cause,
         about(700),
     )  # without the pause before it, the kernel hides 100
 
 
-def test_python_frames_are_said_to_inflate_the_host(cli, save):
-    path = save(launches(), "kineto")
-    frame = '{"ph": "X", "cat": "python_function", "name": "f", "pid": 1, "tid": 1, "ts": 1, "dur": 1}, '
-    path.write_text(path.read_text().replace('"traceEvents": [', f'"traceEvents": [{frame}'))
-    assert all("with_stack=True inflates" in cli(*words).text for words in (("explain", path), ("predict", path)))
-
-
 @pytest.mark.parametrize(("form", "name"), [("kineto", "work"), ("csv", "at::native::add")])
-def test_pytorchs_own_overhead_is_no_pause(load, form, name):
+def test_pytorchs_own_overhead_is_no_pause(load_as_traced, form, name):
     """Up to 400 µs between launches are the framework's. Of a longer time, its usual 40 stay."""
     gains = [
-        load(launches(every=every, name=name), form).predict(without="host_late")["gain_ns"] for every in (404, 1004)
+        load_as_traced(launches(every=every, name=name), form).predict(without="host_late")["gain_ns"]
+        for every in (404, 1004)
     ]
     assert gains == [0, about(99 * 960)]
 
 
-def test_a_busy_thread_does_not_wait_for_anothers_last_call(load):
+def test_a_busy_thread_does_not_wait_for_anothers_last_call(load_as_traced):
     scene = Scene()
     scene.kernel(4, 1000, 2, correlation=scene.call("hipLaunchKernel", 0, 2, thread=8))
     scene.call("hipStreamSynchronize", 3, 1004, thread=8)
     for at in range(10, 3000, 20):
         scene.kernel(at + 4, at + 9, 1, call=(at, at + 2), name="tick")
-    assert predicted(load(scene, "csv"), speedup="work=0.5") == about(3000)
+    assert predicted(load_as_traced(scene, "csv"), speedup="work=0.5") == about(3000)
 
 
 @pytest.mark.parametrize(("form", "wake"), [("csv", 10), ("rocpd", 50)])

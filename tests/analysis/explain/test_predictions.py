@@ -30,7 +30,7 @@ def test_changes_alone_and_together(load, program, changes, us):
     prediction = load(in_turn(**program)).predict(**changes)
     assert prediction["predicted_ns"] == about(us)
     assert prediction["low_ns"] < 1000 * us < prediction["high_ns"]
-    assert prediction["recorded_ns"] - prediction["gain_ns"] == prediction["predicted_ns"]
+    assert prediction["baseline_ns"] - prediction["gain_ns"] == prediction["predicted_ns"]
 
 
 def side_by_side(streams=4, length=1000, alone=None, **kernel):
@@ -156,11 +156,11 @@ def test_a_copy_that_may_be_pinned_already_speeds_up_only_at_a_given_rate(load):
     ]
 
 
-def test_a_graph_costs_its_launch_and_a_small_gap(load):
+def test_a_graph_costs_its_launch_and_a_small_gap(load_as_traced):
     """Two bursts of 50 kernels of 5 µs. Between them the host synchronizes, and launches 50 nodes at 0.8 µs."""
     scene = launches(pause=20)
     scene.call("hipDeviceSynchronize", 985, 1019)
-    prediction = load(scene).predict(graph=True)
+    prediction = load_as_traced(scene).predict(graph=True)
     assert prediction["predicted_ns"] == about(2 * (250 + 49 * 0.5) + 28 + 1 + (4 + 40) + 2)
     assert prediction["low_ns"] == about(2 * (244 + 49 * 0.25) + 0.88 * (29 + 4 + 10) + 2)
     assert prediction["high_ns"] == about(2 * (254 + 49) + 1.12 * (29 + 4 + 75) + 2)
@@ -208,18 +208,18 @@ def test_a_synchronize_waits_for_all_that_its_stream_is_dealt_into(load):
     assert predicted(load(scene), streams=4) == about(2 * 3105)
 
 
-def test_the_range_comes_from_what_is_unsure(load):
-    on_the_gpu = load(in_turn(synchronize, up=1)).predict(without="host_sync")
+def test_the_range_comes_from_what_is_unsure(load_as_traced):
+    on_the_gpu = load_as_traced(in_turn(synchronize, up=1)).predict(without="host_sync")
     assert (on_the_gpu["low_ns"], on_the_gpu["high_ns"]) == (about(8000 * 0.975, 0.003), about(8000 * 1.015, 0.003))
-    on_the_link = load(in_turn(synchronize, kernel=1, up=2000)).predict(without="host_sync")
+    on_the_link = load_as_traced(in_turn(synchronize, kernel=1, up=2000)).predict(without="host_sync")
     assert (on_the_link["low_ns"], on_the_link["high_ns"]) == (about(8000 * 0.96, 0.003), about(8000 * 1.06, 0.003))
-    on_the_host = load(launches()).predict(speedup="work=2")
+    on_the_host = load_as_traced(launches()).predict(speedup="work=2")
     assert (on_the_host["low_ns"], on_the_host["high_ns"]) == (about(1982 * 0.88, 0.003), about(1982 * 1.12, 0.003))
-    in_gaps = load(launches(length=0.5)).predict(graph=True)
+    in_gaps = load_as_traced(launches(length=0.5)).predict(graph=True)
     assert (in_gaps["low_ns"], in_gaps["high_ns"]) == (about(49 + 25), about(51 + 99))
-    wide = load(in_turn(streams=1, up=10, shape={"blocks": 100})).predict(streams=4)
+    wide = load_as_traced(in_turn(streams=1, up=10, shape={"blocks": 100})).predict(streams=4)
     assert (wide["predicted_ns"], wide["high_ns"]) == (about(2040), about(8040))
-    round_trips = load(in_turn(streams=1, up=100, down=100, shape={})).predict(without="single_stream")
+    round_trips = load_as_traced(in_turn(streams=1, up=100, down=100, shape={})).predict(without="single_stream")
     assert (round_trips["low_ns"], round_trips["predicted_ns"]) == (about(2500 - 210, 0.03), about(8200))
 
 
@@ -269,12 +269,6 @@ def test_the_limit_names_the_next_cause(load):
         about(3000),
     )
     assert load(launches(length=18)).predict(speedup="work=1.1")["limit"]["work"] == "host_late"
-
-
-@pytest.mark.parametrize(("length", "said"), [(14, True), (16, False)])
-def test_the_tracers_cost_is_named_from_a_quarter_of_the_time_on(load, length, said):
-    assumptions = load(launches(length=length)).predict(graph=True)["assumptions"]
-    assert any("tracing slows" in words for words in assumptions) == said
 
 
 @pytest.mark.parametrize(("count", "refused"), [(99, True), (101, False)])

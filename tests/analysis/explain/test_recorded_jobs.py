@@ -63,7 +63,7 @@ def test_a_findings_gain_is_the_jobs(job):
 
 
 def test_a_gain_that_only_one_rank_would_have_is_called_that(cli):
-    said = cli("explain", JOBS / "interleaved-compute2", "--all").text
+    said = cli("explain", JOBS / "interleaved-compute2", "--all", "--as-traced").text
     assert "removing it gains 421 µs" in said and "if the others kept up" in said
 
 

@@ -69,7 +69,9 @@ def test_the_first_finding_of_public_traces(public_traces, name, cause, share):
     first, *others = hipstream_trace.load(public_traces / name).explain()
     assert first["cause"] == cause and share[0] < first["share_of_span"] < share[1]
     if cause in ("warm_up", "blocking_copy"):
-        assert not [other for other in others if other["cause"] != "host_late" or "graph" in other["remedy"]]
+        assert not [
+            one for one in others if one["avoidable"] and (one["cause"] != "host_late" or "graph" in one["remedy"])
+        ]
 
 
 def test_kernels_that_start_early_are_no_shared_queue(public_traces):

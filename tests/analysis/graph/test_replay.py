@@ -128,8 +128,8 @@ def test_what_a_large_graph_does_for_speed_changes_no_result(cli, save, monkeypa
     assert [cli(command, path, "--json", *more).json for command, *more in commands] == expected
 
 
-def test_time_between_calls_is_one_stretch_though_a_kernel_hides_its_middle(load):
-    (found,) = load(launches(count=9, every=9, length=1)).explain()
+def test_time_between_calls_is_one_stretch_though_a_kernel_hides_its_middle(load_as_traced):
+    (found,) = load_as_traced(launches(count=9, every=9, length=1)).explain()
     assert found["summary"].endswith("8.00 µs after the work before it ended.")
 
 

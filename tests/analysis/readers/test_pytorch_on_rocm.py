@@ -79,7 +79,7 @@ def test_only_rocprofv3s_traces_are_given_its_flags(cli, save, form):
         scene.call(name, 12, 13)
     text = ""
     for trace in (save(scene, form), save(bare, form)):
-        text += cli("explain", trace).text + cli("check", trace, "idle < 1ms", "--each").text
+        text += cli("explain", trace, "--all").text + cli("check", trace, "idle < 1ms", "--each").text
         text += cli("analyze", trace, "--range", "x").text + cli("analyze", trace, "--from", "1s").text
     flags = [flag in text for flag in ("--kernel-trace", "--hip-runtime-trace", "--marker-trace", "--output-format")]
     assert flags == [form == "csv"] * 4 and "launch_without_record" in text

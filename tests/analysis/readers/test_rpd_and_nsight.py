@@ -17,7 +17,8 @@ def test_explain_predict_and_compare_agree_with_rocpd(cli, save, form):
     theirs, ours = save(serial(), form), save(serial())
     assert cli("explain", theirs, "--json").json["findings"][0]["cause"] == "host_sync"
     predicted = [
-        cli("predict", trace, "--without", "host_sync", "--json").json["predicted_ns"] for trace in (theirs, ours)
+        cli("predict", trace, "--without", "host_sync", "--as-traced", "--json").json["predicted_ns"]
+        for trace in (theirs, ours)
     ]
     assert predicted[0] == predicted[1] < 150_000
     assert cli("compare", ours, theirs).status == 0

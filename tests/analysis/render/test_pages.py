@@ -58,7 +58,7 @@ def test_many_ranks_are_cut_to_the_slowest(cli, page_of, tmp_path):
         assert all(
             words in page.inner_text("body") for words in ("Slowest: rank 5", "16 of 18 GPUs", "18 GPUs, worst on")
         )
-        assert page.locator(".finding", has_text="host_sync").count() == 1 and view(page) == [0, 150_000]
+        assert page.locator(".finding", has_text="host_sync:").count() == 1 and view(page) == [0, 150_000]
         page.select_option("#gpu", index=1)
         assert view(page) == [0, 130_000]
 

@@ -3,6 +3,7 @@
 import hipstream_trace
 from hipstream_trace.analysis.render.perfetto import timeline, writer
 from tests.support import perfetto
+from tests.support.programs import about
 from tests.support.scene import ORIGIN, pipeline, serial
 
 SLICES = "SELECT t.name AS track, s.name, ts, dur FROM slice s JOIN track t ON t.id = track_id WHERE category = '{}'"
@@ -55,7 +56,7 @@ def test_queue_tracks_the_critical_path_and_waits(cli, save, tmp_path):
         assert_every_slice(query, hipstream_trace.load(path), "queue")
         path = query(SLICES.format("critical_path"))
         assert sum(row[3] for row in path) == 150_000
-        assert [row[3] for row in path if row[1] == "host_sync"] == [60_000]
+        assert sum(row[3] for row in path if row[1] == "host_sync") == about(60)
         assert [row[:2] for row in query(SLICES.format("wait"))] == [("Waits", "host_sync")]
 
 

@@ -1,0 +1,73 @@
+"""What the tracer costs on this machine: the same bursts with it and without, once for each version of it."""
+
+import os
+import platform
+from contextlib import suppress
+from hashlib import sha256
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from hipstream_trace import __version__
+from hipstream_trace.analysis.model.tracer_costs import EventCosts
+from hipstream_trace.cli.recording import rocprof
+from hipstream_trace.cli.recording.launch import launch
+from hipstream_trace.cli.recording.plan import Plan
+from hipstream_trace.cli.recording.process import Notify
+from hipstream_trace.errors import RunError
+from hipstream_trace.workloads.catalog import CALIBRATION
+
+_TIMEOUT_SECONDS = 30
+
+
+def calibrate(plan: Plan, profiler: rocprof.Profiler | None, notify: Notify) -> EventCosts | None:
+    """None if that fails, which never stops the run."""
+    if plan.backend == "sim":
+        return None
+    file = _cache_file(profiler.version() if profiler else _cupti_version())
+    with suppress(OSError, msgspec.DecodeError):
+        known: EventCosts | None = msgspec.json.decode(file.read_bytes(), type=EventCosts | None)
+        return known
+    bursts = Plan(plan.backend, CALIBRATION.name, variables=plan.variables, timeout=_TIMEOUT_SECONDS, quiet=True)
+    untraced = costs = None
+    try:
+        untraced = _timings(bursts, None, traced=False)
+        notify("Calibrating the tracer, once for this version of it")
+        costs = _costs(untraced, _timings(bursts, profiler, traced=True))
+    except RunError as error:
+        notify(f"The tracer's cost will be guessed, since it cannot be calibrated: {error}")
+    if untraced:  # a tracer that fails or hangs here would do so every time
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(msgspec.json.encode(costs))
+    return costs
+
+
+def _timings(bursts: Plan, profiler: rocprof.Profiler | None, *, traced: bool) -> dict[str, int]:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        (raw := Path(scratch, "raw")).mkdir()
+        failure, result = launch(bursts, raw, lambda _: None, profiler, traced=traced)
+    if failure and failure.interrupted:
+        raise KeyboardInterrupt
+    if failure:
+        raise RunError(failure.message.removeprefix(f"{CALIBRATION.name}: "))
+    return {timing.label: timing.ns for timing in result.timings}
+
+
+def _costs(untraced: dict[str, int], traced: dict[str, int]) -> EventCosts:
+    more = {name: max(ns - untraced[name], 0) for name, ns in traced.items()}
+    return EventCosts(more["call"], max(more["launch"] - more["call"], 0), more["graph_node"], more["kernel"])
+
+
+def _cupti_version() -> str:
+    with suppress(PackageNotFoundError):
+        return version("cupti-python")
+    return ""
+
+
+def _cache_file(tracer: str) -> Path:
+    """The host's name is a part of it, since a cluster's machines share a home."""
+    name = sha256(os.fsencode("\n".join([__version__, platform.node(), tracer]))).hexdigest()[:16]
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hipstream-trace", f"tracer-{name}.json").expanduser()
