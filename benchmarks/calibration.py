@@ -14,7 +14,7 @@ from statistics import median
 import hipstream_trace
 from benchmarks.common import COMMAND, print_table
 
-ROUNDS = 5
+ROUNDS = 15
 SETTINGS = {
     "graph": ["steps=100", "elements=65536"],
     "launch": ["kernel_us=0", "streams=2,16", "warmup_rounds=2", "dispatches=100"],
@@ -43,11 +43,11 @@ def main(folder, *options):
     rows = []
     for name, rounds in found.items():
         traced, baseline, real = map(median, zip(*rounds, strict=True))
-        errors = " ".join(f"{ns / real - 1:+.0%}" for _, ns, _ in rounds)
+        errors = f"{median(abs(ns / real - 1) for _, ns, _ in rounds):.1%}"
         rows.append(
             [name, *(f"{ns / 1e6:.2f}" for ns in (traced, baseline, real)), f"{baseline / real - 1:+.1%}", errors]
         )
-    print_table(("Work", "Traced ms", "Baseline", "Untraced", "Error", "Each round"), rows)
+    print_table(("Work", "Traced ms", "Baseline", "Untraced", "Error", "A single run's median error"), rows)
 
 
 if __name__ == "__main__":

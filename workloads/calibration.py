@@ -21,7 +21,7 @@ class Parameters:
 
 
 def run(device: Device, _: Parameters) -> Outcome:
-    """Each timing is for one call or one kernel."""
+    """Each timing is for one call or one kernel. `pace` is plain Python, which no tracer of the runtime slows."""
     stream, start, stop = device.create_stream(), device.create_event(), device.create_event()
     ticks = c_ulonglong(device.info.clock_khz * _HEAD_START_US // 1000)
     head_start = device.prepare(Launch(device.load(Kernel("spin.hip", "spin")), (1, 1), (1, 1), [ticks]))

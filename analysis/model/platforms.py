@@ -2,28 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hipstream_trace.analysis.model.schema import Process
-from hipstream_trace.analysis.model.tracer_costs import FrameworkCosts
+from hipstream_trace.analysis.model.tracer_costs import EventCosts, FrameworkCosts
 
-
-@dataclass(frozen=True)
-class Tracing:
-    """What recording the GPU's work costs, through the interface that all of a runtime's tracers use."""
-
-    launch_share: float
-    """The share of a traced launch."""
-    graph_share: float
-    """The share of a traced graph launch."""
-    kernel_ns: int
-    """The GPU's time for each operation."""
-    is_measured: bool
-
-
-# CUPTI's were measured on an H200, with workloads/calibration.py and benchmarks/untraced/gaps.py.
-_CUPTI = Tracing(launch_share=0.3, graph_share=0.9, kernel_ns=200, is_measured=True)
-_ROCM = Tracing(launch_share=0.3, graph_share=0.3, kernel_ns=0, is_measured=False)
+# CUPTI's were measured on an H200, with workloads/calibration.py, and its calls with benchmarks/untraced.
+_CUPTI = EventCosts(at_launch_ns=9000, at_node_ns=2000, call_ns=950, launch_ns=2700, graph_node_ns=1800, kernel_ns=200)
+# ROCm's are a guess. Its graph launch enqueues the nodes one by one, so each is taken to cost as a launch does.
+_ROCM = replace(_CUPTI, graph_node_ns=600, kernel_ns=0)
 
 
 @dataclass(frozen=True)
@@ -37,11 +24,20 @@ class Runtime:
     """Whether a kernel mostly waits for the end of the one before it in its hardware queue, or only for its start."""
     starts_kernels_early: bool
     """Whether a kernel can start before the one ahead of it on its stream ends, and wait for it inside."""
-    tracing: Tracing
+    tracing: EventCosts
+    """What recording costs, through the interface that all of the runtime's tracers use."""
+    tracing_is_measured: bool
 
 
 HIP = Runtime(
-    "hip", "hipHostMalloc", "GPU_MAX_HW_QUEUES", 4, queue_waits_for_end=True, starts_kernels_early=False, tracing=_ROCM
+    "hip",
+    "hipHostMalloc",
+    "GPU_MAX_HW_QUEUES",
+    4,
+    queue_waits_for_end=True,
+    starts_kernels_early=False,
+    tracing=_ROCM,
+    tracing_is_measured=False,
 )
 CUDA = Runtime(
     "cuda",
@@ -51,6 +47,7 @@ CUDA = Runtime(
     queue_waits_for_end=False,
     starts_kernels_early=True,
     tracing=_CUPTI,
+    tracing_is_measured=True,
 )
 RUNTIMES = {runtime.name: runtime for runtime in (HIP, CUDA)}
 

@@ -51,8 +51,6 @@ MOST_OMITTED_CALLS = 100  # kineto-a100-start-up
 """A jump in the correlation ids stands for at most this many calls that the tracer left out."""
 CHEAPEST_CALLS = 0.1  # scenes
 """An unmeasured tracer is taken to cost, for every call, the time within which this share of the calls return."""
-MOST_CALL_COST = 0.15  # measured for CUPTI on an H200
-"""That cost is at most this share of a launch."""
 UNTRACED_TOLERANCE = 0.03  # the tuning set of benchmarks/untraced
 """An untraced time that the user gives may lie this share beyond what any cost of the tracer explains."""
 ONE_OFF_STEP = 1.5  # the tuning set of benchmarks/untraced

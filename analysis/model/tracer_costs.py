@@ -14,13 +14,17 @@ was measured on other machines, or the trace's cheapest calls. With `as_traced`,
 
 @dataclass(frozen=True)
 class EventCosts:
-    call_ns: int = 0
+    """The costs on a host whose traced launch takes `at_launch_ns`, and graph launch `at_node_ns` for each node."""
+
+    at_launch_ns: int
+    at_node_ns: int
+    call_ns: int
     """For each call of the runtime."""
-    launch_ns: int = 0
+    launch_ns: int
     """What a launch costs beyond that."""
-    graph_node_ns: int = 0
+    graph_node_ns: int
     """For each operation that a graph launch starts."""
-    kernel_ns: int = 0
+    kernel_ns: int
     """The GPU's time for each operation."""
 
 

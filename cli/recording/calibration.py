@@ -57,8 +57,19 @@ def _timings(bursts: Plan, profiler: rocprof.Profiler | None, *, traced: bool) -
 
 
 def _costs(untraced: dict[str, int], traced: dict[str, int]) -> EventCosts:
-    more = {name: max(ns - untraced[name], 0) for name, ns in traced.items()}
-    return EventCosts(more["call"], max(more["launch"] - more["call"], 0), more["graph_node"], more["kernel"])
+    """A shared host's pace can differ by half between two processes, which is as much as the tracer costs."""
+    pace = traced["pace"] / max(untraced["pace"], 1)
+    call_ns, launch_ns, node_ns = (
+        max(traced[name] - int(untraced[name] * pace), 0) for name in ("call", "launch", "graph_node")
+    )
+    return EventCosts(
+        at_launch_ns=traced["launch"] - (traced["call"] - call_ns),  # less the binding's time, which no trace shows
+        at_node_ns=traced["graph_node"],
+        call_ns=call_ns,
+        launch_ns=max(launch_ns - call_ns, 0),
+        graph_node_ns=node_ns,
+        kernel_ns=max(traced["kernel"] - untraced["kernel"], 0),
+    )
 
 
 def _cupti_version() -> str:

@@ -1,5 +1,6 @@
 """The tracer's cost in and between the calls, from the events that it recorded there."""
 
+from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -24,31 +25,36 @@ _COLUMNS = {"operators_before": "cpu_op", "frames_before": "python_function", "a
 
 
 def measure_tracer_cost(view: View, graph: Graph) -> TracerCost:
-    calls, runtime, framework = graph.calls, view.platform.runtime, view.platform.tracer.costs
+    calls, framework = graph.calls, view.platform.tracer.costs
     recorded, launch_ns = _Recorded(view, calls), graph.usual.call_ns
     in_graph = np.bincount(calls.of_op + 1, minlength=len(calls) + 1)[1:] * calls.having(Role.LAUNCHES_GRAPH)
     node_ns = typical(graph.edges[Kind.IN_CALL].lag_ns[in_graph > 0] // in_graph[in_graph > 0], 0)
-    origin: Origin = "estimated" if framework and runtime.tracing.is_measured else "guessed"
-    scales = _MEASURED if origin == "estimated" else _PARTLY_MEASURED if framework else _UNMEASURED
-    costs = EventCosts(
-        call_ns=_cheapest_call_ns(view.recording.calls, launch_ns),
-        launch_ns=int(runtime.tracing.launch_share * launch_ns),
-        graph_node_ns=int(runtime.tracing.graph_share * node_ns),
-        kernel_ns=runtime.tracing.kernel_ns,
-    )
-    if view.process.calibration:
-        origin, costs, scales = "calibrated", view.process.calibration, _MEASURED
-    before_ns = _of_framework(view, graph, recorded, framework) if framework else costs.call_ns * recorded.calls()
-    inside_ns = costs.launch_ns * calls.launches + costs.graph_node_ns * in_graph
+    origin, scales, costs = _costs(view, launch_ns)
+    # A host's pace drifts, and a launch with more arguments costs more to record.
+    pace, graph_share = launch_ns / max(costs.at_launch_ns, 1), costs.graph_node_ns / max(costs.at_node_ns, 1)
+    per_call_ns, per_launch_ns = int(costs.call_ns * pace), int(costs.launch_ns * pace)
     return TracerCost(
         origin=origin,
         scales=scales,
-        before_ns=compact(before_ns),
-        inside_ns=compact(inside_ns),
-        launch_ns=costs.launch_ns,
-        graph_share=runtime.tracing.graph_share,
+        before_ns=compact(
+            _of_framework(view, graph, recorded, framework) if framework else per_call_ns * recorded.calls()
+        ),
+        inside_ns=compact(per_launch_ns * calls.launches + int(graph_share * node_ns) * in_graph),
+        launch_ns=per_launch_ns,
+        graph_share=graph_share,
         kernel_ns=costs.kernel_ns,
     )
+
+
+def _costs(view: View, launch_ns: int) -> tuple[Origin, Scales, EventCosts]:
+    if view.process.calibration:
+        return "calibrated", _PARTLY_MEASURED, view.process.calibration
+    runtime = view.platform.runtime
+    costs = runtime.tracing
+    if view.platform.tracer.costs:
+        return ("estimated", _MEASURED, costs) if runtime.tracing_is_measured else ("guessed", _PARTLY_MEASURED, costs)
+    cheapest = _cheapest_call_ns(view.recording.calls) / max(launch_ns, 1)
+    return "guessed", _UNMEASURED, replace(costs, call_ns=min(int(cheapest * costs.at_launch_ns), costs.call_ns))
 
 
 class _Recorded:
@@ -98,13 +104,12 @@ def _of_framework(view: View, graph: Graph, recorded: _Recorded, costs: Framewor
     by_gaps = np.median(free_ns / (nominal_ns + own_ns).clip(1))
     # Steady work or sleep before every launch is no slow host.
     pace = sqrt(by_launches * min(float(by_gaps), thresholds.SLOWEST_PACE * by_launches))
-    pace = min(pace, thresholds.MOST_TRACER_SHARE * free_ns.sum() / max(nominal_ns.sum(), 1))
+    pace *= min(thresholds.MOST_TRACER_SHARE * free_ns.sum() / max(np.minimum(nominal_ns * pace, free_ns).sum(), 1), 1)
     return np.asarray(nominal_ns * pace, np.int64)
 
 
-def _cheapest_call_ns(table: Table, launch_ns: int) -> int:
+def _cheapest_call_ns(table: Table) -> int:
     """A call that does next to nothing takes what recording it takes. A trace may have no such call."""
     rows = matches(table["domain"], "runtime".__eq__)
     length = (ints(table["end_ns"]) - ints(table["start_ns"]))[rows]
-    most = int(thresholds.MOST_CALL_COST * launch_ns)
-    return min(int(np.quantile(length, thresholds.CHEAPEST_CALLS)), most) if len(length) else 0
+    return int(np.quantile(length, thresholds.CHEAPEST_CALLS)) if len(length) else 0
