@@ -12,13 +12,15 @@ from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.graph.tracer_cost import TracerCost
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import Ints, constant
+from hipstream_trace.analysis.prepare.roles import Role
 
 
 def charged(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     """The same times, with that multiple of the cost added to `tracer_ns`. The host keeps a least time of its own."""
     between, inside = graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
     own_ns, wanted_ns = (inside.lag_ns - inside.overhead_ns).clip(0), multiplied(cost.inside_ns, scale)
-    least_ns = multiplied(own_ns.clip(max=graph.usual.call_ns), thresholds.LEAST_OWN_CALL)
+    own_share = np.where(graph.calls.having(Role.LAUNCHES_GRAPH), 1 - cost.graph_share, 1)
+    least_ns = multiplied(own_ns.clip(max=graph.usual.call_ns), own_share * thresholds.LEAST_OWN_CALL)
     inside_ns = np.minimum(wanted_ns, own_ns - least_ns)
     # A tracer does a part of its work outside the times that it gives a call.
     wanted_ns = multiplied(cost.before_ns, scale) + (wanted_ns - inside_ns).clip(max=int(cost.launch_ns * scale))
