@@ -27,6 +27,8 @@ class Runtime:
     tracing: EventCosts
     """What recording costs, through the interface that all of the runtime's tracers use."""
     tracing_is_measured: bool
+    untraced_graph_gap_ns: int
+    """The time between two kernels of a graph, beyond their traced lengths. Only CUDA's was measured."""
 
 
 HIP = Runtime(
@@ -38,6 +40,7 @@ HIP = Runtime(
     starts_kernels_early=False,
     tracing=_ROCM,
     tracing_is_measured=False,
+    untraced_graph_gap_ns=500,
 )
 CUDA = Runtime(
     "cuda",
@@ -48,6 +51,7 @@ CUDA = Runtime(
     starts_kernels_early=True,
     tracing=_CUPTI,
     tracing_is_measured=True,
+    untraced_graph_gap_ns=130,
 )
 RUNTIMES = {runtime.name: runtime for runtime in (HIP, CUDA)}
 

@@ -48,6 +48,33 @@ def graph_model(name, nodes):
     return OnOneGraph
 
 
+def medical_model(name, **sizes):
+    from monai.networks import nets
+
+    return lambda: getattr(nets, name)(**sizes)
+
+
+def diffusion_model(**sizes):
+    import diffusers
+
+    class AtOneTime(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = diffusers.UNet2DModel(**sizes)
+            self.register_buffer("time", torch.tensor([500]))
+
+        def forward(self, batch):
+            return self.model(batch, self.time).sample
+
+    return AtOneTime
+
+
+def simple_vit(depth, **sizes):
+    import vit_pytorch
+
+    return lambda: vit_pytorch.SimpleViT(image_size=224, patch_size=16, num_classes=1000, depth=depth, **sizes)
+
+
 def pictures(side):
     return lambda: torch.rand(3, side, side)
 
@@ -80,12 +107,25 @@ def vision_photos(side):
     return photos(v2.Compose(steps))
 
 
+def medical_photos(side):
+    from monai import transforms
+
+    photo = torch.rand(3, 256, 256)
+    steps = [transforms.RandSpatialCrop(side), transforms.RandFlip(), transforms.NormalizeIntensity()]
+    transform = transforms.Compose(steps)
+    return lambda: transform(photo).as_tensor()
+
+
 def best(model, batch):
     return model(batch).amax()
 
 
 def first_output(model, batch):
     return model(batch)[0].float().square().mean()
+
+
+def squared(model, batch):
+    return model(batch).float().square().mean()
 
 
 def classified(model, batch):
@@ -113,6 +153,14 @@ def adam(model):
 
 
 _NARROW = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16, "num_key_value_heads": 4}
+
+
+_IN_COLOUR = {"spatial_dims": 2, "in_channels": 3}
+
+
+def _unet(width):
+    blocks = {"down_block_types": ("DownBlock2D", "AttnDownBlock2D"), "up_block_types": ("AttnUpBlock2D", "UpBlock2D")}
+    return diffusion_model(block_out_channels=(width, 2 * width), attention_head_dim=64, **blocks)
 
 
 def _gpt2():
@@ -173,5 +221,27 @@ PROGRAMS = {
     "resnet50-pageable": lambda: Loop(vision_model("resnet50"), best, pictures(224), 128, source="host"),
     "vgg16-loader": lambda: Loop(
         vision_model("vgg16"), classified, vision_photos(224), 48, source="loader", optimizer=sgd
+    ),
+    "unet-inference": lambda: Loop(_unet(64), best, pictures(32), 2),
+    "simple-vit-inference": lambda: Loop(simple_vit(12, dim=384, heads=6, mlp_dim=1536), best, pictures(224), 4),
+    "segresnet-inference": lambda: Loop(medical_model("SegResNet", **_IN_COLOUR), best, pictures(128), 2),
+    "senet-inference": lambda: Loop(medical_model("SEResNet50", **_IN_COLOUR), best, pictures(128), 2),
+    "small-unet-training": lambda: Loop(
+        medical_model("UNet", out_channels=2, channels=(16, 32, 64, 128), strides=(2, 2, 2), **_IN_COLOUR),
+        squared,
+        pictures(64),
+        8,
+        optimizer=sgd,
+    ),
+    "unet-norms": lambda: WithNorms(_unet(128), squared, pictures(32), 96, optimizer=sgd),
+    "simple-vit-scaler": lambda: WithScaler(
+        simple_vit(6, dim=768, heads=12, mlp_dim=3072), classified, pictures(224), 128, optimizer=adam
+    ),
+    "basic-unet-empty-cache": lambda: Loop(
+        medical_model("BasicUNet", **_IN_COLOUR), squared, pictures(256), 24, optimizer=adam
+    ),
+    "unet-pageable": lambda: Loop(medical_model("BasicUNet", **_IN_COLOUR), best, pictures(256), 48, source="host"),
+    "segresnet-loader": lambda: Loop(
+        medical_model("SegResNet", **_IN_COLOUR), squared, medical_photos(128), 24, source="loader", optimizer=sgd
     ),
 }

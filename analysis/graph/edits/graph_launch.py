@@ -5,7 +5,7 @@ import numpy as np
 from hipstream_trace.analysis.graph.assumptions import Scenario
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.edits import WhatIf, parse_flag
-from hipstream_trace.analysis.graph.edits.host import launches_selected, without_calls
+from hipstream_trace.analysis.graph.edits.host import launches_selected, with_shorter_pauses, without_calls
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.typical import typical
 from hipstream_trace.analysis.model.changes import Changes
@@ -30,6 +30,8 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
         dispatch_ns = between.lag_ns - between.overhead_ns - graph.pause_ns
         saved_ns = (dispatch_ns - typical(dispatch_ns, 0)).clip(0) * launches_a_run
         graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns - saved_ns)
+        captured_ns = graph.pause_ns.clip(max=scenario.pace.captured_pause_ns)
+        graph = with_shorter_pauses(graph, captured_ns * (absorbed | launches_a_run))
     graph = without_calls(graph, before=absorbed, inside=absorbed)
     lag_ns = np.where(launches_a_run, np.minimum(launch_ns, eager_ns), graph.edges[Kind.IN_CALL].lag_ns)
     in_graph = pick_mask(absorbed, calls.of_op)

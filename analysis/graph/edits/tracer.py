@@ -42,7 +42,7 @@ def without_tracer(graph: Graph, cost: TracerCost, scale: float) -> Graph:
         usual,
         call_ns=int(max(usual.call_ns - cost.launch_ns * scale, usual.call_ns * thresholds.LEAST_OWN_CALL)),
         gap_ns=(usual.gap_ns - cost.kernel_ns).clip(0),
-        graph_gap_ns=max(usual.graph_gap_ns - cost.kernel_ns, 0),
+        graph_gap_ns=graph.context.platform.runtime.untraced_graph_gap_ns,
         graph_node_ns=int(usual.graph_node_ns * (1 - cost.graph_share)),
     )
     pause_ns = find_pauses(between.lag_ns - between.overhead_ns, graph.calls, graph.context.platform.framework)
