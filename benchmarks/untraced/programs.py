@@ -223,7 +223,6 @@ PROGRAMS = {
         vision_model("vgg16"), classified, vision_photos(224), 48, source="loader", optimizer=sgd
     ),
     "unet-inference": lambda: Loop(_unet(64), best, pictures(32), 2),
-    "simple-vit-inference": lambda: Loop(simple_vit(12, dim=384, heads=6, mlp_dim=1536), best, pictures(224), 4),
     "segresnet-inference": lambda: Loop(medical_model("SegResNet", **_IN_COLOUR), best, pictures(128), 2),
     "senet-inference": lambda: Loop(medical_model("SEResNet50", **_IN_COLOUR), best, pictures(128), 2),
     "small-unet-training": lambda: Loop(
