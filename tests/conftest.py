@@ -14,6 +14,7 @@ from hypothesis import settings
 import hipstream_trace
 from hipstream_trace.cli import console
 from hipstream_trace.cli.main import main
+from hipstream_trace.cli.recording import recorder
 from tests.support import writers
 from tests.support.scene import pipeline
 from tests.support.tools import PROJECT, missing
@@ -94,9 +95,15 @@ def public_traces():
     return Path(os.environ["HIPSTREAM_TEST_TRACES"]).resolve()
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
 @pytest.fixture
 def rocprofv3(tmp_path, monkeypatch):
-    """Puts the test double on PATH. Gives a function that returns the arguments it last got."""
+    """Puts the test double on PATH, uncalibrated. Gives a function that returns the arguments it last got."""
+    monkeypatch.setattr(recorder, "calibrate", lambda *_: None)
     folder = tmp_path / "fake"
     monkeypatch.setenv("FAKE_TRACE", str(writers.rocpd(pipeline(), folder)))
     monkeypatch.setenv("FAKE_FORMATS", "csv json rocpd")

@@ -73,7 +73,7 @@ def write_predicted_run(trace_set: TraceSet, prediction: Prediction, known: Give
     trace_set, _ = with_job(replace(trace_set, selection=prediction.selection))
     sources = [_PredictedSource(source, prediction, known, waiting) for source, waiting in trace_set.with_waiting()]
     run = Run(backend=PREDICTION, command=["predict", *arguments(prediction.changes)], notes=prediction.assumptions)
-    (directory / "raw").mkdir()
+    (directory / "raw").mkdir(parents=True)
     write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Column, Ints, relabelled, text
+from hipstream_trace.analysis.model.columns import NONE, Column, Ints, matches, relabelled, text
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.parsing.files import plain
@@ -63,7 +63,9 @@ def _part(rows: list[list[int]], names: list[str]) -> Part:
 
 
 def _host(part: Part, domain: str) -> Part:
-    domains: Column = text(np.zeros(len(part["name"]), np.int64), [domain])
+    """ROCTx's calls that steer the tracer are filed with its ranges."""
+    steers = matches(part["name"], lambda name: name.startswith("roctxProfiler"))
+    domains: Column = text(steers.astype(np.int64), [domain, "other"])
     stream: Ints = np.where(part["stream"] == 0, NONE, part["stream"])
     return part | {"domain": domains, "stream": stream}
 

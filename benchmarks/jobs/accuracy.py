@@ -52,7 +52,7 @@ def score(folder):
                 hipstream_trace.load(path).select(range="ProfilerStep#*")
                 for path in (job, folder / f"{name}-{shape}-healthy")
             )
-            prediction, balanced_ns = steps.predict(without="straggler"), balanced.metrics()["wall_ns"]
+            prediction, balanced_ns = steps.predict(without="straggler", as_traced=True), balanced.metrics()["wall_ns"]
             kind = "costly" if prediction["recorded_ns"] > _HARMLESS * balanced_ns else "harmless"
         planted, named = (int(rank), _CAUSES[fault]) if rank else None, found and (found.rank, found.cause)
         right = named in {"healthy": [None], "costly": [planted], "harmless": [planted, None]}[kind]

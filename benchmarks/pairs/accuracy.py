@@ -10,7 +10,7 @@ from statistics import median
 import hipstream_trace
 from benchmarks.common import print_table
 
-PAIRS = tomllib.loads(Path(__file__).with_name("pairs.toml").read_text())
+PAIRS = tomllib.loads(Path(__file__).with_name("pairs.toml").read_text())["pairs"]
 RECORDINGS = Path(__file__).parents[2] / "tests" / "fixtures" / "pairs"
 
 
@@ -54,10 +54,9 @@ def judge(folder, before, after, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=PAIRS)
     parser.add_argument("folder", type=Path, nargs="?", default=RECORDINGS)
     options = parser.parse_args()
-    outcomes = [judge(options.folder, *pair) for pair in PAIRS[options.set]["pairs"]]
+    outcomes = [judge(options.folder, *pair) for pair in PAIRS]
     rows = []
     for outcome in outcomes:
         times = [outcome.prediction[f"{key}_ns"] for key in ("recorded", "predicted", "low", "high")]

@@ -159,6 +159,9 @@ def main():
         [name, *(f"{value:.1%} of {count}" for value, count in scores(some).values())] for name, some in groups.items()
     )
     print_table(("Traces", *scores(alone)), rows)
+    for mode in sorted({one.mode for one in alone}):
+        errors = [one.error for one in of(alone, mode=mode, is_gpu_bound=False)]
+        print(f"{mode}: the median host-bound baseline is {median(errors):+.1%} off")
 
 
 if __name__ == "__main__":

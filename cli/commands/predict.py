@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from hipstream_trace.analysis.model.changes import WHAT_IFS
+from hipstream_trace.analysis.model.changes import WHAT_IFS, Changes
 from hipstream_trace.cli.options import STATUS, Ignored, Json, Scope, Timed, Traces, Workers
 from hipstream_trace.errors import UsageError
 
@@ -50,6 +50,7 @@ def predict(
 
     from hipstream_trace.analysis.explain.predicted_run import write_predicted_run
     from hipstream_trace.analysis.explain.prediction import predict
+    from hipstream_trace.analysis.explain.untraced_time import tracer_matters
     from hipstream_trace.analysis.explain.what_ifs import parse_changes
     from hipstream_trace.analysis.gates.rules import warning_codes
     from hipstream_trace.analysis.metrics.repeats import representative
@@ -80,10 +81,14 @@ def predict(
         from hipstream_trace.analysis.render.html.before_and_after import Side, prediction_page
 
         with TemporaryDirectory() as scratch:
+            changed, untraced = output or Path(scratch, "changed"), None
             if not output:
-                write_predicted_run(trace_set, prediction, known, Path(scratch))
+                write_predicted_run(trace_set, prediction, known, changed)
+            if tracer_matters(prediction.recorded_ns or 0, prediction.baseline_ns or 0):
+                untraced = Path(scratch, "untraced")
+                write_predicted_run(trace_set, replace(prediction, changes=Changes(), gain_ns=0), known, untraced)
             recorded = Side(" ".join(map(str, traces)), [trace_set])
-            outputs.write_file(page, prediction_page(prediction, recorded, output or Path(scratch)))
+            outputs.write_file(page, prediction_page(prediction, recorded, changed, untraced))
     if json:
         outputs.print_json(prediction)
     else:

@@ -1,6 +1,7 @@
 """The output of `predict`."""
 
 from hipstream_trace.analysis.explain.results import Option, Prediction
+from hipstream_trace.analysis.explain.untraced_time import tracer_matters
 from hipstream_trace.analysis.explain.what_ifs import arguments
 from hipstream_trace.analysis.model.units import duration
 from hipstream_trace.analysis.render import prediction_text, sentences
@@ -34,6 +35,8 @@ def show(prediction: Prediction, traces: list[str], scope: list[str], others: li
     if prediction.directory and (selection.from_ns, selection.to_ns, selection.skip) != (None, None, None):
         # The stored run holds only that part, so these options would cut it again.
         next_commands(["report", prediction.directory])
+    elif prediction.directory and tracer_matters(prediction.recorded_ns or 0, prediction.baseline_ns or 0):
+        next_commands(["report", prediction.directory, *scope])  # `compare` would count the tracer's cost as a gain
     elif prediction.directory:
         next_commands(["report", prediction.directory, *scope], ["compare", traces[0], prediction.directory, *scope])
     elif prediction.options:

@@ -20,7 +20,7 @@ options = parser.parse_args()
 Path(os.environ["FAKE_LOG"]).write_text(json.dumps(sys.argv[1:]))
 
 signal.signal(signal.SIGTERM, lambda *_: None)  # like the real one, it still writes when it is stopped
-status = subprocess.call(options.program)
+status = subprocess.call(options.program, env=os.environ | {"STAND_IN_TRACER_US": os.environ.get("FAKE_COST_US", "0")})
 if status != -signal.SIGKILL and (trace := os.environ.get("FAKE_TRACE")):
     shutil.copy(trace, options.d)
 if status < 0:

@@ -234,7 +234,8 @@ def kineto(scene, folder, **header):
     events += [event(r, "user_annotation", r.name, scene.pid, r.thread) for r in scene.ranges]
     for r in scene.python:
         link = {"ph": r.name, "id": r.arguments["id"]} if r.domain == "fwdbwd" else {}
-        events.append(event(r, r.domain, r.name, scene.pid, r.thread, **r.arguments) | link)
+        instant = {"ph": "i"} if r.domain == "cpu_instant_event" else {}
+        events.append(event(r, r.domain, r.name, scene.pid, r.thread, **r.arguments) | link | instant)
     devices = [{"id": n, "name": "Test GPU", "numSms": 100, "maxThreadsPerMultiprocessor": 2048} for n in AGENTS]
     document = {
         "schemaVersion": 1,
@@ -279,9 +280,8 @@ def pftrace(scene, folder):
             copy_bytes=c.size,
             stream_ID=c.stream,
         )
-    for category, records in (("hip_api", scene.calls), ("marker_api", scene.ranges)):
-        for record in records:
-            add(record, category, record.name)
+    for record in (*scene.calls, *scene.ranges):
+        add(record, "marker_api" if record.domain.startswith("MARKER") else "hip_api", record.name)
     return _write(folder / f"{scene.pid}_results.pftrace", trace.SerializeToString())
 
 

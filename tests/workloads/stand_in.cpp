@@ -43,6 +43,13 @@ static size_t handles;
 static FILE* log_file = fopen(getenv("STAND_IN_LOG"), "w");
 #define LOG(format, ...) fprintf(log_file, "%s " format "\n", __func__, ##__VA_ARGS__)
 
+// The test double of rocprofv3 sets this, so that its launches cost what a test has planted.
+static void pay_the_tracer() {
+    static const char* cost_us = getenv("STAND_IN_TRACER_US");
+    const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(cost_us ? atoi(cost_us) : 0);
+    while (std::chrono::steady_clock::now() < end) {}
+}
+
 static bool on_device(const void* address, size_t size) {
     auto after = device_memory.upper_bound((char*)address);
     return after != device_memory.begin() && (--after, (char*)address + size <= after->first + after->second);
@@ -147,6 +154,7 @@ int hipModuleGetFunction(Binder** function, const char*, const char* name) {
 int hipModuleLaunchKernel(Binder* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                           unsigned shared, size_t stream, void** slots, void** extra) {
     if (extra || gz != 1 || bz != 1 || bx * by > 1024) return INVALID_VALUE;
+    pay_the_tracer();
     LOG("%ux%u %ux%u %zu", gx, gy, bx, by, stream);
     (capture ? *capture : pending).push_back([=, body = (*function)(slots)] {
         gridDim = {gx, gy, 1}, blockDim = {bx, by, 1};

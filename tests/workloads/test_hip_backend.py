@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from hipstream_trace.cli.recording import calibration, recorder
 from hipstream_trace.workloads.child import Request
 from hipstream_trace.workloads.pitfalls import LESSONS
 from tests.support import tools
@@ -105,6 +106,35 @@ def test_the_whole_command(cli, stand_in, rocprofv3, tmp_path):
     done = cli("run", "transpose", "--backend", "hip", "--untraced", "--json", *variables)
     assert done.json["run"]["validation"] == "passed" and done.json["run"]["timings"][0]["untraced_ns"] > 0
     assert "hipstream_trace.workloads.child" in rocprofv3()
+
+
+def test_the_tracer_is_calibrated_once_for_each_version(cli, stand_in, rocprofv3, tmp_path, monkeypatch):
+    """The test double makes each launch 300 µs slower. Its trace is a made-up one."""
+    monkeypatch.setattr(recorder, "calibrate", calibration.calibrate)
+    for name, value in (stand_in | {"STAND_IN_LOG": tmp_path / "log", "FAKE_COST_US": 300}).items():
+        monkeypatch.setenv(name, str(value))
+
+    def record(folder):
+        said = cli("record", "-o", folder, "--", "true").err
+        [process] = json.loads(Path(folder, "manifest.json").read_text())["processes"]
+        return "Calibrating" in said, process["calibration"]
+
+    calibrated, costs = record("first")
+    assert calibrated and costs["launch_ns"] > 250_000 > 10 * costs["call_ns"] and rocprofv3()[-1] == "true"
+    assert record("second") == (False, costs)
+    prediction = cli("predict", "second", "--json").json
+    assert prediction["baseline_origin"] == "calibrated" and prediction["baseline_ns"] < prediction["recorded_ns"]
+
+    script = Path(shutil.which("rocprofv3"))
+    script.write_text(script.read_text().replace("exec", 'case "$*" in *calibration*) exit 1;; esac\nexec'))
+    assert [record("third"), record("fourth")] == [(True, None), (False, None)]
+
+
+def test_a_calibration_that_cannot_reach_the_gpu_does_not_stop_the_run(cli, rocprofv3, monkeypatch):
+    monkeypatch.setattr(recorder, "calibrate", calibration.calibrate)
+    done = cli("record", "-o", "run", "--env", "HIP_VISIBLE_DEVICES=-1", "--", "true")
+    assert done.status == 0 and "cannot be calibrated" in done.text
+    assert cli("predict", "run", "--json").json["baseline_origin"] == "guessed"
 
 
 def test_the_real_runtime_without_a_gpu_names_the_remedy(cli, rocprofv3):

@@ -22,6 +22,7 @@ from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _ORIGINS = {
     "predicted": "is predicted: its times are simulated from a recording, and the changed program never ran",
+    "untraced": "is predicted too: its times are simulated from the recording, with the tracer's cost taken out",
     "simulated": "is simulated: its times come from a model, not from a GPU",
     None: "is a real recording",
 }
@@ -37,11 +38,17 @@ def comparison_page(comparison: Comparison, base: Side, new: Side) -> str:
     return _page(f"{printable(new.name)} against {printable(base.name)}", comparison, base, new, None)
 
 
-def prediction_page(prediction: Prediction, recorded: Side, directory: Path) -> str:
-    """`directory` holds the predicted run, which has only the work of the chosen window, steps and process."""
+def prediction_page(prediction: Prediction, recorded: Side, directory: Path, untraced: Path | None) -> str:
+    """`directory` holds the predicted run, which has only the work of the chosen window, steps and process.
+
+    `untraced` holds the unchanged program without the tracer. It stands for the recording, or the tracer's cost would
+    look like a gain.
+    """
     selection, change = prediction.selection, prediction_text.arguments(arguments(prediction.changes))
     rest = structs.replace(selection, from_ns=None, to_ns=None, skip=None, process=None)
     base = replace(recorded, repeats=[replace(repeat, selection=selection) for repeat in recorded.repeats])
+    if untraced:
+        base = Side(f"{recorded.name}, without the tracer", [open_trace_set([untraced], rest)])
     new = Side(f"the prediction for {change}", [open_trace_set([directory], rest)])
     comparison = compare(base.repeats, new.repeats, Limits(allow_predicted=True))
     # In a job, the prediction knows more than the replays of its ranks, each taken alone.
@@ -56,7 +63,8 @@ def prediction_page(prediction: Prediction, recorded: Side, directory: Path) -> 
 def _page(title: str, comparison: Comparison, base: Side, new: Side, prediction: Prediction | None) -> str:
     reports = [gather(side.repeats, None, pages.EXPLAINED_OPERATIONS) for side in (base, new) if comparison.metrics]
     labels = [report.analysis.source.label for report in reports]
-    origin = " ".join(f"{role} {_ORIGINS[label]}." for role, label in zip(("BASE", "NEW"), labels, strict=False))
+    kinds = ["untraced", *labels[1:]] if prediction and labels[:1] == ["predicted"] else labels
+    origin = " ".join(f"{role} {_ORIGINS[kind]}." for role, kind in zip(("BASE", "NEW"), kinds, strict=False))
     explanations = [report.explanation for report in reports if report.explanation]
     pairs, gpus = _pairs(*reports) if reports else {}, [len(report.analysis.devices) for report in reports]
     drawn = [

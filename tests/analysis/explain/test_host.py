@@ -442,3 +442,16 @@ def test_a_launch_does_not_wait_for_empty_work_that_ties_with_its_own(load):
     scene.copy("d2h", 1324, 1324, 0, call=(1127, 1128))
     scene.kernel(1324, 1324, 0, call=(1130, 1324))
     assert predicted(load(scene), graph=True) <= 700_000
+
+
+@pytest.mark.parametrize(("before_upload", "pause", "gain"), [(False, 900, 0), (True, 900, 900), (False, 3000, 3000)])
+def test_a_millisecond_amid_a_frameworks_uneven_gaps_is_its_own_code(load_as_traced, before_upload, pause, gain):
+    """Every fourth gap takes 100 µs, as before a product does."""
+    scene, time = Scene(), 0
+    for number in range(100):
+        time += (104 if number % 4 == 3 else 24) + pause * (number == 50)
+        if before_upload and number == 50:
+            scene.copy("h2d", time + 6, time + 8, call=(time, time + 4))
+        else:
+            scene.kernel(time + 6, time + 8, call=(time, time + 4))
+    assert load_as_traced(scene, "kineto").predict(without="host_late")["gain_ns"] == about(gain)

@@ -6,6 +6,8 @@ import pytest
 
 import hipstream_trace
 from benchmarks.pairs import accuracy
+from hipstream_trace.analysis.explain.explanation import explain
+from hipstream_trace.analysis.traces.search import open_trace_set
 from hipstream_trace.workloads.pitfalls import LESSONS
 from tests.support.tools import FIXTURES, PROJECT
 
@@ -19,7 +21,7 @@ def test_planted_causes_in_recordings_from_an_h100(tracer, cause):
     first, real = broken.explain()[0], fixed.metrics()["wall_ns"]
     assert (first["cause"], first["avoidable"]) == (cause, True)
     assert not any(finding["avoidable"] for finding in fixed.explain())
-    prediction = broken.predict(streams=4) if cause == "single_stream" else broken.predict(without=cause)
+    prediction = broken.predict(as_traced=True, **{"streams": 4} if cause == "single_stream" else {"without": cause})
     assert prediction["gain_ns"] == pytest.approx(prediction["recorded_ns"] - real, rel=0.1)
 
 
@@ -46,9 +48,8 @@ def test_a_healthy_pipeline_gets_its_limit(cli):
     assert "None of the fixes" in cli("predict", path).text
 
 
-@pytest.mark.parametrize("name", accuracy.PAIRS)
-def test_predictions_meet_their_targets(name):
-    outcomes = [accuracy.judge(accuracy.RECORDINGS, *pair) for pair in accuracy.PAIRS[name]["pairs"]]
+def test_predictions_as_traced_meet_their_targets():
+    outcomes = [accuracy.judge(accuracy.RECORDINGS, *pair) for pair in accuracy.PAIRS]
     errors = [abs(outcome.error) for outcome in outcomes]
     assert median(errors) <= 0.03 and median(outcome.width for outcome in outcomes) <= 0.15
     assert min(sum(error <= 0.05 for error in errors), sum(outcome.held for outcome in outcomes)) >= 0.75 * len(errors)
@@ -77,3 +78,18 @@ def test_the_first_finding_of_public_traces(public_traces, name, cause, share):
 def test_kernels_that_start_early_are_no_shared_queue(public_traces):
     findings = hipstream_trace.load(public_traces / "kineto-b300-early-start").explain()
     assert findings and "shared_queue" not in [finding["cause"] for finding in findings]
+
+
+def test_kernels_that_are_long_by_their_input_do_not_slow_each_other():
+    """The longer ones overlap more, which is not why they are longer."""
+    outcome = accuracy.judge(accuracy.RECORDINGS, "uneven-pauses", "uneven", "--without host_late")
+    assert abs(outcome.error) < 0.02
+    explained = explain(open_trace_set([accuracy.RECORDINGS / "uneven-pauses.json.gz"]))
+    assert explained.devices[0].contention.slowdown == 1
+
+
+@pytest.mark.parametrize(
+    ("side", "cause"), [("branches-full-chained", "event_wait"), ("chunks-1-queue", "shared_queue")]
+)
+def test_no_removal_makes_a_program_slower(side, cause):
+    assert accuracy.typical(accuracy.RECORDINGS, side).predict(without=cause)["gain_ns"] == 0

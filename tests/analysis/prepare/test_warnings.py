@@ -136,3 +136,10 @@ def test_work_finds_the_range_whose_id_it_carries(load):
     scene = Scene()
     scene.kernel(50, 60, correlation=scene.range("step", 0, 10))
     assert load(scene, "csv").select(range="step").metrics()["kernel_count"] == 1
+
+
+def test_skew_is_listed_for_programs_and_not_shown_to_readers(cli, save):
+    skew(scene := pipeline())
+    path = save(scene)
+    assert "timestamp_skew" in cli("analyze", path, "--json").out
+    assert "timestamp_skew" not in cli("analyze", path).text + cli("predict", path).text

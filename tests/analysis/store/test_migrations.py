@@ -43,6 +43,21 @@ def test_a_version_2_directory_opens_whole_and_stays_as_it_is(cli):
     }
 
 
+@pytest.mark.parametrize(("has_raw_files", "within"), [(True, 0), (False, 0.1)])
+def test_version_2_knows_the_tracers_cost_from_its_raw_files_or_its_totals(cli, has_raw_files, within):
+    cli("ingest", trace := FIXTURES / "untraced/vit-inference/before-all-1.json.gz", "-o", "run")
+    manifest = json.loads(Path("run/manifest.json").read_text()) | {"format_version": 2}
+    del manifest["processes"][0]["records_shapes"]
+    Path("run/manifest.json").write_text(json.dumps(manifest))
+    [calls] = Path("run/calls").rglob("*.parquet")
+    rows = pq.ParquetFile(calls).read()
+    pq.write_table(rows.select([name for name in rows.column_names if not name.endswith("_before")]), calls)
+    if not has_raw_files:
+        shutil.rmtree("run/raw")
+    stored, raw = (hipstream_trace.load(path).predict(graph=True)["baseline_ns"] for path in ("run", trace))
+    assert stored == pytest.approx(raw, rel=within)
+
+
 def test_ingest_turns_version_1_into_the_current_one(cli, tmp_path):
     assert cli("ingest", FIXTURES / "run-v1", "-o", "run").status == 0
     assert json.loads((tmp_path / "run/manifest.json").read_text())["format_version"] == 3
