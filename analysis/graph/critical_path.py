@@ -10,13 +10,15 @@ from hipstream_trace.analysis.graph.replay import Schedule
 from hipstream_trace.analysis.graph.scheduler import Walk, walk_back
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, lookup, maxima
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, maxima
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.work_kinds import KINDS
 
 PARTS = (*(cause.label for cause in Cause), *KINDS)
 """What a path's time is spent in: the causes, and then the kinds of work."""
 WORK = len(Cause)
+_OVERHEAD = {"tracer_ns": Cause.PROFILER_OVERHEAD, "warm_up_ns": Cause.WARM_UP, "unseen_ns": Cause.NOT_TRACED}
+"""The cause of each part of a lag, from the lag's end backwards."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,11 @@ class CriticalPath:
 
 def critical_path(schedule: Schedule, device: int) -> CriticalPath:
     path, delay_ns = _by_node(schedule, device)
-    nodes, slow = schedule.graph.nodes, schedule.binding_edges_with_overhead()
-    held = np.flatnonzero(np.isin(path.node, slow.target, kind="table"))
-    edge = lookup(slow.target.astype(np.int64), path.node[held].astype(np.int64))
-    delayed, stall_ns = np.flatnonzero(path.node < nodes.first_end)[delay_ns > 0], slow.tracer_ns[edge]
+    delayed = np.flatnonzero(path.node < schedule.graph.nodes.first_end)[delay_ns > 0]
+    causes = np.where(schedule.graph.behind_unseen_work[path.node[delayed]], Cause.NOT_TRACED, Cause.UNKNOWN)
     # A delay in a queue is hidden by other work, as the wait for room is. Any other delay is a loss.
-    in_queue = np.isin(path.node[delayed], path.queued)
-    unseen = schedule.graph.behind_unseen_work[path.node[delayed]]
-    ends = [
-        _Ends(held, slow.overhead_ns[edge], Cause.NOT_TRACED, path.hideable[held]),
-        _Ends(held, stall_ns + slow.warm_up_ns[edge], Cause.WARM_UP, path.hideable[held]),
-        _Ends(held, stall_ns, Cause.PROFILER_OVERHEAD, path.hideable[held]),
-        _Ends(delayed, delay_ns[delay_ns > 0], np.where(unseen, Cause.NOT_TRACED, Cause.UNKNOWN), in_queue),
-    ]
-    return _with_ends_split_off(path, ends, schedule.time)
+    delays = _Ends(delayed, delay_ns[delay_ns > 0], causes, np.isin(path.node[delayed], path.queued))
+    return _with_ends_split_off(path, [*_overhead(schedule, path), delays], schedule.time)
 
 
 def _by_node(schedule: Schedule, device: int) -> tuple[CriticalPath, Ints]:
@@ -86,6 +79,16 @@ class _Ends(NamedTuple):
     ns: Ints
     cause: Cause | Ints
     hideable: Mask
+
+
+def _overhead(schedule: Schedule, path: CriticalPath) -> list[_Ends]:
+    ends, from_the_end = [], np.zeros(len(path.node), np.int64)
+    for column, cause in _OVERHEAD.items():
+        part_ns = schedule.part_of_binding_lag(column, path.node)
+        from_the_end += part_ns
+        pieces = np.flatnonzero(part_ns)
+        ends.append(_Ends(pieces, from_the_end[pieces], cause, path.hideable[pieces]))
+    return ends[::-1]
 
 
 def _with_ends_split_off(path: CriticalPath, ends: list[_Ends], time: Ints) -> CriticalPath:

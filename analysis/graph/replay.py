@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hipstream_trace.analysis.graph.compiled import make_room, run
-from hipstream_trace.analysis.graph.edges import Edges, Kind
+from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.scheduler import Heaps, Links, Progress, Turns, Usage, schedule
 from hipstream_trace.analysis.graph.timing import Timing
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Numbers
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Numbers, extent
 from hipstream_trace.errors import TraceError
 
 _EVENTS_PER_OPERATION = 4
@@ -46,15 +46,15 @@ class Schedule:
         parts = [getattr(self.graph.edges[kind], column) for kind in Kind]
         return np.concatenate([*parts, np.array([otherwise], parts[0].dtype)])[self.bound[nodes]]
 
-    def binding_edges_with_overhead(self) -> Edges:
-        """The edges that held their targets up, and have overhead in their lags."""
-        found, first = [], 0
-        for edges in map(self.graph.edges.__getitem__, Kind):
-            chosen = edges.overhead_ns > 0
-            chosen[chosen] = self.bound[edges.target[chosen]] == first + np.flatnonzero(chosen)
-            found.append(edges[chosen])
-            first += len(edges)
-        return Edges.join(found)
+    def part_of_binding_lag(self, column: str, nodes: Numbers) -> Ints:
+        """Like `of_binding_edge`, for a part of the lag that most kinds of edge do not have."""
+        bound, found, first = self.bound[nodes], np.zeros(len(nodes), np.int64), 0
+        for part in (getattr(self.graph.edges[kind], column) for kind in Kind):
+            if len(part) and any(extent(part)):
+                rows = (bound >= first) & (bound < first + len(part))
+                found[rows] = part[bound[rows] - first]
+            first += len(part)
+        return found
 
 
 def replay(graph: Graph) -> Schedule:
