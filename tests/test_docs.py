@@ -35,23 +35,29 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def assert_prints(cli, console):
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", console, re.MULTILINE):
+        finished = cli(*shlex.split(command)[1:])
+        assert finished.status == (1 if "FAIL" in shown else 0), command
+        for excerpt in shown.split("...\n"):
+            assert " ".join(excerpt.split()) in finished.text, command
+
+
 @pytest.mark.parametrize("page", MANUAL, ids=lambda path: path.name)
 def test_the_manuals_examples_print_what_they_show(cli, monkeypatch, tmp_path, page):
     monkeypatch.setattr(hardware, "choose", lambda _: "sim")
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
     shutil.copytree(PROJECT / "tests/fixtures/pairs", tmp_path / "tests/fixtures/pairs")
-    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.MULTILINE):
-        finished = cli(*shlex.split(command)[1:])
-        assert finished.status == (1 if "FAIL" in shown else 0), command
-        for excerpt in shown.split("...\n"):
-            assert " ".join(excerpt.split()) in finished.text, command
+    assert_prints(cli, "".join(blocks(page, "console")))
     for code in blocks(page, "python"):
         exec(code, {})
 
 
 def test_the_readmes_commands_and_python(cli, monkeypatch, capfd):
     monkeypatch.setattr(hardware, "choose", lambda _: "sim")
-    for line in block(README, "console").splitlines():
+    on_a_model, commands = blocks(README, "console")
+    assert_prints(cli, on_a_model.replace(" tests/", f" {shlex.quote(str(PROJECT))}/tests/"))
+    for line in commands.splitlines():
         assert cli(*shlex.split(line)[2:]).status == 0, line
     exec(block(README, "python"))
     assert "increment" in capfd.readouterr().out
