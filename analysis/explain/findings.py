@@ -88,10 +88,14 @@ def _finding(
 
 
 def _rests_on_estimate(scenarios: Scenarios, device: int, cause: Cause, lost_ns: int, gain_ns: int) -> bool:
-    """It does not if the tracer's cost is small beside the loss, or if the fix gains as much with that cost left in."""
-    unsure_ns = scenarios.unchanged(Cost.LEAST).span_ns[device] - scenarios.unchanged(Cost.MOST).span_ns[device]
-    if unsure_ns <= thresholds.MOST_UNSURE * lost_ns:
+    """Whether another cost of the tracer would give the finding another size."""
+    is_given = scenarios.baseline.origin == "given"
+    if not scenarios.baseline.cost:
         return False
-    if 2 * gain_ns < lost_ns:
-        return True
-    return abs(scenarios.gain_as_traced(without([cause]), device) - gain_ns) > thresholds.MOST_UNSURE * gain_ns
+    if cause == Cause.PROFILER_OVERHEAD:
+        return not is_given and lost_ns - scenarios.graph.stalled_ns > thresholds.MOST_UNSURE * lost_ns
+    if 2 * gain_ns >= lost_ns:
+        other_ns = scenarios.gain_ns(without([cause]), device, Cost.LEAST if is_given else Cost.NOTHING)
+        return abs(other_ns - gain_ns) > thresholds.MOST_UNSURE * gain_ns
+    unsure_ns = scenarios.unchanged(Cost.LEAST).span_ns[device] - scenarios.unchanged(Cost.MOST).span_ns[device]
+    return unsure_ns > thresholds.MOST_UNSURE * lost_ns

@@ -24,6 +24,7 @@ from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Ints, at, distinct_rows
 from hipstream_trace.analysis.model.tracer_costs import NO_GIVEN_TIME, GivenTime
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.waiting import Culprit
 
 
 def without(causes: Iterable[Cause]) -> Changes:
@@ -54,15 +55,18 @@ class Scenarios:
         self.baseline = find_baseline(view, self.graph, known)
         self.untraced = self.baseline.of(self.graph)
         """What every change starts from. With --as-traced, it is the recorded graph."""
-        self.recorded, self.culprit = Timing.recorded(self.graph), self.graph.collectives.culprit
+        self.recorded = Timing.recorded(self.graph)
         device = at(view.column("device"), view.rows)
         self.devices: list[int] = device[distinct_rows(device)].tolist()
         self._times: dict[Scenario, Times] = {}
         if self.untraced is not self.graph and self.baseline_ns > self.recorded.wall_ns:
             # Earlier launches can make for a worse order, but no program needs a tracer to keep its time.
             self.baseline, self.untraced = replace(self.baseline, cost=None), self.graph
-        if self.untraced is self.graph:
-            self._keep_times(Scenario(), self.recorded)
+        self._keep_times(Scenario(cost=Cost.LIKELY if self.untraced is self.graph else Cost.NOTHING), self.recorded)
+
+    @property
+    def culprit(self) -> Culprit | None:
+        return self.untraced.collectives.culprit
 
     @property
     def baseline_ns(self) -> int:
@@ -75,9 +79,10 @@ class Scenarios:
         """The times without the tracer, if it cost that much. A time that the user gave leaves no doubt of them."""
         return self._times_of(self.graph, Scenario(cost=Cost.LIKELY if self.baseline.origin == "given" else cost))
 
-    def gain_as_traced(self, changes: Changes, device: int) -> int:
-        scenario = Scenario(_canonical(changes), cost=Cost.NOTHING)
-        return self.recorded.span_ns(device) - self._times_of(self.graph, scenario).span_ns[device]
+    def gain_ns(self, changes: Changes, device: int, cost: Cost) -> int:
+        """What the changes gain on that GPU, if the tracer cost that much."""
+        before, after = (Scenario(_canonical(some), cost=cost) for some in (Changes(), changes))
+        return self._times_of(self.graph, before).span_ns[device] - self._times_of(self.graph, after).span_ns[device]
 
     def activity(self, device: int) -> Activity:
         """The GPU's critical path in the recording."""

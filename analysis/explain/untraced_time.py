@@ -74,4 +74,6 @@ def tracer_matters(recorded_ns: int, baseline_ns: int) -> bool:
 def untraced_figure(origin: Origin | None, ns: int, low_ns: int | None, high_ns: int | None) -> str:
     if origin == "given":
         return f"{duration(ns)}, by the time that you gave"
-    return duration(ns) if low_ns == high_ns else f"about {duration(ns)} ({duration(low_ns)} to {duration(high_ns)})"
+    return f"about {duration(ns)}" + f" ({duration(low_ns)} to {duration(high_ns)})" * (
+        duration(low_ns) != duration(high_ns)
+    )

@@ -124,6 +124,11 @@ class Graph:
         """True for a copy that runs inside its call."""
         return np.asarray(self.edges[Kind.LAUNCH].cause == Cause.BLOCKING_COPY)
 
+    @property
+    def stalled_ns(self) -> int:
+        """How long the tracer stalled the host of a recorded graph."""
+        return sum(int(self.edges[kind].tracer_ns.sum()) for kind in (Kind.BETWEEN_CALLS, Kind.IN_CALL))
+
     def with_edges(self, kind: Kind, edges: Edges) -> "Graph":
         return replace(self, edges={**self.edges, kind: edges})
 

@@ -44,7 +44,9 @@ class Timing:
 
     @cached_property
     def wall_ns(self) -> int:
-        spans = self._hulls(self.measured.as_one_group()) if np.ptp(self.spans.group) else self.spans
+        spans = (
+            self._hulls(self.measured.as_one_group()) if len(self.spans) and np.ptp(self.spans.group) else self.spans
+        )
         return int((spans.end - spans.start).sum())
 
     def step_times(self) -> StepTimes:

@@ -43,6 +43,8 @@ LEAST_OWN_GAP = 0.15  # the tuning set of benchmarks/untraced
 """The time between two calls keeps at least this share without the tracer."""
 SLOWEST_PACE = 2  # the tuning set of benchmarks/untraced, which reaches half of it
 """The time between calls can show the host to be at most this many times slower than its launches do."""
+SLOWEST_GRAPH_PACE = 4  # scenes; the slowest in benchmarks/untraced is 1.6
+"""A graph launch costs the tracer at most this many times as much for each node as was measured."""
 MOST_TRACER_SHARE = 0.67  # the most in the tuning set of benchmarks/untraced; kineto-vit-h100
 """An estimate gives the PyTorch profiler at most this share of all the time between calls."""
 MOST_KERNEL_STRETCH_NS = 400  # measured for CUPTI on an H200

@@ -12,6 +12,7 @@ import msgspec
 
 from hipstream_trace import __version__
 from hipstream_trace.analysis.model.tracer_costs import EventCosts
+from hipstream_trace.analysis.model.variables import GPU_SETTINGS
 from hipstream_trace.cli.recording import rocprof
 from hipstream_trace.cli.recording.launch import launch
 from hipstream_trace.cli.recording.plan import Plan
@@ -20,6 +21,8 @@ from hipstream_trace.errors import RunError
 from hipstream_trace.workloads.catalog import CALIBRATION
 
 _TIMEOUT_SECONDS = 30
+_SETTINGS = frozenset(name for name in GPU_SETTINGS if "VISIBLE" not in name)
+"""One run's settings, such as blocking launches, must not get into what all later runs use."""
 
 
 def calibrate(plan: Plan, profiler: rocprof.Profiler | None, notify: Notify) -> EventCosts | None:
@@ -29,8 +32,12 @@ def calibrate(plan: Plan, profiler: rocprof.Profiler | None, notify: Notify) -> 
     file = _cache_file(profiler.version() if profiler else _cupti_version())
     with suppress(OSError, msgspec.DecodeError):
         known: EventCosts | None = msgspec.json.decode(file.read_bytes(), type=EventCosts | None)
+        if not known:
+            notify(f"The tracer's cost will be guessed, since it could not be calibrated. To try again, delete {file}")
         return known
-    bursts = Plan(plan.backend, CALIBRATION.name, variables=plan.variables, timeout=_TIMEOUT_SECONDS, quiet=True)
+    bursts = Plan(
+        plan.backend, CALIBRATION.name, variables=plan.variables, timeout=_TIMEOUT_SECONDS, quiet=True, unset=_SETTINGS
+    )
     untraced = costs = None
     try:
         untraced = _timings(bursts, None, traced=False)

@@ -28,13 +28,15 @@ class Plan:
     untraced: bool = False
     quiet: bool = False
     """Keep the child's output off stdout."""
+    unset: frozenset[str] = frozenset()
+    """Variables that the child does not get."""
 
     @property
     def name(self) -> str:
         return self.workload or printable(Path(self.program[0]).name, 60)
 
     def environment(self) -> dict[str, str]:
-        return dict(os.environ) | self.variables
+        return {name: value for name, value in (os.environ | self.variables).items() if name not in self.unset}
 
     def describe(self) -> Run:
         return Run(

@@ -110,12 +110,15 @@ def test_the_whole_command(cli, stand_in, rocprofv3, tmp_path):
 
 def test_the_tracer_is_calibrated_once_for_each_version(cli, stand_in, rocprofv3, tmp_path, monkeypatch):
     """The test double makes each launch 300 µs slower. Its trace is a made-up one."""
+    script = Path(shutil.which("rocprofv3"))
+    refusing = 'case "$HIP_LAUNCH_BLOCKING $*" in 1*calibration*) exit 1;; esac\nexec'
+    script.write_text(script.read_text().replace("exec", refusing))
     monkeypatch.setattr(recorder, "calibrate", calibration.calibrate)
     for name, value in (stand_in | {"STAND_IN_LOG": tmp_path / "log", "FAKE_COST_US": 300}).items():
         monkeypatch.setenv(name, str(value))
 
     def record(folder):
-        said = cli("record", "-o", folder, "--", "true").err
+        said = cli("record", "-o", folder, "--env", "HIP_LAUNCH_BLOCKING=1", "--", "true").err
         [process] = json.loads(Path(folder, "manifest.json").read_text())["processes"]
         return "Calibrating" in said, process["calibration"]
 
@@ -125,8 +128,7 @@ def test_the_tracer_is_calibrated_once_for_each_version(cli, stand_in, rocprofv3
     prediction = cli("predict", "second", "--json").json
     assert prediction["baseline_origin"] == "calibrated" and prediction["baseline_ns"] < prediction["recorded_ns"]
 
-    script = Path(shutil.which("rocprofv3"))
-    script.write_text(script.read_text().replace("exec", 'case "$*" in *calibration*) exit 1;; esac\nexec'))
+    script.write_text(script.read_text().replace("1*calibration", "*calibration"))
     assert [record("third"), record("fourth")] == [(True, None), (False, None)]
 
 

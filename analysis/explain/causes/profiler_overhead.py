@@ -6,14 +6,12 @@ from hipstream_trace.analysis.explain.instances import of_activity
 from hipstream_trace.analysis.model.causes import Cause
 
 
-def _is_mostly_stalls(case: Case) -> bool:
-    return bool(2 * sum(edges.tracer_ns.sum() for edges in case.graph.edges.values()) > case.lost_ns)
-
-
 def _summary(case: Case) -> str:
-    if _is_mostly_stalls(case):
+    if (culprit := case.graph.collectives.culprit) and not case.scenarios.culprit and not culprit.own:
+        return f"Collectives waited for {culprit.name}, which the profiler itself stalled."
+    if 2 * case.graph.stalled_ns > case.lost_ns:
         return case.told_of_idle_gpu("The profiler itself stalled the host")
-    return "The tracer took the host's time for each event that it recorded."
+    return "The tracer took time for each event that it recorded."
 
 
 RULE = Rule(

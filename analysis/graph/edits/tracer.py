@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from hipstream_trace.analysis.graph.edges import Edges, Kind
-from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled
+from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled, with_shorter_collectives
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.pauses import find_pauses
 from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.graph.tracer_cost import TracerCost
 from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import Ints, constant
 from hipstream_trace.analysis.prepare.roles import Role
 
@@ -47,6 +48,11 @@ def without_tracer(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     )
     pause_ns = find_pauses(between.lag_ns - between.overhead_ns, graph.calls, graph.context.platform.framework)
     graph = replace(graph, usual=usual, pause_ns=pause_ns).with_wait_edges()
+    if (collectives := graph.collectives).culprit and collectives.culprit.cause == Cause.PROFILER_OVERHEAD.label:
+        # The ranks waited for one that only its tracer made late.
+        graph = with_shorter_collectives(graph, waited_ns := collectives.for_straggler_ns)
+        punctual = replace(graph.collectives, wait_ns=collectives.wait_ns - waited_ns, for_straggler_ns=0 * waited_ns)
+        graph = replace(graph, collectives=replace(punctual, culprit=None))
     return _with_closer_kernels(graph, cost.kernel_ns) if cost.kernel_ns else graph
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hipstream_trace.analysis.model.columns import NEVER, Ints, Table, matches, take_ints
+from hipstream_trace.analysis.model.columns import NEVER, Ints, Mask, Table, ints, matches, take_ints
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.prepare.roles import Role, Roles, having
 
@@ -20,7 +20,7 @@ class Parts(NamedTuple):
 class Overhead:
     def __init__(self, calls: Table, roles: Roles) -> None:
         self._paused = _paused(calls, roles)
-        self._stalls = during(calls, matches(calls["domain"], "profiler".__eq__)).without(self._paused)
+        self._stalls = during(calls, _stalls(calls)).without(self._paused)
         self._loading = during(calls, having(roles, Role.LOADS_CODE))
         self._any = Intervals.join([self._stalls, self._loading, self._paused]).merged()
 
@@ -44,6 +44,15 @@ class Overhead:
             warm_up[starting] = np.maximum(warm_up[starting], rest(starting) - longest)
         warm_up[rows] = np.minimum(warm_up[rows], rest(rows))
         return Parts(stall, warm_up, unseen)
+
+
+def _stalls(calls: Table) -> Mask:
+    """The tracer's work on a thread of its own stalls nobody. PyTorch gives no thread, and writes 0."""
+    stalls = matches(calls["domain"], "profiler".__eq__)
+    if stalls.any():
+        thread = ints(calls["thread"])
+        stalls &= (thread <= 0) | np.isin(thread, np.unique(thread[~stalls]))
+    return stalls
 
 
 def _paused(calls: Table, roles: Roles) -> Intervals:

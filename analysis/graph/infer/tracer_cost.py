@@ -33,13 +33,15 @@ def measure_tracer_cost(view: View, graph: Graph) -> TracerCost:
     # A host's pace drifts, and a launch with more arguments costs more to record.
     pace, graph_share = launch_ns / max(costs.at_launch_ns, 1), costs.graph_node_ns / max(costs.at_node_ns, 1)
     per_call_ns, per_launch_ns = int(costs.call_ns * pace), int(costs.launch_ns * pace)
+    # A graph launch that takes far longer was blocked, or has slow work of its own to do.
+    per_node_ns = min(int(graph_share * node_ns), thresholds.SLOWEST_GRAPH_PACE * costs.graph_node_ns)
     return TracerCost(
         origin=origin,
         scales=scales,
         before_ns=compact(
             _of_framework(view, graph, recorded, framework) if framework else per_call_ns * recorded.calls()
         ),
-        inside_ns=compact(per_launch_ns * calls.launches + int(graph_share * node_ns) * in_graph),
+        inside_ns=compact(per_launch_ns * calls.launches + per_node_ns * in_graph),
         launch_ns=per_launch_ns,
         graph_share=graph_share,
         kernel_ns=costs.kernel_ns,
@@ -104,8 +106,8 @@ def _of_framework(view: View, graph: Graph, recorded: _Recorded, costs: Framewor
     by_gaps = np.median(free_ns / (nominal_ns + own_ns).clip(1))
     # Steady work or sleep before every launch is no slow host.
     pace = sqrt(by_launches * min(float(by_gaps), thresholds.SLOWEST_PACE * by_launches))
-    pace *= min(thresholds.MOST_TRACER_SHARE * free_ns.sum() / max(np.minimum(nominal_ns * pace, free_ns).sum(), 1), 1)
-    return np.asarray(nominal_ns * pace, np.int64)
+    cost_ns = np.minimum(nominal_ns * pace, free_ns.clip(0))
+    return np.asarray(cost_ns * min(thresholds.MOST_TRACER_SHARE * free_ns.sum() / max(cost_ns.sum(), 1), 1), np.int64)
 
 
 def _cheapest_call_ns(table: Table) -> int:

@@ -444,12 +444,14 @@ def test_a_launch_does_not_wait_for_empty_work_that_ties_with_its_own(load):
     assert predicted(load(scene), graph=True) <= 700_000
 
 
-@pytest.mark.parametrize(("before_upload", "pause", "gain"), [(False, 900, 0), (True, 900, 900), (False, 3000, 3000)])
-def test_a_millisecond_amid_a_frameworks_uneven_gaps_is_its_own_code(load_as_traced, before_upload, pause, gain):
-    """Every fourth gap takes 100 µs, as before a product does."""
+@pytest.mark.parametrize(
+    ("slow", "before_upload", "pause", "gain"), [(100, False, 900, 0), (100, True, 900, 900), (300, False, 3000, 3000)]
+)
+def test_a_millisecond_amid_a_frameworks_uneven_gaps_is_its_own_code(load_as_traced, slow, before_upload, pause, gain):
+    """Every fourth gap is slow, as that before a product is."""
     scene, time = Scene(), 0
     for number in range(100):
-        time += (104 if number % 4 == 3 else 24) + pause * (number == 50)
+        time += (slow + 4 if number % 4 == 3 else 24) + pause * (number == 50)
         if before_upload and number == 50:
             scene.copy("h2d", time + 6, time + 8, call=(time, time + 4))
         else:

@@ -2,6 +2,8 @@
 
 import pytest
 
+import hipstream_trace
+from tests.support import writers
 from tests.support.programs import about, causes, finding, on_nvidia
 from tests.support.scene import Scene
 
@@ -70,3 +72,32 @@ def test_a_call_that_is_slow_on_an_idle_gpu_does_not_wait_for_its_pinned_copy(lo
     trace = load(pipeline_with(direction, 500, 0), "kineto")
     assert "blocking_copy" not in dict(causes(trace))
     assert trace.predict(speedup="work=0.1")["predicted_ns"] == about(900 + 7 + 10_000, 0.002)
+
+
+@pytest.mark.parametrize(("thread", "cause"), [(7, "profiler_overhead"), (0, "profiler_overhead"), (99, "host_late")])
+def test_the_tracers_work_on_a_thread_of_its_own_stalls_nobody(load, thread, cause):
+    scene = Scene()
+    scene.kernel(10, 100, call=(0, 4))
+    scene.call("Buffer Flush", 5, 9000, domain="overhead", thread=thread)
+    scene.kernel(9020, 9100, call=(9010, 9014))
+    assert causes(load(on_nvidia(scene), "kineto"))[0][0] == cause
+
+
+def test_waits_for_a_rank_that_its_tracer_stalls_are_the_tracers_too(tmp_path):
+    """Without the stalls of 3 ms, each of the 8 steps takes 1.32 ms."""
+    for rank in range(4):
+        scene, late = Scene(pid=rank + 1, rank=rank, world_size=4), 3000 * (rank == 2)
+        for time in range(0, 8 * 4320, 4320):
+            scene.kernel(time + 10, time + 1010, call=(time, time + 5))
+            if late:
+                scene.call("Activity Buffer Request", time + 1010, time + 4005, domain="overhead")
+            launch = time + 1010 + late
+            scene.kernel(launch + 10, time + 4300, call=(launch, launch + 5), name="ncclDevKernel_AllReduce_Sum_f32")
+            scene.call("hipStreamSynchronize", launch + 6, time + 4305)
+        writers.kineto(on_nvidia(scene), tmp_path)
+    trace = hipstream_trace.load(tmp_path)
+    assert trace.predict(graph=True)["baseline_ns"] == about(8 * 1320, 0.02) and "straggler" not in dict(causes(trace))
+
+
+def test_a_window_that_holds_only_the_ends_of_kernels_can_be_predicted(load):
+    assert load(paused()).select(start="0.999ms", end="5ms").predict(graph=True)["low_ns"] == 0

@@ -128,6 +128,41 @@ def test_more_events_in_the_same_time_leave_less_to_the_program(load):
     assert 4_742_000 > times[0] > times[1] > times[2] > 0.3 * 4_742_000
 
 
+@pytest.mark.parametrize(("operators", "allocations", "cost_us"), [(4, 0, 17.0), (4, 1, 20.2), (400, 0, 0.67 * 51)])
+def test_the_cost_of_a_gap_follows_its_events_and_the_hosts_pace(load, operators, allocations, cost_us):
+    """As on ROCm, the ids count no omitted calls. Four operators and a call cost 13.35 µs, and the program's own time
+    for them is 18 µs. A gap of 51 µs shows a pace of 1.63 and the launch one of 1, whose geometric mean is 1.28."""
+    scene = launches(every=60, length=2)
+    for call in scene.calls:
+        call.end = call.start + 9000
+    for time in range(10, 6000, 60):
+        for number in range(operators):
+            scene.operator("aten::view", time + number / 10, time + number / 10 + 0.05)
+        if allocations:
+            scene.operator("[memory]", time, time, category="cpu_instant_event")
+    prediction = load(scene, "kineto").predict(speedup="work=1")
+    assert prediction["recorded_ns"] - prediction["baseline_ns"] == about(99 * (cost_us + 2.7), 0.02)
+
+
+def test_a_calibration_is_scaled_to_the_traces_launches_and_leaves_kernels_their_time(cli, save):
+    """Launches of 4 µs take half the calibration's 8, so each costs half of 1 + 3 µs."""
+    costs = {"at_launch_ns": 8000, "at_node_ns": 1, "call_ns": 1000, "launch_ns": 3000, "graph_node_ns": 0}
+
+    def saved_ns(scene, kernel_ns):
+        cli("ingest", save(scene), "-o", "run", "--force")
+        manifest = json.loads(Path("run/manifest.json").read_text())
+        manifest["processes"][0]["calibration"] = costs | {"kernel_ns": kernel_ns}
+        Path("run/manifest.json").write_text(json.dumps(manifest))
+        prediction = hipstream_trace.load("run").predict(speedup="work=1")
+        return prediction["recorded_ns"] - prediction["baseline_ns"]
+
+    assert saved_ns(launches(), 0) == about(99 * 2)
+    queued = Scene()
+    for number in range(100):
+        queued.kernel(10 + 52 * number, 60 + 52 * number, call=(5 * number, 5 * number + 4))
+    assert saved_ns(queued, 9000) == about(99 * 2 + 100 * 0.4, 0.02)
+
+
 def test_sleep_stays_and_so_does_a_least_time_for_each_call(load):
     awake, asleep = (load(steps(operators=8, sleep=sleep), "kineto") for sleep in (0, 5000))
     assert baseline(asleep) - baseline(awake) == about(3 * 5000, 0.03)
@@ -137,6 +172,29 @@ def test_sleep_stays_and_so_does_a_least_time_for_each_call(load):
     assert "No cost of the tracer explains a step of 100 µs" in misfit["assumptions"][0]
     assert "allows 225 µs to 1.20 ms" in misfit["assumptions"][0]
     assert "No cost" in awake.predict(graph=True, untraced_time="6ms")["assumptions"][0]
+
+
+def test_a_graph_launch_that_holds_the_host_is_no_cost_of_the_tracer(load):
+    scene = Scene()
+    for time in range(0, 60_000, 10_000):
+        launch = scene.call("hipGraphLaunch", time, time + 8020)
+        for at in range(time + 10, time + 8010, 1000):
+            scene.kernel(at, at + 1000, correlation=launch)
+    assert baseline(load(on_nvidia(scene), "kineto")) == about(58_000, 0.01)
+
+
+def test_a_gain_is_not_proven_if_the_estimate_decides_how_soon_the_host_limits_it(load):
+    """The GPU limits the recording. With the copies on a stream of their own, the host does."""
+    scene = Scene()
+    for number in range(200):
+        call, at = 60 * number, 20 + 80 * number
+        scene.operator("aten::copy_", call, call + 1)
+        scene.copy("h2d", at, at + 39, call=(call + 10, call + 19))
+        scene.operator("aten::mul", call + 30, call + 31)
+        scene.kernel(at + 40, at + 79, call=(call + 40, call + 49))
+    trace = load(on_nvidia(scene), "kineto")
+    assert finding(trace, "single_stream")["confidence"] == "likely"
+    assert trace.explain(as_traced=True)[0]["confidence"] == "proven"
 
 
 def test_steady_work_before_every_launch_is_no_slow_host(load):
