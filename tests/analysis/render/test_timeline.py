@@ -57,7 +57,8 @@ def test_queue_tracks_the_critical_path_and_waits(cli, save, tmp_path):
         path = query(SLICES.format("critical_path"))
         assert sum(row[3] for row in path) == 150_000
         assert sum(row[3] for row in path if row[1] == "host_sync") == about(60)
-        assert [row[:2] for row in query(SLICES.format("wait"))] == [("Waits", "host_sync")]
+        waits = {row[:2] for row in query(SLICES.format("wait"))}
+        assert waits == {("Waits", "host_sync"), ("Waits", "profiler_overhead")}
 
 
 def test_a_real_amd_trace(public_traces, tmp_path):
