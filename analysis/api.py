@@ -104,6 +104,16 @@ class Trace:
     def ranges(self) -> "pd.DataFrame":
         return self._frame("ranges")
 
+    @cached_property
+    def steps(self) -> "pd.DataFrame":
+        """A row for each step of each process."""
+        return self.sql("FROM steps ORDER BY rank, process, step")
+
+    @cached_property
+    def collectives(self) -> "pd.DataFrame":
+        """A row for each collective of each process, with its wait for the others and its transfer."""
+        return self.sql("FROM collectives ORDER BY rank, process, start_ns, peer")
+
     @property
     def warnings(self) -> list[dict[str, Any]]:
         """Read these before trusting the metrics."""

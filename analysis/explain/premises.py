@@ -35,5 +35,5 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
         said.append(f"Each rank is replayed alone, and waits for the other ranks as long as it did{but}.")
     unknown = max(int(scenarios.activity(device).by_part[Cause.UNKNOWN]) for device in scenarios.devices)
     if unknown > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
-        said.append(f"The {duration(unknown)} of waits that the trace does not explain stay as they are.")
+        said.append(f"The {duration(unknown)} of waits that the trace does not explain stay, except at the low end.")
     return said

@@ -20,6 +20,8 @@ class Pace:
     """Scales the time of copies."""
     graph_nodes: float = 1.0
     """Scales the time that a new graph's launch takes for each node."""
+    keeps_doubtful_waits: bool = True
+    """Whether unexplained waits stay, and guessed event waits that the recording never put to the test."""
     captured_pause_ns: int = 0
     """So much of each pause in a framework may be its own code, such as an optimizer's, which a graph does not run."""
 
@@ -56,7 +58,15 @@ class Scenario(NamedTuple):
 
 # Both were fitted on the tuning set of benchmarks/pairs, which was recorded on NVIDIA GPUs.
 PACES = (
-    Pace(host=0.88, gaps=0.5, kernels=0.975, link=0.96, graph_nodes=0.25, captured_pause_ns=3_000_000),
+    Pace(
+        host=0.88,
+        gaps=0.5,
+        kernels=0.975,
+        link=0.96,
+        graph_nodes=0.25,
+        keeps_doubtful_waits=False,
+        captured_pause_ns=3_000_000,
+    ),
     Pace(host=1.12, gaps=2.0, kernels=1.015, link=1.06, graph_nodes=1.875),
 )
 SHARINGS = (

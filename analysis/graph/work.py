@@ -9,7 +9,7 @@ from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, Shares, groups, search
 from hipstream_trace.analysis.model.intervals import latest
 from hipstream_trace.analysis.model.neighbours import following, nearest, previous
-from hipstream_trace.analysis.model.operations import CUS, UNKNOWN_LINK
+from hipstream_trace.analysis.model.operations import CUS, PEER_LINK, UNKNOWN_LINK
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, D2H, H2D
 from hipstream_trace.analysis.model.work_kinds import kinds_of
 
@@ -34,6 +34,8 @@ class Work:
     category: Numbers
     direction: Numbers
     engine: Numbers
+    peer: Ints
+    """The other GPU of a peer copy, or NONE."""
     workgroups: Ints
     workgroup_size: Ints
     load: Shares
@@ -81,7 +83,7 @@ class Work:
     @cached_property
     def engine_number(self) -> Ints:
         """Numbers the engines of all GPUs."""
-        return groups(self.device, self.engine)[0]
+        return groups(self.device, self.engine, self.peer)[0]
 
     @cached_property
     def selected(self) -> Mask:
@@ -94,12 +96,16 @@ class Work:
         return np.asarray(self.engine != CUS)
 
     @cached_property
+    def on_host_link(self) -> Mask:
+        return np.asarray(self.on_link & (self.engine != PEER_LINK))
+
+    @cached_property
     def on_copy_stream(self) -> Mask:
         """True for the copies of a stream that is there to copy. A kernel that sets something up is no matter."""
         is_kernel = self.category <= COMM
-        kernels, copies = (np.bincount(self.stream, chosen) for chosen in (is_kernel, self.on_link))
+        kernels, copies = (np.bincount(self.stream, chosen) for chosen in (is_kernel, self.on_host_link))
         most = np.minimum(copies[self.stream], np.bincount(self.device, is_kernel)[self.device])
-        return np.asarray(self.on_link & (kernels[self.stream] <= thresholds.KERNELS_PER_COPY_STREAM * most))
+        return np.asarray(self.on_host_link & (kernels[self.stream] <= thresholds.KERNELS_PER_COPY_STREAM * most))
 
     @cached_property
     def shape(self) -> Ints:
@@ -140,9 +146,9 @@ class Work:
 
     def feeds(self, before: Ints, after: Ints) -> Mask:
         """Guesses whether `after` needs the result of `before`. An upload feeds a kernel, and a kernel a download. A
-        collective, a memset or a copy within the GPU needs the work before it, and feeds the work after it."""
+        collective, a memset or a copy within or between GPUs needs the work before it, and feeds the work after it."""
         source, target = self.engine[before], self.engine[after]
-        moves_data = (self.category != COMPUTE) & ~self.on_link
+        moves_data = (self.category != COMPUTE) & ~self.on_host_link
         return np.asarray(
             (np.isin(source, (H2D, UNKNOWN_LINK)) & (target == CUS))
             | ((source == CUS) & np.isin(target, (D2H, UNKNOWN_LINK)))

@@ -11,8 +11,8 @@ from hipstream_trace.analysis.model.schema import COMM, COPY, D2D, DIRECTIONS
 from hipstream_trace.analysis.model.selection import FOREVER
 from hipstream_trace.analysis.model.view import View
 
-CUS, UNKNOWN_LINK = NONE, len(DIRECTIONS)
-"""Beside the directions, the engines that an operation can occupy."""
+CUS, UNKNOWN_LINK, PEER_LINK = NONE, len(DIRECTIONS), len(DIRECTIONS) + 1
+"""Beside the directions, the engines that an operation can occupy. Only a graph tells the links to other GPUs apart."""
 _SMALLEST_WAVE = 32
 
 

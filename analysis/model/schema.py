@@ -37,7 +37,7 @@ OPERATIONS = pa.schema(
     {"name": TEXT, "category": TEXT, "device": _INT, "stream": _INT, "queue": _INT}
     | _TIMED
     | {"workgroups": _INT, "workgroup_size": _INT}
-    | {"direction": TEXT, "bytes": _INT, "pinned": pa.bool_(), "blit": pa.bool_()}
+    | {"direction": TEXT, "bytes": _INT, "pinned": pa.bool_(), "blit": pa.bool_(), "peer_device": _INT}
     # Derived when a trace is read, so that an analysis needs neither the calls nor the rows that it leaves out.
     | {"call_id": _INT, "call_start_ns": _INT, "call_end_ns": _INT, "issued_ns": _INT}
     | {"skew_ns": _INT, "stream_free_ns": _INT, "launched_idle": pa.bool_()}

@@ -103,7 +103,7 @@ def _kernels(database: Database) -> Part:
 
 
 def _copies(database: Database) -> Part:
-    part, rows = _on_gpu(database, "MEMCPY", "bytes copyKind srcKind dstKind srcDeviceId")
+    part, rows = _on_gpu(database, "MEMCPY", "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId")
     direction = _DIRECTIONS[rows["copyKind"].clip(0, len(_DIRECTIONS) - 1)]
     host_side = np.select([direction == H2D, direction == D2H], [rows["srcKind"], rows["dstKind"]], NONE)
     return part | {
@@ -112,6 +112,9 @@ def _copies(database: Database) -> Part:
         ),
         "category": text(np.full(len(direction), COPY), CATEGORIES),
         "device": np.where((direction == D2D) & (rows["srcDeviceId"] != NONE), rows["srcDeviceId"], part["device"]),
+        "peer_device": np.where(
+            (direction == D2D) & (rows["dstDeviceId"] != rows["srcDeviceId"]), rows["dstDeviceId"], NONE
+        ),
         "direction": text(direction, DIRECTIONS),
         "bytes": rows["bytes"],
         "pinned": np.where(np.isin(host_side, (_PAGEABLE, _PINNED)), host_side, NONE),

@@ -83,6 +83,7 @@ def copies(operation: Column, source: Ints, target: Ints) -> Part:
         "category": text(np.full(len(direction), COPY), CATEGORIES),
         "direction": text(direction, DIRECTIONS),
         "device": np.select([direction == H2D, (direction == D2H) | (direction == D2D)], [target, source], NONE),
+        "peer_device": np.where((direction == D2D) & (target != source), target, NONE),
     }
 
 

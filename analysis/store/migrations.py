@@ -23,9 +23,9 @@ class Migration:
 
     manifest: Callable[[Json], Json]
     tables: Callable[[ReadTable], ReadTable] | None = None
-    """None if the earlier tables have every column that the later ones have, but for `unknown_of_calls`."""
-    unknown_of_calls: tuple[str, ...] = ()
-    """The columns that the later version adds to the calls, and that only the raw file can fill."""
+    """None if the earlier tables have every column that the later ones have, but for `unknown`."""
+    unknown: tuple[str, ...] = ()
+    """The columns that the later version adds, and that only the raw file can fill."""
 
 
 def _manifest_from_1(manifest: Json) -> Json:
@@ -82,7 +82,7 @@ def _manifest_from_2(manifest: Json) -> Json:
 
 MIGRATIONS = {
     1: Migration(_manifest_from_1, _tables_from_1),
-    2: Migration(_manifest_from_2, None, ("operators_before", "frames_before", "allocations_before")),
+    2: Migration(_manifest_from_2, None, ("operators_before", "frames_before", "allocations_before", "peer_device")),
 }
 """By the version that each starts from."""
 FORMAT_VERSION = max(MIGRATIONS) + 1

@@ -18,7 +18,7 @@ from hipstream_trace.analysis.prepare import reassess
 from hipstream_trace.analysis.store import migrations
 from hipstream_trace.analysis.store.layout import STORED, partition
 from hipstream_trace.analysis.store.migrations import ReadTable
-from hipstream_trace.analysis.store.recovery import recover_call_columns
+from hipstream_trace.analysis.store.recovery import recover_columns
 from hipstream_trace.errors import TraceError
 
 _NOT_FOR_METRICS = (
@@ -27,6 +27,7 @@ _NOT_FOR_METRICS = (
     "workgroup_size",
     "pinned",
     "blit",
+    "peer_device",
     "correlation",
     "collective_id",
     "graph",
@@ -70,6 +71,8 @@ class StoredSource:
         if not is_current or (only and only.needs_all_of(self.process)):
             only = None
 
+        unknown = {key for migration in migrations.since(self.format_version) for key in migration.unknown}
+
         def table(name: str, columns: list[str], bounds: _Bounds) -> Table:
             with self._blaming(name):
                 # A migration gets whole tables.
@@ -83,7 +86,7 @@ class StoredSource:
             first, last = ints(times["start_ns"]).min(initial=FOREVER), ints(times["end_ns"]).max(initial=0)
             bounds = {"start_ns": (0, int(last)), "end_ns": (int(first), FOREVER)}
         parts = [
-            table(name, [key for key in STORED[name].names if key not in unread], bounds)
+            table(name, [key for key in STORED[name].names if key not in {*unread, *unknown}], bounds)
             for name in ("kernels", "copies")
         ]
         recording.operations = _joined(parts)
@@ -91,13 +94,12 @@ class StoredSource:
             raise TraceError(f"{self.directory}: the tables do not hold the operations that the manifest counts")
         if not only:
             # A column at a time, and without the empty ones: calls are most of a trace, and most have no arguments.
-            unknown = {key for step in migrations.since(self.format_version) for key in step.unknown_of_calls}
             stored = [key for key in schema.CALLS.names if key not in unknown]
             batches = [[key] for key in stored] if is_current else [stored]
             read = ((key, rows[key]) for keys in batches for rows in [table("calls", keys, {})] for key in keys)
             known = {key: column for key, column in read if key == "start_ns" or column.null_count < len(column)}
             recording.calls = schema.table(schema.CALLS, [known])
-            recover_call_columns(recording, set() if is_for_metrics else unknown, self.directory / "raw")
+            recover_columns(recording, set() if is_for_metrics else unknown, self.directory / "raw")
         if is_current:
             recording.faults = table("faults", schema.FAULTY.names, {})
             recording.messages = table("messages", schema.MESSAGES.names, {}) if not only else recording.messages

@@ -107,12 +107,13 @@ def nsight(scene, folder, more=None):
         f"CUPTI_ACTIVITY_KIND_KERNEL {on_gpu} demangledName gridX gridY gridZ blockX blockY blockZ": [
             (*common(k), strings[k.name], k.blocks, 1, 1, k.threads, 1, 1) for k in scene.kernels
         ],
-        f"CUPTI_ACTIVITY_KIND_MEMCPY {on_gpu} bytes copyKind srcKind dstKind": [
+        f"CUPTI_ACTIVITY_KIND_MEMCPY {on_gpu} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId": [
             (
                 *common(c),
                 c.size,
                 {**_KINDS, "d2d": 8}[c.direction],
                 *(1 + (side == "Device") for side in _WAYS[c.direction]),
+                *((c.device, c.peer) if c.direction == "d2d" else (None, None)),
             )
             for c in scene.copies
         ],

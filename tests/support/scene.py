@@ -19,6 +19,8 @@ class Record:
     device: int = GPU
     direction: str | None = None
     size: int = 0
+    peer: int = GPU + 1
+    """Where a copy between GPUs goes."""
     blocks: int = 1
     threads: int = 64
     domain: str = "HIP_RUNTIME_API"

@@ -13,7 +13,7 @@ AGENTS = (GPU, GPU + 1)
 
 
 def _ends(copy):
-    return {"h2d": (0, copy.device), "d2h": (copy.device, 0), "d2d": (copy.device, GPU + 1)}[copy.direction]
+    return {"h2d": (0, copy.device), "d2h": (copy.device, 0), "d2d": (copy.device, copy.peer)}[copy.direction]
 
 
 def _shape(kernel, spell):
@@ -218,7 +218,10 @@ def kineto(scene, folder, **header):
 
     ways = {"h2d": "HtoD (Pinned -> Device)", "d2h": "DtoH (Device -> Pinned)", "d2d": "DtoD (Device -> Device)"}
     events = [on_gpu(k, "kernel", k.name, grid=[k.blocks, 1, 1], block=[k.threads, 1, 1]) for k in scene.kernels]
-    events += [on_gpu(c, "gpu_memcpy", f"Memcpy {ways[c.direction]}", bytes=c.size) for c in scene.copies]
+    for c in scene.copies:
+        ends = {"fromDevice": c.device, "toDevice": c.peer} if c.direction == "d2d" and c.peer != c.device else {}
+        way = "PtoP (Device -> Device)" if ends else ways[c.direction]
+        events.append(on_gpu(c, "gpu_memcpy", f"Memcpy {way}", bytes=c.size, **ends))
     for c in scene.calls:
         stall = c.domain == "overhead"
         events.append(

@@ -49,7 +49,7 @@ def _pageable(graph: Graph, changes: Changes) -> Mask:
     """The copies that pinning speeds up. Where the trace does not say which are pageable, only a given rate counts."""
     work = graph.work
     suspect = (work.pinned == NONE) & graph.blocking_copies & bool(changes.link_bytes_per_second)
-    return np.asarray(work.selected & work.on_link & (work.bytes > 0) & ((work.pinned == 0) | suspect))
+    return np.asarray(work.selected & work.on_host_link & (work.bytes > 0) & ((work.pinned == 0) | suspect))
 
 
 def _pinned(graph: Graph, changes: Changes) -> Graph:

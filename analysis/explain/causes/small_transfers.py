@@ -52,7 +52,7 @@ def _batched(graph: Graph, scenario: Scenario) -> Graph:
 
     tiny = work.on_link & (work.bytes != NONE) & (work.bytes <= thresholds.TINY_TRANSFER_BYTES)
     beyond_fixed_cost = (effort - WHOLE * thresholds.TRANSFER_COST_NS) * ~tiny
-    payload = np.maximum(effort_of_bytes(graph, scenario.changes) * work.on_link, beyond_fixed_cost)
+    payload = np.maximum(effort_of_bytes(graph, scenario.changes) * work.on_host_link, beyond_fixed_cost)
     only_waits = graph.collectives.op[graph.collectives.tiny]
     payload[only_waits] = (effort - WHOLE * _transfer_ns(graph))[only_waits].clip(0)
     # A copy that blocks for its bytes still does.

@@ -1,5 +1,7 @@
 """The edit behind a prediction's bounds: the host, the gaps, the kernels and the link run at another pace."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hipstream_trace.analysis.graph.assumptions import Pace
@@ -14,4 +16,13 @@ def paced(graph: Graph, pace: Pace) -> Graph:
     more_inside = multiplied((inside.lag_ns - inside.overhead_ns).clip(0), pace.host - 1)
     graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns + more_between)
     graph = graph.with_lags(Kind.IN_CALL, inside.lag_ns + more_inside).with_gaps(multiplied(graph.gap_ns, pace.gaps))
+    graph = graph if pace.keeps_doubtful_waits else _without_doubtful_waits(graph)
     return scaled(graph, work.selected, np.where(work.on_link, pace.link, pace.kernels))
+
+
+def _without_doubtful_waits(graph: Graph) -> Graph:
+    """An unexplained wait may be a missed dependency, which a change would shorten. A wait whose guessed work had
+    already ended may be for an older event, as in a ring of buffers."""
+    work, events = graph.work, graph.edges[Kind.EVENT]
+    untested = events.inferred & (work.end[events.source % len(work)] < work.launched[events.target])
+    return replace(graph.with_edges(Kind.EVENT, events[~untested]), delay_ns=graph.delay_ns * graph.behind_unseen_work)

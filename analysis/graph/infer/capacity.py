@@ -28,7 +28,7 @@ def measure_footprints(work: Work, process: Process, sharing: Sharing) -> Ints:
 
 def has_two_way_link(work: Work) -> bool:
     """Whether copies could run against others."""
-    return bool((work.engine == D2H).any() and (work.on_link & (work.engine != D2H)).any())
+    return bool((work.engine == D2H).any() and (work.on_host_link & (work.engine != D2H)).any())
 
 
 def measure_resources(work: Work, footprint: Ints, duplex: float) -> Resources:
@@ -81,7 +81,7 @@ def measure_room(work: Work, footprint: Ints) -> Room:
 
 
 def _resource_of(work: Work) -> Ints:
-    return groups(work.device, np.select([~work.on_link, work.engine == UNKNOWN_LINK], [0, 1], 2))[0]
+    return groups(work.device, np.select([~work.on_link, work.engine == UNKNOWN_LINK], [0, 1], 2), work.peer)[0]
 
 
 def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:

@@ -18,6 +18,8 @@ from hipstream_trace.analysis.prepare.order import SKEW_NS
 
 _WIDEST_FORK = 64
 """So many streams can fork from one event, or join in one. The limit only bounds the time that inference takes."""
+_MOST_ENDING_TOGETHER = 8
+"""Likewise for the operations that end just before a waiter starts."""
 
 
 def marked_work(trace: Trace, synchronizes: Ints) -> Ints:
@@ -129,12 +131,23 @@ def _by_order(trace: Trace, chosen: Ints) -> list[Dependencies]:
 
 
 def _just_ended(trace: Trace, waiter: Ints, time: Ints) -> Ints:
-    """The last work to end before each waiter, if an event marked it: it was its stream's last at some record."""
+    """The last work to end before each waiter that an event marked: it was its stream's last at some record.
+
+    Other work may end at about the same moment, and so may the waiter itself if it is very short.
+    """
     work, records = trace.work, trace.records.time
-    ended = work.last_ended_anywhere(work.start[waiter] + SKEW_NS)
-    marked_at, successor = np.append(records, -NEVER)[search(records, work.launched[ended])], work.after[ended]
-    marked = (marked_at <= time) & ((successor == NONE) | (work.launched[successor] > marked_at))
-    return np.where(marked & (work.end[ended] > work.launched[waiter]), ended, NONE)
+    marked_at = np.append(records, -NEVER)[search(records, work.launched)]
+    marked_at[(work.after != NONE) & (work.launched[work.after] <= marked_at)] = -NEVER
+    by_end, start, found = np.argsort(work.end, kind="stable"), work.start[waiter], np.full(len(waiter), NONE)
+    last = np.searchsorted(work.end[by_end], start + SKEW_NS, "right") - 1
+    for back in range(_MOST_ENDING_TOGETHER):
+        ended = by_end[(last - back).clip(0)]
+        fits = (back <= last) & (marked_at[ended] <= time) & (work.end[ended] > work.launched[waiter])
+        fits &= (work.stream[ended] != work.stream[waiter]) & (
+            not back or start - work.end[ended] <= thresholds.HANDOVER_NS
+        )
+        found = np.where((found == NONE) & fits, ended, found)
+    return found
 
 
 def _between(work: Work, source: Ints, waiter: Ints, *, inferred: bool = True) -> Dependencies:

@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.columns import NONE, at, groups
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, groups
 from hipstream_trace.analysis.model.intervals import Intervals
-from hipstream_trace.analysis.model.operations import CUS, Operations
+from hipstream_trace.analysis.model.operations import CUS, PEER_LINK, Operations
 from hipstream_trace.analysis.model.view import View
 
 
@@ -18,7 +18,7 @@ def read_work(view: View) -> tuple[Work, Operations]:
     start, end = view.column("start_ns"), view.column("end_ns")
     ops = Operations(view, np.flatnonzero((end >= start[view.rows].min()) & (start <= end[view.rows].max())))
     ops = ops.in_order_of_start()
-    stream, has_call = groups(ops.device, ops.lane)[0], ops.call != NONE
+    stream, has_call = _streams(ops), ops.call != NONE
     # A kernel that lies inside the one before it was started early, and waited for that one's end.
     earlier = Intervals(stream, ops.start, ops.end).longest_reaching_earlier()
     early = (earlier != NONE) & (ops.queue[earlier] == ops.queue) & (ops.end[earlier] <= ops.end)
@@ -29,6 +29,7 @@ def read_work(view: View) -> tuple[Work, Operations]:
     launched = np.maximum(launched, Intervals(stream, launched, launched).reach_of_earlier())
     order = np.argsort(launched, kind="stable")
     ops, (name, names) = ops[order], ops.names()
+    peer = ops.column("peer_device")
     work = Work(
         id=ops.rows,
         call_id=ops.call,
@@ -41,7 +42,8 @@ def read_work(view: View) -> tuple[Work, Operations]:
         on_null_stream=(ops.stream == view.process.null_stream) | (ops.lane == NONE),
         category=ops.category,
         direction=ops.direction,
-        engine=ops.engine,
+        engine=np.where(peer == NONE, ops.engine, PEER_LINK),
+        peer=peer,
         **{
             column: ops.column(column)
             for column in ("workgroups", "workgroup_size", "bytes", "pinned", "collective_id")
@@ -56,3 +58,15 @@ def read_work(view: View) -> tuple[Work, Operations]:
         measured=measured[ops.rows],
     )
     return work, ops
+
+
+def _streams(ops: Operations) -> Ints:
+    """A peer copy is filed under its source GPU, and may yet be on a stream of the GPU that receives it."""
+    device, peer = ops.device, ops.column("peer_device")
+    if (copies := peer != NONE).any():
+        lane = groups(ops.lane)[0]
+        gpus = int(max(device.max(), peer.max())) + 1
+        with_other_work = (lane * gpus + device)[~copies]
+        here, there = (np.isin(lane * gpus + gpu, with_other_work) for gpu in (device, peer))
+        device = np.where(copies & there & ~here, peer, device)
+    return groups(device, ops.lane)[0]

@@ -26,7 +26,18 @@ KERNEL, MEMCPY, FILL, CALL, OVERHEAD, RANGE = range(6)
 _KINDS = {"kernel": KERNEL, "gpu_memcpy": MEMCPY, "gpu_memset": FILL, "cuda_runtime": CALL, "cuda_driver": CALL}
 _KINDS |= {"Kernel": KERNEL, "Memcpy": MEMCPY, "Memset": FILL, "Runtime": CALL}
 _KINDS |= {"overhead": OVERHEAD, "user_annotation": RANGE}
-_OF_RECORDS = ["kind", "device", "stream", "bytes", "direction", "workgroups", "workgroup_size", "queue", "rank"]
+_OF_RECORDS = [
+    "kind",
+    "device",
+    "stream",
+    "bytes",
+    "direction",
+    "workgroups",
+    "workgroup_size",
+    "queue",
+    "rank",
+    "peer_device",
+]
 FRAME, ALLOCATION = range(2)
 _OF_THREADS = ("operators", "frames", "links", "announcements", "marks")
 ANNOUNCEMENT = "record_param_comms"
@@ -56,6 +67,8 @@ class _Arguments(Struct, gc=False):
     block: tuple[int, ...] = ()
     hsa_queue: int | str | None = None
     rank: int | str | None = None
+    source_gpu: int = field(name="fromDevice", default=NONE)
+    target_gpu: int = field(name="toDevice", default=NONE)
     collective: str = field(name="Collective name", default="")
 
 
@@ -184,9 +197,11 @@ def _record(event: Event, args: _Arguments) -> tuple[int, ...]:
     kind, blocks, threads = _KINDS[event.cat], prod(args.grid or [0]), prod(args.block or [0])
     if blocks and threads and kind == CALL and api_names.GRID_IN_WORK_ITEMS.match(event.name):
         blocks = prod(-(-items // size) for items, size in zip(args.grid, args.block, strict=False))
+    device = number(event.pid) if args.device is None else args.device
+    peer = args.source_gpu if args.target_gpu == device else args.target_gpu
     return (
         kind,
-        number(event.pid) if args.device is None else args.device,
+        device,
         number(event.tid if kind <= FILL and args.stream is None else args.stream),
         number(args.size if args.bytes is None else args.bytes),
         api_names.direction_in(str(args.kind)) if args.kind != "" else NONE,
@@ -194,6 +209,7 @@ def _record(event: Event, args: _Arguments) -> tuple[int, ...]:
         threads or NONE,
         number(args.hsa_queue),
         number(args.rank),
+        NONE if peer == device else peer,
     )
 
 

@@ -1,7 +1,17 @@
 """Event waits: finding them, and telling the needed from the needless."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+from benchmarks.pairs import accuracy
+from hipstream_trace.analysis.explain.scenarios import Scenarios, without
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import NONE
+from hipstream_trace.analysis.model.schema import with_columns
+from hipstream_trace.analysis.model.view import View
 from tests.support.programs import (
     FILLS,
     about,
@@ -12,6 +22,7 @@ from tests.support.programs import (
     two_kernels,
 )
 from tests.support.scene import GPU, Scene, handle
+from tests.support.views import views
 
 
 def with_event(scene, *hops):
@@ -237,3 +248,53 @@ def test_an_upload_that_waits_for_its_buffer_is_no_prefetch(load):
 def test_without_any_event_the_wait_is_unknown_and_names_what_it_followed(load):
     summary = finding(load(two_kernels()), "unknown")["summary"]
     assert "as soon as work on stream 1" in summary and "no record orders the two" in summary
+
+
+@pytest.mark.parametrize("bystander", [False, True])
+def test_a_very_short_waiter_is_not_its_own_predecessor(load, bystander):
+    """As in DDP, three kernels get an event each, and are only then waited for one by one."""
+    scene = Scene()
+    for number in range(3):
+        scene.kernel(10 + 1000 * number, 1009 + 1000 * number, 1, call=(10 * number, 10 * number + 4), name="long")
+        scene.call("hipEventRecord", 10 * number + 5, 10 * number + 6)
+    for number in range(3):
+        scene.call("hipStreamWaitEvent", 40 + 10 * number, 41 + 10 * number)
+        scene.kernel(at := 1012 + 1000 * number, at + 0.5, 2, call=(42 + 10 * number, 46 + 10 * number), name="tiny")
+    if bystander:
+        scene.kernel(1000, 1011, 3, call=(990, 994), name="unrelated")
+    assert load(scene, "csv").predict(speedup="long=2")["predicted_ns"] == about(1505)
+
+
+def test_an_unexplained_wait_widens_the_range(load):
+    scene = Scene()
+    scene.kernel(10, 1010, 1, call=(0, 4), name="first")
+    scene.kernel(2000, 3000, 2, call=(6, 9), name="second")
+    prediction = load(scene).predict(speedup="first=2")
+    assert (prediction["low_ns"], prediction["predicted_ns"]) == (about(1000, 0.03), about(2990))
+
+
+def with_and_without_arguments(name):
+    [view] = views(accuracy.RECORDINGS / f"{name}.json.gz")
+    calls = view.recording.calls
+    hidden = dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(calls), NONE))
+    bare = replace(view.recording, calls=with_columns(calls, **hidden))
+    return Scenarios(view), Scenarios(View(bare, view.selection))
+
+
+@pytest.mark.parametrize(
+    "name", ["chunks-chained", "branches-full-chained", "roles", "roles-lockstep", "ring", "ring-1-slot"]
+)
+def test_the_inferred_event_waits_of_real_programs_are_the_true_ones(name):
+    def event_waits(scenarios):
+        edges = (scenarios.graph.edges[kind] for kind in (Kind.EVENT, Kind.DATA))
+        return {pair for some in edges for pair in zip(some.source.tolist(), some.target.tolist(), strict=True)}
+
+    true, inferred = map(event_waits, with_and_without_arguments(name))
+    assert true and inferred == true
+
+
+def test_a_guessed_event_that_a_synchronize_hid_widens_the_range():
+    """Each upload waits for the frame before the last. Behind the synchronize, nothing tells that from the last."""
+    told, bare = with_and_without_arguments("ring-sync")
+    [(low_ns, high_ns)] = bare.bounds([changes := without([Cause.HOST_SYNC])])
+    assert low_ns < told.wall_ns(changes) < high_ns

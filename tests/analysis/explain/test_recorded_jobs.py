@@ -86,3 +86,10 @@ def test_every_part_of_an_option_pays_for_the_whole_job(job):
 def test_predict_and_analyze_agree_on_the_median_step(job):
     trace = hipstream_trace.load(JOBS / job)
     assert trace.predict(graph=True)["recorded_step_time_ns"] == trace.metrics()["step_time_p50_ns"]
+
+
+def test_steps_and_collectives_are_tables_in_python(cli):
+    trace, document = hipstream_trace.load(JOBS / "fsdp-host2"), cli("analyze", JOBS / "fsdp-host2", "--json").json
+    assert trace.steps.groupby("step")["time_ns"].max().tolist() == [step["time_ns"] for step in document["steps"]]
+    waited = {process["rank"]: process["waited_ns"] for process in document["processes"]}
+    assert trace.collectives.groupby("rank")["wait_ns"].sum().to_dict() == waited

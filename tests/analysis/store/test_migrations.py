@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hipstream_trace
-from tests.support.scene import pipeline
+from tests.support.scene import GPU, pipeline
 from tests.support.tools import FIXTURES, contents
 
 TABLES = ("kernels", "copies", "calls", "ranges")
@@ -95,3 +95,14 @@ def test_a_version_1_directory_gets_the_audits_that_came_later(cli, tmp_path):
         assert "operation_overruns_next" in [item["code"] for item in cli("analyze", folder, "--json").json["warnings"]]
         assert cli("check", folder, "span > 0ns").status == 3
         assert cli("check", folder, "span > 0ns", "--range", "pipeline").status == 3
+
+
+def test_version_2_learns_its_peer_copies_from_its_raw_files(cli, save):
+    scene = pipeline()
+    scene.copy("d2d", 150, 160, call=(141, 142))
+    cli("ingest", save(scene, "csv"), "-o", "run")
+    manifest = json.loads(Path("run/manifest.json").read_text()) | {"format_version": 2}
+    Path("run/manifest.json").write_text(json.dumps(manifest))
+    [copies] = Path("run/copies").rglob("*.parquet")
+    pq.write_table(pq.ParquetFile(copies).read().drop_columns("peer_device"), copies)
+    assert hipstream_trace.load("run").copies["peer_device"].dropna().tolist() == [GPU + 1]
