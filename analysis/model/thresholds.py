@@ -80,6 +80,8 @@ TRANSFER_COST_NS = 8_000  # csv-mi300x-compression
 """A transfer's fixed cost is at most this, unless the transfer is tiny."""
 WORTH_BATCHING_NS = 400_000  # jobs/interleaved-healthy
 """A transfer counts as small up to this length."""
+LONG_SERIES = 8  # jobs/interleaved-healthy
+"""Tiny collectives count as small at any length if this many are launched in a row."""
 
 # What the work needs
 

@@ -27,10 +27,19 @@ def _transfer_ns(graph: Graph) -> Ints:
     return length
 
 
+def _in_long_series(graph: Graph) -> Mask:
+    """Tiny collectives are all fixed cost, however slow the network is. A pipeline's few in a row are its schedule."""
+    tiny = np.zeros(len(graph.work), np.bool_)
+    tiny[graph.collectives.op[graph.collectives.tiny & graph.collectives.known]] = True
+    series = np.cumsum(~tiny)
+    return np.asarray(tiny & (np.bincount(series, tiny)[series] >= thresholds.LONG_SERIES))
+
+
 def _batchable(graph: Graph) -> Mask:
     """The small copies and collectives that were launched straight after a like one, on the same stream."""
     work, before = graph.work, previous(graph.calls.op_thread)
-    small = np.isin(work.category, (COPY, COMM)) & (_transfer_ns(graph) <= thresholds.WORTH_BATCHING_NS) & work.selected
+    small = np.isin(work.category, (COPY, COMM)) & (_transfer_ns(graph) <= thresholds.WORTH_BATCHING_NS)
+    small = (small | _in_long_series(graph)) & work.selected
     alike = [values[before] == values for values in (work.stream, work.category, work.direction)]
     alike.append((work.collective_id == NONE) | (work.collective_id[before] != work.collective_id))
     return np.asarray(small & small[before] & (before != NONE) & np.logical_and.reduce(alike))

@@ -106,3 +106,21 @@ def test_many_small_collectives_gain_what_one_flat_one_does(load):
     assert "bucket_cap_mb" in of_cause(trace, "small_transfers")[0]["remedy"]
     expected = wall_ns(simulate(in_pieces(1), noise=0))
     assert trace.predict(without="small_transfers")["predicted_ns"] == pytest.approx(expected, rel=0.03)
+
+
+def test_a_long_series_of_tiny_collectives_is_small_however_long_each_takes(load):
+    """Over a slow network, the fixed cost alone is 2 ms."""
+
+    def in_pieces(count):
+        def shape(rank):
+            rank.compute(100)
+            for _ in range(count):
+                done = yield from rank.collective("allreduce", transfer=2000, size=4)
+            rank.needs(done)
+
+        return shape
+
+    trace = load(simulate(in_pieces(30), noise=0))
+    assert trace.explain()[0]["cause"] == "small_transfers"
+    expected = wall_ns(simulate(in_pieces(1), noise=0))
+    assert trace.predict(without="small_transfers")["predicted_ns"] == pytest.approx(expected, rel=0.03)
