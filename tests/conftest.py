@@ -12,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 import hipstream_trace
+from hipstream_trace.analysis.graph import compiled
 from hipstream_trace.cli import console
 from hipstream_trace.cli.main import main
 from hipstream_trace.cli.recording import recorder
@@ -93,6 +94,12 @@ def public_traces():
         stop = missing if (PROJECT.parent / "shared" / "traces").is_dir() else pytest.skip
         stop("HIPSTREAM_TEST_TRACES does not name the folder of public AMD traces")
     return Path(os.environ["HIPSTREAM_TEST_TRACES"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def compiled_sooner(monkeypatch):
+    """The tests share one process, which pays for numba's start only once. test_replay.py compares both ways."""
+    monkeypatch.setattr(compiled, "COMPILED_FROM", 2000)
 
 
 @pytest.fixture(autouse=True)

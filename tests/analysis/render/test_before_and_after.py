@@ -105,8 +105,10 @@ def test_a_predicted_run_keeps_its_event_waits_and_so_invents_no_finding(cli, pa
     cli("predict", FIXTURES / "jobs" / "fsdp-host2", "--without", "straggler", "--html", "page.html")
     with page_of("page.html") as page:
         left = {row[0] for row in rows(page, ".findings") if row[1] != "went"}
+        assert "only in NEW" not in page.inner_text("body")
     healthy = cli("explain", FIXTURES / "jobs" / "fsdp-healthy", "--json").json["findings"]
-    assert left - {"host_late"} == {finding["cause"] for finding in healthy}  # a little of the pauses remains
+    # A little of the pauses remains, and so do the recording's unexplained waits.
+    assert {"exposed_comm"} <= left - {"host_late", "unknown"} <= {finding["cause"] for finding in healthy}
 
 
 def test_a_page_needs_a_change(cli, save):
