@@ -1,8 +1,10 @@
 """Four-rank PyTorch jobs. Each shape builds its model, and returns the function that runs one step.
 
-The ranks share one GPU. A layer's time is therefore mostly a kernel that spins for a set time, which lasts as long
-whatever the other ranks do, as it would on a GPU of its own.
+The ranks take turns on one GPU. A layer's time goes either to a kernel that spins by the clock, which lasts as long
+whatever the other ranks do, or to a matrix product, which they slow down.
 """
+
+from functools import cache
 
 import torch
 import torch.distributed as dist
@@ -11,6 +13,7 @@ from torch import nn
 RANKS = 4
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _CYCLES_PER_MS = 1_900_000
+_ROWS_PER_MS = 384  # of a product in float32, while all the ranks share the GPU
 _WIDTH = 256
 
 
@@ -43,8 +46,22 @@ class Sum(torch.autograd.Function):
         return gradient, None
 
 
+class Exchange(torch.autograd.Function):
+    """Sends each rank its share of the tokens, on the way there and on the way back."""
+
+    @staticmethod
+    def forward(_, tensor):
+        dist.all_to_all_single(received := torch.empty_like(tensor), tensor.contiguous())
+        return received
+
+    @staticmethod
+    def backward(_, gradient):
+        return Exchange.forward(None, gradient.contiguous())
+
+
 class Layer(nn.Module):
     ms = 0.0
+    spins = True
 
     def __init__(self):
         super().__init__()
@@ -55,8 +72,15 @@ class Layer(nn.Module):
 
 
 def spin(ms):
-    if DEVICE == "cuda":
+    if DEVICE == "cuda" and Layer.spins:
         torch.cuda._sleep(int(ms * _CYCLES_PER_MS))
+    elif DEVICE == "cuda":
+        _ = matrix()[: int(ms * _ROWS_PER_MS) // 128 * 128] @ matrix()[:4096]
+
+
+@cache
+def matrix():
+    return torch.ones(20_000, 4096, device=DEVICE)
 
 
 def layers(count):
@@ -100,6 +124,14 @@ def grid(depth):
     for layer in model:
         layer.register_forward_hook(lambda _, __, output: Sum.apply(output, pair))
     return training(nn.parallel.DistributedDataParallel(model, process_group=across))
+
+
+def experts(depth):
+    """Each rank has its own layers, and the tokens travel between them."""
+    model = layers(depth)
+    for layer in model:
+        layer.register_forward_hook(lambda _, __, output: Exchange.apply(output))
+    return training(model)
 
 
 def pipeline(depth):
