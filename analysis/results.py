@@ -207,6 +207,20 @@ class Straggler(Result, frozen=True):
     cause: str
     also_late: list[str] = []
     """The names of the others that are about as late, as on a slow node."""
+    stage: int | None = None
+    """Its stage, from 0, if the job is a pipeline."""
+    confidence: Literal["proven", "likely"] = "proven"
+    """It is only likely if the ranks meet in calls that were not traced, as under MPI."""
+
+
+class SharedGpu(Result, frozen=True):
+    """A GPU that several processes use, with the work of them all."""
+
+    host: str | None
+    device: int
+    processes: list[str]
+    span_ns: int
+    busy_ns: int
 
 
 class CollectiveTotal(Result, frozen=True):
@@ -284,6 +298,9 @@ class Analysis(About, frozen=True):
     straggler: Straggler | None = None
     collectives: list[CollectiveTotal] = []
     operators: list[OperatorTotal] = []
+    unequal_stage: Straggler | None = None
+    """A pipeline's stage that has more work than the others, by the rank of it that caused most waiting."""
+    shared_gpus: list[SharedGpu] = []
 
 
 def amount(metrics: Values, name: str) -> int:

@@ -1,23 +1,20 @@
 """How much of the tracer's cost to take out, so that a replay is of the program as its owner runs it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from msgspec import structs
-
+from hipstream_trace.analysis.explain.subject import Subject
 from hipstream_trace.analysis.graph.assumptions import Cost
 from hipstream_trace.analysis.graph.edits.tracer import charged, without_tracer
 from hipstream_trace.analysis.graph.graph import Graph
-from hipstream_trace.analysis.graph.infer.tracer_cost import measure_tracer_cost
-from hipstream_trace.analysis.graph.replay import replay
+from hipstream_trace.analysis.graph.join import JobGraph
+from hipstream_trace.analysis.graph.replay import replay_job
 from hipstream_trace.analysis.graph.timing import Timing
 from hipstream_trace.analysis.graph.tracer_cost import TracerCost
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import Ints
-from hipstream_trace.analysis.model.selection import AUTO
 from hipstream_trace.analysis.model.tracer_costs import GivenTime, Origin
 from hipstream_trace.analysis.model.units import duration
-from hipstream_trace.analysis.model.view import View
 from hipstream_trace.errors import UsageError
 
 _CLOSE_ENOUGH = 0.001
@@ -27,41 +24,41 @@ _MOST_TRIALS = 12
 @dataclass(frozen=True)
 class Baseline:
     origin: Origin
-    cost: TracerCost | None = None
+    costs: list[TracerCost | None] = field(default_factory=list)
+    """One for each graph, or none at all if the cost stays in."""
     scales: tuple[float, float, float] = (1, 1, 1)
-    """The multiples of the cost, in the order of Cost."""
+    """The multiples of the costs, in the order of Cost."""
     note: str | None = None
     """Says why the time that the user gave was not used, or not for every step."""
 
-    def charged(self, recorded: Graph) -> Graph:
-        return charged(recorded, self.cost, self.scales[Cost.LIKELY]) if self.cost else recorded
+    def charged(self, recorded: list[Graph]) -> list[Graph]:
+        return _applied(charged, recorded, self.costs, self.scales[Cost.LIKELY]) if self.costs else recorded
 
-    def of(self, recorded: Graph, cost: Cost = Cost.LIKELY) -> Graph:
-        return (
-            without_tracer(recorded, self.cost, self.scales[cost]) if self.cost and cost != Cost.NOTHING else recorded
-        )
-
-
-def with_steps(view: View, known: GivenTime) -> View:
-    """A step's time needs steps. They are inferred if the trace marks none, as when only the GPU was profiled."""
-    if known.step_ns is None or len(view.steps) or view.selection.steps is not None:
-        return view
-    return View(view.recording, structs.replace(view.selection, steps=AUTO), view.waiting)
+    def of(self, recorded: JobGraph, cost: Cost = Cost.LIKELY) -> JobGraph:
+        if not self.costs or cost == Cost.NOTHING:
+            return recorded
+        return recorded.with_graphs(_applied(without_tracer, recorded.graphs, self.costs, self.scales[cost]))
 
 
-def find_baseline(view: View, graph: Graph, known: GivenTime) -> Baseline:
-    if known.as_traced or view.process.simulated:
+def _applied(
+    edit: Callable[[Graph, TracerCost, float], Graph], graphs: list[Graph], costs: list[TracerCost | None], scale: float
+) -> list[Graph]:
+    return [edit(graph, cost, scale) if cost else graph for graph, cost in zip(graphs, costs, strict=True)]
+
+
+def find_baseline(subjects: list[Subject], job: JobGraph, timed: int, known: GivenTime) -> Baseline:
+    """All the ranks' costs get one scale. A time that the user gave is that of the subject `timed`."""
+    if not (cost := subjects[timed].cost):
         unused = "No tracer slowed a simulated run, so the time that you gave is not used."
         return Baseline("as_traced", note=unused if known.step_ns or known.wall_ns else None)
-    cost = measure_tracer_cost(view, graph)
-    least, most, utmost = cost.scales
-    estimate = Baseline(cost.origin, cost, (least, 1, most))
+    (least, most, utmost), costs = cost.scales, [subject.cost for subject in subjects]
+    estimate = Baseline(cost.origin, costs, (least, 1, most))
     if not (given_ns := known.step_ns or known.wall_ns):
         return estimate
-    counted, one_off = _usual_steps(Timing.recorded(graph)) if known.step_ns else (None, None)
+    counted, one_off = _usual_steps(Timing.recorded(job.graphs[timed])) if known.step_ns else (None, None)
 
     def time_at(scale: float) -> int:
-        timing = replay(without_tracer(graph, cost, scale)).timing
+        timing = replay_job(job.with_graphs(_applied(without_tracer, job.graphs, costs, scale))).timing(timed)
         return timing.wall_ns if counted is None else int(timing.clocked_steps()[counted].mean())
 
     longest, shortest, slack_ns = time_at(0), time_at(utmost), thresholds.UNTRACED_TOLERANCE * given_ns
@@ -71,11 +68,11 @@ def find_baseline(view: View, graph: Graph, known: GivenTime) -> Baseline:
             f"so that is not used: this trace allows {duration(shortest)} to {duration(longest)}. "
             "Check that you timed the same work."
         )
-        return Baseline(cost.origin, cost, estimate.scales, misfit)
+        return replace(estimate, note=misfit)
     # A time says little of a host that the GPU hides, or that mostly pauses.
     scale = _solve(time_at, given_ns, (0, longest), (utmost, shortest)) if longest - shortest > slack_ns else 1
     unsure = min(slack_ns * utmost / max(longest - shortest, 1), most - 1)
-    return Baseline("given", cost, (max(scale - unsure, 0), scale, scale + unsure), one_off)
+    return Baseline("given", costs, (max(scale - unsure, 0), scale, scale + unsure), one_off)
 
 
 def _usual_steps(recorded: Timing) -> tuple[Ints, str | None]:

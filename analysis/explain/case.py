@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.results import Evidence, Site
 from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.subject import Gpu
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.platforms import PYTORCH, Runtime
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.units import counted, duration, moment, printable
+from hipstream_trace.analysis.model.view import View
 
 
 @dataclass(frozen=True)
 class Case:
     scenarios: Scenarios
-    device: int
+    gpu: Gpu
+    view: View
     instances: Instances
     evidence: dict[str, Evidence]
     """The records of the worst instance, by role."""
@@ -28,7 +31,13 @@ class Case:
 
     @property
     def graph(self) -> Graph:
-        return self.scenarios.graph
+        return self.scenarios.graph_of(self.gpu)
+
+    @property
+    def paused_ns(self) -> int:
+        """The host's long pauses, without the tracer."""
+        untraced = self.scenarios.untraced.graphs[self.gpu.subject]
+        return int(untraced.pause_ns.sum()) + untraced.lead_in_ns
 
     @property
     def runtime(self) -> Runtime:
@@ -48,8 +57,7 @@ class Case:
 
     def gain_of(self, changes: Changes) -> int:
         """What other changes would gain on this GPU, or 0 if the trace cannot tell."""
-        span = self.scenarios.baseline_span_ns(self.device)
-        return span - self.scenarios.span_ns(changes, self.device) if self.trusted else 0
+        return self.scenarios.gain_ns(changes, self.gpu) if self.trusted else 0
 
     def told(self, what: str, worst: str | None = None) -> str:
         """What happened, how often, and the worst time. `worst` follows the name of the work that waited."""

@@ -1,22 +1,33 @@
-"""Explaining each process, and putting the processes together with a verdict."""
+"""Explaining each process, or a whole job at once, and concluding with a verdict."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import TypeAlias
 
-import msgspec
+import numpy as np
+from msgspec import structs
 
 from hipstream_trace.analysis.explain import support, untraced_time
-from hipstream_trace.analysis.explain.findings import explain_device
-from hipstream_trace.analysis.explain.job_time import Standing, delays
-from hipstream_trace.analysis.explain.results import ExplainedDevice, Explanation, Finding
-from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.contention import contention
+from hipstream_trace.analysis.explain.findings import Writer, overviews
+from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Limit, PathLeg
+from hipstream_trace.analysis.explain.scenarios import Scenarios, without
+from hipstream_trace.analysis.explain.subject import Subject
 from hipstream_trace.analysis.explain.untraced_time import UntracedTime
 from hipstream_trace.analysis.explain.verdict import verdict
-from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.explain.whole_job import replay_together
+from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
+from hipstream_trace.analysis.graph.job_path import JobPath
+from hipstream_trace.analysis.model.causes import AVOIDABLE
+from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.columns import groups, totals
+from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.tracer_costs import NO_GIVEN_TIME, GivenTime
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.work_kinds import KINDS
 from hipstream_trace.analysis.ranks.job import Job, with_job
+from hipstream_trace.analysis.ranks.shared_gpus import measure_shared
 from hipstream_trace.analysis.results import SCHEMA_VERSION
 from hipstream_trace.analysis.traces.completeness import is_one_run
 from hipstream_trace.analysis.traces.overview import source_of, warnings_of
@@ -27,82 +38,157 @@ UNASKED_LIMIT = 100_000
 
 
 @dataclass(frozen=True)
-class ProcessExplanation:
-    warnings: dict[str, int]
+class Explained:
+    """One process that waits for no other, or all those of a job."""
+
     devices: list[ExplainedDevice] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    lacks: list[str] = field(default_factory=list)
-    obstacles: list[str] = field(default_factory=list)
-    standing: Standing | None = None
     time: UntracedTime | None = None
     walls: dict[str, int] = field(default_factory=dict)
-    """The process's wall time as a part of the job, without each avoidable cause."""
+    """The wall time without each avoidable cause."""
 
 
-def explain_process(view: View, known: GivenTime = NO_GIVEN_TIME) -> ProcessExplanation:
-    if not len(view.rows):
-        return ProcessExplanation(view.warnings())
-    scenarios, obstacles = Scenarios(view, known), support.obstacles(view)
-    parts = [explain_device(scenarios, device, trusted=not obstacles) for device in scenarios.devices]
-    findings, lacks = [finding for _, found in parts for finding in found], support.lacks(view.recording)
-    if any(finding.sites and finding.avoidable for finding in findings):
-        lacks += support.for_better_sites(view)
-    devices, walls = [device for device, _ in parts], {} if obstacles else scenarios.walls_in_job()
-    time = untraced_time.of_process(scenarios)
-    return ProcessExplanation(view.warnings(), devices, findings, lacks, obstacles, scenarios.standing, time, walls)
+@dataclass(frozen=True)
+class Grounds:
+    """What a process's trace says of itself, before any replay."""
+
+    warnings: dict[str, int]
+    lacks: list[str] = field(default_factory=list)
+    for_better_sites: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    contention: dict[int, Contention | None] = field(default_factory=dict)
+
+
+ProcessExplanation: TypeAlias = tuple[Grounds, Explained]
 
 
 def explain(trace_set: TraceSet, known: GivenTime = NO_GIVEN_TIME) -> Explanation:
     trace_set, job = with_job(trace_set.of_measured_phases())
+    if job.is_joined:
+        return explain_job(trace_set, job, known)
     return assemble(trace_set, trace_set.map(partial(explain_process, known=known)), job)
 
 
+def explain_process(view: View, known: GivenTime = NO_GIVEN_TIME) -> ProcessExplanation:
+    grounds = _grounds(view)
+    if not len(view.rows):
+        return grounds, Explained()
+    scenarios = Scenarios.of(view, known)
+    found = overviews(scenarios, lambda gpu: grounds.contention[gpu.device])
+    writer = Writer(scenarios, found, lambda _: view, trusted=not grounds.obstacles)
+    return grounds, _explained(writer, [finding for gpu in scenarios.gpus for finding in writer.of_gpu(gpu)])
+
+
 def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessExplanation]], job: Job) -> Explanation:
-    named = msgspec.structs.replace
-    findings = [
-        named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.findings
+    """Of processes that were explained apart. A worker cannot know a process's label, which depends on the others."""
+    named = [
+        replace(
+            own,
+            devices=[structs.replace(one, process=process.label) for one in own.devices],
+            findings=[structs.replace(one, process=process.label) for one in own.findings],
+        )
+        for process, (_, own) in parts
     ]
-    counts = [(process, part.warnings) for process, part in parts]
-    warnings = warnings_of(trace_set, counts, job.warnings, has_work=any(part.devices for _, part in parts))
-    processes, doubted = [process for process, _ in parts], []
+    grounds = [(process, own) for process, (own, _) in parts]
+    return _concluded(trace_set, job, grounds, named, [device for own in named for device in own.devices])
+
+
+def explain_job(trace_set: TraceSet, job: Job, known: GivenTime = NO_GIVEN_TIME) -> Explanation:
+    """The set's views must know their waits."""
+    whole = replay_together(trace_set, job, known, _grounds)
+    if not (scenarios := whole.scenarios):
+        return _concluded(whole.trace_set, whole.job, whole.parts, [], [])
+    grounds, subjects = {process.source: own for process, own in whole.parts}, scenarios.subjects
+    found = overviews(scenarios, lambda gpu: grounds[subjects[gpu.subject].process.source].contention[gpu.device])
+    view_of = lru_cache(2)(lambda subject: next(whole.trace_set.views([subjects[subject].process])))
+    writer = Writer(scenarios, found, view_of, trusted=not any(own.obstacles for own in grounds.values()))
+    accounted = max(scenarios.gpus, key=lambda gpu: (not scenarios.is_late(gpu), found[gpu].device.span_ns))
+    explained, path = _explained(writer, writer.of_job(accounted)), scenarios.path(Changes())
+    work = path.lengths()[WORK:]
+    judged = structs.replace(found[accounted].device, limit=Limit(list(KINDS)[work.argmax()], int(work.max())))
+    explanation = _concluded(whole.trace_set, whole.job, whole.parts, [explained], [judged])
+    return structs.replace(explanation, lacks=whole.notes + explanation.lacks, job_path=_legs(path, subjects))
+
+
+def _grounds(view: View) -> Grounds:
+    if not len(view.rows):
+        return Grounds(view.warnings())
+    return Grounds(
+        view.warnings(),
+        support.lacks(view.recording),
+        support.for_better_sites(view),
+        support.obstacles(view),
+        {device: contention(Operations.on_gpu(view, device)) for device in Operations.selected(view).by_gpu()},
+    )
+
+
+def _explained(writer: Writer, findings: list[Finding]) -> Explained:
+    scenarios = writer.scenarios
+    walls = {
+        cause.label: scenarios.wall_ns(without({cause} & {*scenarios.removable}))
+        for cause in AVOIDABLE
+        if writer.trusted
+    }
+    return Explained(
+        [own.device for own in writer.overviews.values()], findings, untraced_time.of_scenarios(scenarios), walls
+    )
+
+
+def _legs(path: JobPath, subjects: list[Subject]) -> list[PathLeg]:
+    if not len(path.graph):
+        return []
+    leg = np.cumsum(np.append(False, path.graph[1:] != path.graph[:-1]))
+    ns = totals(leg * len(PARTS) + path.part, path.end - path.start, (leg[-1] + 1) * len(PARTS)).reshape(-1, len(PARTS))
+    ends, processes = np.cumsum(ns.sum(1)).tolist(), (subjects[one].process for one in path.graph[groups(leg)[1]])
+    return [
+        PathLeg(process.label, process.rank, start, end, {PARTS[part]: own for part, own in enumerate(line) if own})
+        for process, start, end, line in zip(processes, [0, *ends], ends, ns.tolist(), strict=False)
+    ]
+
+
+def _concluded(
+    trace_set: TraceSet,
+    job: Job,
+    grounds: list[tuple[Process, Grounds]],
+    parts: list[Explained],
+    judged: list[ExplainedDevice],
+) -> Explanation:
+    """The verdict is about the GPUs in `judged`."""
+    findings, devices = (
+        [one for part in parts for one in part.findings],
+        [one for part in parts for one in part.devices],
+    )
+    counts = [(process, own.warnings) for process, own in grounds]
+    warnings = warnings_of(trace_set, counts, job.warnings, has_work=bool(devices))
+    processes, doubted = [process for process, _ in grounds], []
+    times = [part.time for part in parts if part.time]
+    time = untraced_time.of_slowest(times) if times else None
     if is_one_run(trace_set, processes):
-        doubted = support.job_obstacles(warnings, (part.warnings for _, part in parts))
-        gains = {} if doubted else _gains([part for _, part in parts])
-        findings = [named(one, gain_ns=gains.get(one.cause)) for one in findings]
-    devices = [named(one, process=process.label, rank=process.rank) for process, part in parts for one in part.devices]
-    waited = sum(job.waited_ns.get(process.source, 0) for process, _ in parts)
+        doubted = support.job_obstacles(warnings, (own for _, own in counts))
+        walls = [part.walls for part in parts if part.time]
+        # What the whole job gains is unknown if any process cannot be replayed.
+        known = walls[0] if time and all(walls) and not doubted else {}
+        gains = {cause: max(time.baseline_ns - max(own[cause] for own in walls), 0) for cause in known if time}
+        findings = [structs.replace(one, gain_ns=gains.get(one.cause)) for one in findings]
+    # A pipeline's stages wait for each other by design.
+    sources = {process.label: process.source for process in processes if not any(peer.stage for peer in job.peers)}
+    waited = sum(job.waited_ns.get(sources.get(device.process, ""), 0) for device in judged)
     unseen = f"a part of the job is missing (see the warning {doubted[0]})" if doubted else ""
     unseen = "one rank cannot show whether it waits for the others" if support.lacks_peers(processes, job) else unseen
-    times = [part.time for _, part in parts if part.time]
-    time, obstacles = (
-        untraced_time.of_job(times) if times else None,
-        [code for _, part in parts for code in part.obstacles],
-    )
-    lacks = [*(time.notes if time else ()), *(lack for _, part in parts for lack in part.lacks)]
+    has_sites = any(finding.sites and finding.avoidable for finding in findings)
+    lacks = [lack for _, own in grounds for lack in own.lacks + own.for_better_sites * has_sites]
     explanation = Explanation(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, processes),
         run=trace_set.run,
         selection=trace_set.selection,
-        verdict=verdict(findings, devices, obstacles, waited, unseen, time),
+        verdict=verdict(findings, judged, [code for _, own in grounds for code in own.obstacles], waited, unseen, time),
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
-        lacks=list(dict.fromkeys(lacks)),  # the terminal shows the first alone
+        lacks=list(dict.fromkeys([*(time.notes if time else ()), *lacks])),  # the terminal shows the first alone
         warnings=warnings,
         straggler=job.straggler,
+        unequal_stage=job.unequal_stage,
+        shared_gpus=measure_shared(trace_set, job.shared),
     )
     return untraced_time.described(explanation, time) if time else explanation
-
-
-def _gains(parts: list[ProcessExplanation]) -> dict[str, int]:
-    """What the whole job gains without each cause. That is unknown if any process cannot be replayed."""
-    standings = [part.standing for part in parts if part.standing]
-    walls = [part.walls for part in parts if part.standing]
-    if not walls or not all(walls):
-        return {}
-
-    def gain(cause: str) -> int:
-        added = delays(standings, without_straggler=cause == Cause.STRAGGLER.label)
-        return max(one.wall_ns for one in standings) - max(walls[index][cause] + ns for index, ns in added.items())
-
-    return {cause: max(gain(cause), 0) for cause in walls[0]}

@@ -1,4 +1,4 @@
-"""The changes worth making to one process, and what limits it after any."""
+"""The changes worth making to a process or a job, and what limits it after any."""
 
 from itertools import combinations
 
@@ -6,23 +6,29 @@ import msgspec
 
 from hipstream_trace.analysis.explain.results import Option, PredictedLimit
 from hipstream_trace.analysis.explain.scenarios import Scenarios
-from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
+from hipstream_trace.analysis.graph.chunks import can_be_dealt, chunks
 from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.columns import Ints
 from hipstream_trace.analysis.model.units import duration, percent
 from hipstream_trace.analysis.model.work_kinds import KINDS
 from hipstream_trace.analysis.prepare.roles import Role
 
 _GRAPH = "graph"
-_LIMITS = KINDS | {"host_late": "the host", "dispatch": "the gaps between operations", "unknown": "unexplained waits"}
+ON_THE_PATH = KINDS | {
+    "host_late": "the host",
+    "dispatch": "the gaps between operations",
+    "unknown": "unexplained waits",
+    "shared_gpu": "other processes on the same GPU",
+}
 
 
 def worth_making(scenarios: Scenarios, given: Changes) -> list[Changes]:
     """Each fix that gains alone, each pair that gains only together, and the best of all. Each part must pay."""
     fixes = [cause.label for cause in scenarios.removable]
-    fixes += [] if scenarios.graph.calls.having(Role.LAUNCHES_GRAPH).any() else [_GRAPH]
+    fixes += [] if any(one.graph.calls.having(Role.LAUNCHES_GRAPH).any() for one in scenarios.subjects) else [_GRAPH]
     least = thresholds.SMALLEST_FINDING * scenarios.baseline_ns
 
     def changes(chosen: tuple[str, ...]) -> Changes:
@@ -60,9 +66,9 @@ def paying(options: list[Option], baseline_ns: int) -> list[Option]:
 
 def _more_streams(scenarios: Scenarios, fixed: Changes, found: list[Changes], least: float) -> list[Changes]:
     """The fewest streams that gain clearly more than any fix does."""
-    if not has_round_trips(scenarios.graph.work):
+    if not all(can_be_dealt(subject.graph) for subject in scenarios.subjects):
         return []
-    count = int(chunks(scenarios.graph.work).max()) + 1
+    count = int(chunks(scenarios.subjects[scenarios.longest].graph.work).max()) + 1
     to_beat, chosen = min(map(scenarios.wall_ns, [Changes(), *found])), []
     for streams in dict.fromkeys(min(streams, count) for streams in (4, 8)):
         changes = msgspec.structs.replace(fixed, streams=streams)
@@ -81,8 +87,9 @@ def _one_more_fix(scenarios: Scenarios, changes: Changes) -> dict[str, Changes]:
     }
 
 
-def limit_after(scenarios: Scenarios, changes: Changes) -> PredictedLimit:
-    parts, wall = scenarios.path_lengths(changes), scenarios.wall_ns(changes)
+def limit_after(scenarios: Scenarios, changes: Changes, parts: Ints) -> PredictedLimit:
+    """`parts` is the time of the changed program's critical path in each of PARTS."""
+    wall = scenarios.wall_ns(changes)
     largest = WORK + int(parts[WORK:].argmax())
     largest = int(parts.argmax()) if parts.max() > parts[largest] else largest
     gains = {cause: wall - scenarios.wall_ns(more) for cause, more in _one_more_fix(scenarios, changes).items()}
@@ -92,6 +99,6 @@ def limit_after(scenarios: Scenarios, changes: Changes) -> PredictedLimit:
         default=None,
     )
     name, ns = PARTS[largest], int(parts[largest])
-    summary = f"{_LIMITS.get(name, name)}, {percent(ns / max(wall, 1))} of the critical path"
+    summary = f"{ON_THE_PATH.get(name, name)}, {percent(ns / max(wall, 1))} of the critical path"
     summary += f"; removing {cause} too would gain {duration(gains[cause])} more" if cause else ""
     return PredictedLimit(work=name, ns=ns, cause=cause, gain_ns=gains[cause] if cause else None, summary=summary)

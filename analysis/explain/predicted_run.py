@@ -8,6 +8,7 @@ import numpy as np
 from hipstream_trace.analysis.explain.results import Prediction
 from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.explain.what_ifs import arguments
+from hipstream_trace.analysis.explain.whole_job import nothing, replay_together
 from hipstream_trace.analysis.graph.replay import Schedule
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.causes import Cause
@@ -17,7 +18,6 @@ from hipstream_trace.analysis.model.schema import PREDICTION, Recording
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.tracer_costs import GivenTime
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.model.waiting import Waiting
 from hipstream_trace.analysis.model.warnings import FAULTS
 from hipstream_trace.analysis.prepare import prepare
 from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
@@ -32,7 +32,8 @@ class _PredictedSource:
     source: RecordingSource
     prediction: Prediction
     known: GivenTime
-    waiting: dict[str, Waiting]
+    schedules: dict[str, Schedule] | None
+    """Those of its processes, if they were replayed as parts of a job."""
 
     @property
     def name(self) -> str:
@@ -48,30 +49,26 @@ class _PredictedSource:
     def read(self, only: Selection | None = None) -> list[Recording]:
         selection, changes = self.prediction.selection, self.prediction.changes
         wanted = (recording for recording in self.source.read() if selection.wants(recording.process))
-        views = (View(recording, selection, self.waiting.get(recording.process.source)) for recording in wanted)
-        return [
-            _recording(view.recording, _replay(view, self.prediction, self.known), changes)
-            for view in views
-            if len(view.rows)
-        ]
+        replays = ((recording, self._replay(View(recording, selection))) for recording in wanted)
+        return [_recording(recording, replay, changes) for recording, replay in replays if replay]
+
+    def _replay(self, view: View) -> Schedule | None:
+        if self.schedules is not None or not len(view.rows):
+            return (self.schedules or {}).get(view.process.source)
+        return _schedules(Scenarios.of(view, self.known), self.prediction.changes)[view.process.source]
 
 
-def _replay(view: View, prediction: Prediction, known: GivenTime) -> Schedule:
-    """A rank keeps as much of its waits for a straggler that is still late as it takes to end with the job."""
-    scenarios = Scenarios(view, known)
-    alone, in_job = prediction.changes, scenarios.as_part_of_job(prediction.changes)
-    if in_job == alone or not view.waiting or (waits := scenarios.wall_ns(alone) - scenarios.wall_ns(in_job)) <= 0:
-        return scenarios.schedule(scenarios.paying_part(alone))
-    too_long = scenarios.wall_ns(alone) - (scenarios.baseline_ns - (prediction.gain_ns or 0))
-    avoidable = np.asarray(view.waiting.avoidable_ns * min(max(too_long / waits, 0), 1), np.int64)
-    partly_cured = View(view.recording, view.selection, replace(view.waiting, avoidable_ns=avoidable))
-    return Scenarios(partly_cured, known).schedule(in_job)
+def _schedules(scenarios: Scenarios, changes: Changes) -> dict[str, Schedule]:
+    found = scenarios.schedule(scenarios.paying_part(changes))
+    return {one.process.source: found.of(number) for number, one in enumerate(scenarios.subjects) if one.devices}
 
 
 def write_predicted_run(trace_set: TraceSet, prediction: Prediction, known: GivenTime, directory: Path) -> None:
     """Stores the selected work, and all that ran between its first operation and its last."""
-    trace_set, _ = with_job(replace(trace_set, selection=prediction.selection))
-    sources = [_PredictedSource(source, prediction, known, waiting) for source, waiting in trace_set.with_waiting()]
+    trace_set, job = with_job(replace(trace_set, selection=prediction.selection))
+    scenarios = replay_together(trace_set, job, known, nothing).scenarios if job.is_joined else None
+    parts = trace_set.by_source(_schedules(scenarios, prediction.changes) if scenarios else {})
+    sources = [_PredictedSource(source, prediction, known, own if scenarios else None) for source, own in parts]
     run = Run(backend=PREDICTION, command=["predict", *arguments(prediction.changes)], notes=prediction.assumptions)
     (directory / "raw").mkdir(parents=True)
     write_run(replace(trace_set, sources=sources, passed_over=[]), directory, run)

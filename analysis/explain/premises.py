@@ -1,6 +1,5 @@
 """What a prediction takes for granted, in sentences."""
 
-from hipstream_trace.analysis.explain import support
 from hipstream_trace.analysis.explain.causes import removal_of
 from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.explain.what_ifs import asked_in
@@ -12,7 +11,8 @@ from hipstream_trace.analysis.model.units import duration
 
 
 def premises(scenarios: Scenarios, changes: Changes) -> list[str]:
-    graph, work, said = scenarios.graph, scenarios.graph.work, []
+    graph, said = scenarios.subjects[scenarios.longest].graph, []
+    work = graph.work
     for cause in filter(changes.removes, AVOIDABLE):
         nothing = f"The trace shows no {cause.label}, so removing it changes nothing."
         said.append(removal_of(cause).premise if scenarios.occurs(cause, changes) else nothing)
@@ -21,19 +21,37 @@ def premises(scenarios: Scenarios, changes: Changes) -> list[str]:
     lasting = work.selected & (work.length > thresholds.SIGNIFICANT_COPY_NS)
     if all((work.engine[lasting] == way).any() for way in (H2D, D2H)) and not graph.context.duplex_seen:
         said.append(f"Copies take {thresholds.DUPLEX_SLOWDOWN:.0%} longer while others run the opposite way.")
-    said += blind_spots(scenarios)
-    if any(support.missing_records(scenarios.view).values()):
-        said.append("The work of the calls without a GPU record takes no time.")
-    return said
+    return said + blind_spots(scenarios)
 
 
 def blind_spots(scenarios: Scenarios) -> list[str]:
     """The time that no change touches, though a real fix might."""
-    graph, said = scenarios.graph, []
-    if graph.work.selected[graph.collectives.op].any():
-        but = f", but for the waits for {scenarios.culprit.name}" if scenarios.culprit else ""
-        said.append(f"Each rank is replayed alone, and waits for the other ranks as long as it did{but}.")
-    unknown = max(int(scenarios.activity(device).by_part[Cause.UNKNOWN]) for device in scenarios.devices)
+    said, gpus = _of_the_job(scenarios), [gpu for gpu in scenarios.gpus if gpu.subject == scenarios.longest]
+    unknown = max(int(scenarios.activity(gpu).by_part[Cause.UNKNOWN]) for gpu in gpus)
     if unknown > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay, except at the low end.")
+    return said
+
+
+def _of_the_job(scenarios: Scenarios) -> list[str]:
+    crossings, said = scenarios.untraced.crossings, []
+    graphs = [subject.graph for subject in scenarios.subjects]
+    if any((graph.work.selected[graph.collectives.op] & ~graph.collectives.known).any() for graph in graphs):
+        said.append(
+            "Collectives without a match on another rank count wholly as transfer, though a part may be waiting."
+        )
+    if crossings.has_unread.any():
+        said.append(
+            "The ranks that were not read keep their recorded arrivals where others are seen to wait for them, and at "
+            "the high end everywhere."
+        )
+    if not all(subject.is_changed for subject in scenarios.subjects):
+        said.append("Only the selected process changes, and it still waits for the other ranks.")
+    if any(waiting.on_host for waiting in scenarios.job.waiting.values()):
+        said.append("The ranks meet in calls that were not traced, as under MPI. That is inferred from their timing.")
+    if scenarios.tenancies:
+        said.append("The processes that share a GPU go on sharing it.")
+    if scenarios.replay_error_ns > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
+        error = duration(scenarios.replay_error_ns)
+        said.append(f"The ranks' clocks disagree, so that the unchanged job replays {error} off. The range has that.")
     return said

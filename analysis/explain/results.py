@@ -4,7 +4,7 @@ from typing import Literal
 
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.tracer_costs import Origin
-from hipstream_trace.analysis.results import About, Result, Straggler, TraceWarning
+from hipstream_trace.analysis.results import About, Result, SharedGpu, Straggler, TraceWarning
 
 
 class Evidence(Result, frozen=True):
@@ -57,6 +57,20 @@ class Finding(Result, frozen=True):
     """The other causes that hide it, where it gains little alone."""
     sites: list[Site] = []
     rank: int | None = None
+    processes: list[str] = []
+    """In a job, all that have it. `process` is the one that the evidence is from."""
+
+
+class PathLeg(Result, frozen=True):
+    """A stretch of a job's critical path that stays in one process."""
+
+    process: str
+    rank: int | None
+    start_ns: int
+    end_ns: int
+    """Both count from the path's start."""
+    parts: dict[str, int]
+    """The time in each cause and kind of work."""
 
 
 class Limit(Result, frozen=True):
@@ -112,6 +126,9 @@ class Explanation(AboutBaseline, frozen=True, kw_only=True):
     lacks: list[str]
     warnings: list[TraceWarning]
     straggler: Straggler | None = None
+    unequal_stage: Straggler | None = None
+    job_path: list[PathLeg] = []
+    shared_gpus: list[SharedGpu] = []
 
 
 class PredictedLimit(Result, frozen=True):

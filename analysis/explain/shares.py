@@ -1,5 +1,7 @@
 """Dividing one GPU's span among the causes, so that no time counts twice."""
 
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +14,12 @@ from hipstream_trace.analysis.explain.attribution import (
     left_after_fixes,
 )
 from hipstream_trace.analysis.explain.scenarios import Scenarios, without
+from hipstream_trace.analysis.explain.subject import Gpu
 from hipstream_trace.analysis.graph.critical_path import WORK, critical_path
 from hipstream_trace.analysis.graph.replay import Schedule
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers, totals
-from hipstream_trace.analysis.model.intervals import Intervals
-from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
 
 _CROWDING = {Cause.DEVICE_FULL: False, Cause.COPY_ENGINE: True}
@@ -32,40 +32,61 @@ class Account(NamedTuple):
     """What removing each cause alone gains on this GPU."""
 
 
-def account_for(scenarios: Scenarios, device: int) -> Account:
-    """Replays the GPU without each cause to learn how much time it lost, and then finds that time on the path."""
-    gains, shares, best = _shares_of_the_gain(scenarios, device)
-    staying_ns, lost_ns = _after_the_fixes(scenarios, device, best)
-    shares[Cause.PROFILER_OVERHEAD] = max(scenarios.recorded.span_ns(device) - scenarios.baseline_span_ns(device), 0)
-    lost_ns = {cause: ns for cause in Cause if (ns := lost_ns.get(cause, 0) + shares.get(cause, 0))}
+class _Shares(NamedTuple):
+    gains: dict[Cause, int]
+    shares: dict[Cause, int]
+    """Of the largest gain."""
+    best: list[Cause]
+    """The causes whose removal gives that."""
+
+
+def accounts(scenarios: Scenarios) -> Iterator[tuple[Gpu, Account]]:
+    """Replays each GPU without each cause to learn how much time it lost, and then finds that time on its path. GPUs
+    with the same best fixes come in a row, so that these are replayed once."""
+    shares = {gpu: _shares(scenarios, gpu) for gpu in scenarios.gpus}
+    for best in dict.fromkeys(tuple(own.best) for own in shares.values()):
+        scenarios.activity(scenarios.gpus[0])  # before the schedule, so that the two replays are not in memory at once
+        fixed = scenarios.schedule(without(best), everywhere=True)
+        paths = {
+            gpu: _fixed_path(fixed.of(gpu.subject), gpu.device) for gpu in shares if tuple(shares[gpu].best) == best
+        }
+        del fixed
+        for gpu in list(paths):
+            yield gpu, _account(scenarios, gpu, shares[gpu], *paths.pop(gpu))
+
+
+def _account(scenarios: Scenarios, gpu: Gpu, own: _Shares, fixed: PathTotals, crowded_out: dict[Cause, int]) -> Account:
+    recorded, lost_ns = scenarios.activity(gpu), Counter(own.shares)
+    lost_ns[Cause.PROFILER_OVERHEAD] = max(scenarios.recorded_times.span_ns[gpu] - scenarios.baseline_span_ns(gpu), 0)
+    lost_ns.update(_remaining(fixed.by_part, recorded.by_part) | crowded_out)
+    lost = {cause: lost_ns[cause] for cause in Cause if lost_ns[cause]}
     waited = {
-        cause: _nodes_that_waited(scenarios, device, cause)
-        for cause in lost_ns
-        if cause.avoidable or cause in _CROWDING
+        cause: _nodes_that_waited(scenarios, gpu, cause) for cause in lost if cause.avoidable or cause in _CROWDING
     }
     # A collective waits for the straggler before it transfers, so that cause takes its part of a row first.
     suspects = dict(sorted(waited.items(), key=lambda item: item[0] != Cause.STRAGGLER))
-    return Account(attribute(scenarios.activity(device), staying_ns, lost_ns, suspects), gains)
+    return Account(attribute(recorded, left_after_fixes(recorded, fixed), lost, suspects), own.gains)
 
 
-def critical_lanes(view: View, explained: Selection) -> dict[int, Intervals]:
-    """Returns the lane that a picture draws for each GPU. `explained` is the selection that the findings are about."""
-    view = view if explained == view.selection else View(view.recording, explained, view.waiting)
-    if not len(view.rows):
-        return {}
-    scenarios = Scenarios(view)
-    return {device: account_for(scenarios, device).attribution.lane() for device in scenarios.devices}
-
-
-def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, int], dict[Cause, int], list[Cause]]:
-    """Returns what each cause gains alone, its share of the largest gain, and the causes whose removal gives that."""
-    span, causes = scenarios.baseline_span_ns(device), scenarios.removable
+def _shares(scenarios: Scenarios, gpu: Gpu) -> _Shares:
+    """What makes a rank late costs its peers as `straggler`, and only itself under its own name."""
 
     def gain(removed: list[Cause]) -> int:
-        return max(span - scenarios.span_ns(without(removed), device), 0)
+        return max(scenarios.gain_ns(without(removed), gpu), 0)
 
+    first = [Cause.STRAGGLER] * (Cause.STRAGGLER in scenarios.removable and not scenarios.is_late(gpu))
+    first = first if gain(first) else []
+    causes, span = sorted({*scenarios.removable} - {Cause.STRAGGLER}), scenarios.baseline_span_ns(gpu)
+    shares, best = _shares_of_the_gain(causes, lambda removed: max(gain(first + removed) - gain(first), 0), span)
+    gains = {cause: gain([cause]) for cause in first + causes}
+    return _Shares(gains, shares | {cause: gains[cause] for cause in first}, first + best)
+
+
+def _shares_of_the_gain(
+    causes: list[Cause], gain: Callable[[list[Cause]], int], span_ns: int
+) -> tuple[dict[Cause, int], list[Cause]]:
     alone = [gain([cause]) for cause in causes]
-    independent = abs(gain(causes) - sum(alone)) <= thresholds.INDEPENDENT_CAUSES * span
+    independent = abs(gain(causes) - sum(alone)) <= thresholds.INDEPENDENT_CAUSES * span_ns
     others = [] if independent else [[other for other in causes if other != cause] for cause in causes]
     # More overlap can make for a worse order, so removing all is not always best.
     best = max([causes, *others, *([cause] for cause in causes)], key=gain)
@@ -73,14 +94,7 @@ def _shares_of_the_gain(scenarios: Scenarios, device: int) -> tuple[dict[Cause, 
     # A cause's share lies between what it gains when it goes first, and when it goes last.
     weights = np.array(alone, np.float64) + np.array(last, np.float64) + 1e-9
     shares = np.diff(np.rint(np.cumsum(weights) / weights.sum() * gain(best)).astype(np.int64), prepend=0).tolist()
-    return dict(zip(causes, alone, strict=True)), dict(zip(causes, shares, strict=True)), best if gain(best) else []
-
-
-def _after_the_fixes(scenarios: Scenarios, device: int, removed: list[Cause]) -> tuple[Ints, dict[Cause, int]]:
-    """Returns how much of each recorded row stays on the path, and the time that each cause still has there."""
-    fixed, crowded_out = _fixed_path(scenarios.schedule(without(removed)), device)
-    recorded = scenarios.activity(device)
-    return left_after_fixes(recorded, fixed), _remaining(fixed.by_part, recorded.by_part) | crowded_out
+    return dict(zip(causes, shares, strict=True)), best if gain(best) else []
 
 
 def _fixed_path(fixed: Schedule, device: int) -> tuple[PathTotals, dict[Cause, int]]:
@@ -113,8 +127,9 @@ def _remaining(fixed: Ints, recorded: Ints) -> dict[Cause, int]:
     return {cause: int(min(fixed[cause], most[cause])) for cause in staying}
 
 
-def _nodes_that_waited(scenarios: Scenarios, device: int, cause: Cause) -> Mask:
+def _nodes_that_waited(scenarios: Scenarios, gpu: Gpu, cause: Cause) -> Mask:
     """Marks the starts and ends of the operations that the cause delayed. A last False stands for every other node."""
-    ops, marked = scenarios.instances(device, cause).op, np.zeros(scenarios.graph.nodes.first_call + 1, np.bool_)
-    marked[ops], marked[scenarios.graph.nodes.first_end + ops] = True, True
+    ops, nodes = scenarios.instances(gpu, cause).op, scenarios.graph_of(gpu).nodes
+    marked = np.zeros(nodes.first_call + 1, np.bool_)
+    marked[ops], marked[nodes.first_end + ops] = True, True
     return marked

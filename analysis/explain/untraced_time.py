@@ -34,21 +34,22 @@ class UntracedTime:
     notes: list[str]
 
 
-def of_process(scenarios: Scenarios) -> UntracedTime:
-    baseline, recorded_ns, ns = scenarios.baseline, scenarios.recorded.wall_ns, scenarios.baseline_ns
+def of_scenarios(scenarios: Scenarios) -> UntracedTime:
+    baseline, recorded_ns, ns = scenarios.baseline, scenarios.recorded_times.wall_ns, scenarios.baseline_ns
     low_ns, high_ns = min(ns, scenarios.unchanged(Cost.MOST).wall_ns), max(ns, scenarios.unchanged(Cost.LEAST).wall_ns)
+    context = scenarios.subjects[scenarios.longest].graph.context
     notes = [baseline.note] if baseline.note else []
     if high_ns - low_ns > thresholds.SMALLEST_FINDING * ns and baseline.origin in _SOURCES:
-        of_framework = baseline.origin == "guessed" and scenarios.view.platform.tracer.costs
+        of_framework = baseline.origin == "guessed" and context.platform.tracer.costs
         remedy = "time a step without it, and give --untraced-step"
-        remedy = remedy if len(scenarios.view.steps) else "time this work without it, and give --untraced-time"
+        remedy = remedy if len(context.step_keys) else "time this work without it, and give --untraced-time"
         source = _OF_FRAMEWORK if of_framework else _SOURCES[baseline.origin]
         notes.append(source + f" To settle it, {remedy}." * (not baseline.note))
     return UntracedTime(baseline.origin, recorded_ns, ns, low_ns, min(high_ns, recorded_ns), notes)
 
 
-def of_job(processes: Sequence[UntracedTime]) -> UntracedTime:
-    """A job takes as long as its slowest process."""
+def of_slowest(processes: Sequence[UntracedTime]) -> UntracedTime:
+    """Processes that do not wait for each other take as long as the slowest."""
     slowest = max(processes, key=lambda process: process.baseline_ns)
     recorded_ns, low_ns, high_ns = (
         max(getattr(process, name) for process in processes) for name in ("recorded_ns", "low_ns", "high_ns")

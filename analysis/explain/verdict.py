@@ -52,7 +52,7 @@ def _conclusion(
     if waited > thresholds.MOST_UNEXPLAINED * span:
         return f"Cannot tell what is avoidable: the ranks wait {duration(waited)} {of_span}, but for no one straggler."
     for device, span_ns in zip(devices, spans, strict=True):
-        if 2 * device.busy_ns < span_ns:
+        if 2 * (device.busy_ns + device.critical_path.get("shared_gpu", 0)) < span_ns:
             removed = {"profiler_overhead"} if span_ns < device.span_ns else set()
             part = next((part for part in device.critical_path if part not in {*KINDS, *removed}), "dispatch")
             idle = percent(1 - device.busy_ns / span_ns)

@@ -1,13 +1,16 @@
 """Using the list of what-ifs: parsing them as users give them, spelling them, and applying them to a graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+from hipstream_trace.analysis.explain.causes import removal_of
 from hipstream_trace.analysis.graph.assumptions import Pace, Scenario
 from hipstream_trace.analysis.graph.edits import WhatIf
 from hipstream_trace.analysis.graph.edits.pace import paced
 from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.join import JobGraph
+from hipstream_trace.analysis.model.causes import AVOIDABLE
 from hipstream_trace.analysis.model.changes import WHAT_IFS, Changes
 
 
@@ -45,3 +48,16 @@ def edited(graph: Graph, scenario: Scenario) -> Graph:
     for what_if in asked_in(scenario.changes).values():
         graph = what_if.edit(graph, scenario)
     return graph if scenario.pace == Pace() else paced(graph, scenario.pace)
+
+
+def edited_job(job: JobGraph, scenario: Scenario, changed: Sequence[bool]) -> JobGraph:
+    """`changed` says for each graph whether the changes apply to it. The pace applies to all."""
+    for cause in filter(scenario.changes.removes, AVOIDABLE):
+        job = edit(job, scenario) if (edit := removal_of(cause).edit_job) else job
+    job, rest = (
+        job if scenario.pace.unread_ranks_change else job.with_unread_ranks_unchanged(),
+        scenario._replace(changes=Changes()),
+    )
+    return job.with_graphs(
+        [edited(graph, scenario if own else rest) for graph, own in zip(job.graphs, changed, strict=True)]
+    )

@@ -8,6 +8,7 @@ from msgspec.structs import replace as changed
 from hipstream_trace.analysis.explain import explanation
 from hipstream_trace.analysis.explain.explanation import ProcessExplanation
 from hipstream_trace.analysis.explain.results import Finding
+from hipstream_trace.analysis.explain.whole_job import MOST_CONFIRMED
 from hipstream_trace.analysis.gates.places import places
 from hipstream_trace.analysis.gates.results import Check, Doubt, Judgement, Outcome, Place, worst
 from hipstream_trace.analysis.gates.rules import Rule
@@ -160,7 +161,7 @@ def _investigate(
     small = trace_set.largest_stored_process() <= explanation.UNASKED_LIMIT
     failed = {result.assertion for results in judged.values() for result in results if result.outcome == "fail"}
     trace_set, job = with_job(trace_set) if small else (trace_set, Job())
-    parts = (trace_set.map if small else trace_set.measure)(partial(_look, failed, small))
+    parts = (trace_set.map if small else trace_set.measure)(partial(_look, failed, small and not job.is_joined))
 
     def placed(rule: Rule, result: Judgement) -> Judgement:
         candidates = [
@@ -173,10 +174,12 @@ def _investigate(
 
     explained = [(process, found) for process, (_, found) in parts if found]
     findings = explanation.assemble(trace_set, explained, job).findings if len(explained) == len(parts) else None
+    if job.is_joined and job.size.operations <= MOST_CONFIRMED:
+        findings = explanation.explain_job(trace_set, job).findings
     units = {
         (result.process, result.device) for results in judged.values() for result in results if result.outcome == "fail"
     }
-    if findings and (None, None) not in units:
+    if findings and (None, None) not in units and not job.is_joined:
         findings = [finding for finding in findings if (finding.process, finding.device) in units]
     return {rule: [placed(rule, result) for result in results] for rule, results in judged.items()}, findings
 

@@ -24,6 +24,12 @@ class Pace:
     """Whether unexplained waits stay, and guessed event waits that the recording never put to the test."""
     captured_pause_ns: int = 0
     """So much of each pause in a framework may be its own code, such as an optimizer's, which a graph does not run."""
+    turns: float = 1.0
+    """Scales all the time on a GPU on which processes take turns. A change shifts who waits for whose turn."""
+    like_peers: float = 0.5
+    """A late rank becomes like this quantile of its peers."""
+    unread_ranks_change: bool = True
+    """Whether ranks that were not read keep up with the changed ones, where the trace shows no wait for them."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class Scenario(NamedTuple):
     pace: Pace = Pace()
     sharing: Sharing = Sharing()
     cost: Cost = Cost.LIKELY
+    everywhere: bool = False
+    """Whether the processes that the user did not select change too."""
 
 
 # Both were fitted on the tuning set of benchmarks/pairs, which was recorded on NVIDIA GPUs.
@@ -66,8 +74,19 @@ PACES = (
         graph_nodes=0.25,
         keeps_doubtful_waits=False,
         captured_pause_ns=3_000_000,
+        turns=0.95,
+        like_peers=0,
     ),
-    Pace(host=1.12, gaps=2.0, kernels=1.015, link=1.06, graph_nodes=1.875),
+    Pace(
+        host=1.12,
+        gaps=2.0,
+        kernels=1.015,
+        link=1.06,
+        graph_nodes=1.875,
+        turns=1.07,
+        like_peers=1,
+        unread_ranks_change=False,
+    ),
 )
 SHARINGS = (
     Sharing(duplex=0.1, one_workgroup_fills_a_cu="never", chunks_are_independent=True),

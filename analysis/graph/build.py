@@ -10,16 +10,19 @@ from hipstream_trace.analysis.graph.dependencies import Dependencies
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.graph import Context, Graph, Nodes
 from hipstream_trace.analysis.graph.infer import capacity
-from hipstream_trace.analysis.graph.infer.collectives import measure_collectives
+from hipstream_trace.analysis.graph.infer.collectives import measure_collectives, with_meetings, with_transfers_alone
 from hipstream_trace.analysis.graph.infer.dependencies import find_dependencies
-from hipstream_trace.analysis.graph.infer.host_time import measure_host_time
+from hipstream_trace.analysis.graph.infer.host_time import lead_in, measure_host_time
 from hipstream_trace.analysis.graph.infer.read_backs import depends_on_read_back
 from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.infer.unseen_work import behind_unseen_work
 from hipstream_trace.analysis.graph.infer.waits import find_waits
+from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import compact, pick_mask
 from hipstream_trace.analysis.model.gpus import host_link_bandwidth
+from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.view import View
 
 
@@ -34,7 +37,8 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         trace.work, trace.calls = work, replace(trace.calls, work=work)
         dependencies, room = dependencies[dependencies.respected(work)], capacity.measure_room(work, footprint)
 
-    calls, origin_ns = trace.calls, int(trace.calls.start[:1].min(initial=work.start.min()))
+    calls, lead_in_ns = trace.calls, lead_in(trace) if view.waiting else 0
+    origin_ns = int((calls.start[:1] - lead_in_ns).min(initial=work.start.min()))
     host = measure_host_time(trace, waits, Nodes(len(work), len(calls)), origin_ns)
     blocking = pick_mask(waits.for_own_copy, calls.of_op)
     fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, origin_ns)
@@ -48,6 +52,8 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         device=view.selection.device,
         step_keys=view.steps.key,
     )
+    collectives, joints = measure_collectives(trace)
+    is_unseen = behind_unseen_work(trace, waits, fit.delay_ns)
     graph = Graph(
         work=work,
         calls=calls,
@@ -55,30 +61,37 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         usual=fit.usual,
         context=context,
         crowded=crowded,
-        behind_unseen_work=compact(behind_unseen_work(trace, waits, fit.delay_ns)),
+        delay_cause=compact(np.where(is_unseen, np.int8(Cause.NOT_TRACED), np.int8(Cause.UNKNOWN))),
         depends_on_read_back=compact(depends_on_read_back(trace, waits)),
         edges=host.edges | {Kind.LAUNCH: fit.launches, Kind.EARLY_START: fit.early_starts},
         resources=capacity.measure_resources(work, footprint, sharing.duplex if duplex is None else duplex),
         queues=fit.queues,
-        collectives=measure_collectives(work, trace.operations),
+        collectives=collectives,
+        joints=joints,
+        by_the_clock=collectives.op[:0],
         stream=work.stream,
         gap_ns=fit.gap_ns,
         delay_ns=fit.delay_ns,
         waiting=waits.waiting,
         lead_ns=host.lead_ns,
         pause_ns=host.pause_ns,
+        lead_in_ns=lead_in_ns,
     )
-    return graph.with_wait_edges().with_dependencies(dependencies)
+    graph = with_transfers_alone(graph.with_wait_edges().with_dependencies(dependencies))
+    return with_meetings(graph, view.waiting) if view.waiting and view.waiting.on_host else graph
 
 
-def with_sharing(graph: Graph, view: View, sharing: Sharing) -> Graph:
-    """What `build` gives with another sharing. Where that is the same, it is the graph itself."""
-    footprint = capacity.measure_footprints(graph.work, view.process, sharing)
-    if not np.array_equal(footprint, graph.resources.footprint):
+def with_sharing(graph: Graph, process: Process, sharing: Sharing, view: View | None) -> Graph:
+    """What `build` gives with another sharing. Where that is the same, it is the graph itself. Without the view, the
+    operations keep their order in the engines' queues."""
+    footprint = capacity.measure_footprints(graph.work, process, sharing)
+    is_same = np.array_equal(footprint, graph.resources.footprint)
+    if view and not is_same:
         return build(view, sharing)
-    if graph.context.duplex_seen or not capacity.has_two_way_link(graph.work):
+    if is_same and (graph.context.duplex_seen or not capacity.has_two_way_link(graph.work)):
         return graph
-    return replace(graph, resources=capacity.measure_resources(graph.work, footprint, sharing.duplex))
+    duplex = graph.resources.duplex / WHOLE if graph.context.duplex_seen else sharing.duplex
+    return with_transfers_alone(replace(graph, resources=capacity.measure_resources(graph.work, footprint, duplex)))
 
 
 def _starting_after_their_dependencies(work: Work, dependencies: Dependencies) -> Work:

@@ -10,7 +10,7 @@ from hipstream_trace.analysis.graph.graph import Nodes, TypicalTimes
 from hipstream_trace.analysis.graph.infer.capacity import Room, full_load
 from hipstream_trace.analysis.graph.resources import Queues
 from hipstream_trace.analysis.graph.typical import typical
-from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.graph.work import Runs, Work
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, groups, minima, pick
@@ -43,7 +43,7 @@ def calibrate(
     # Work without a call starts when it did, unless it followed other work.
     launched = np.where(has_call, handed_over + latency, np.where(met == NEVER, work.start, NEVER))
     earliest = np.maximum(launched, met + gap)
-    queues, arrival = _queues(work, room, earliest)
+    queues, arrival = fit_queues(work, room, earliest)
 
     # What is left lengthens the lag that counted, as far as a lag can go. A blocking copy's call accounts for any.
     by_launch, left = launched >= met + gap, arrival - earliest
@@ -77,13 +77,13 @@ def _usual(work: Work, calls: Calls, returned: Ints, met: Ints, *, plain: Mask) 
     return TypicalTimes(call_ns, latency, np.where(direct, direct_ns, other_ns))
 
 
-def _queues(work: Work, room: Room, ready: Ints) -> tuple[Queues, Ints]:
+def fit_queues(work: Runs, room: Room, ready: Ints) -> tuple[Queues, Ints]:
     """Queues that give the recorded starts, and when each operation, `ready` at the earliest, must arrive for that."""
     until, fills_it = room.full_until, room.footprint >= full_load()
     slipped_in = (until == work.start) & ~fills_it & (work.start - ready <= thresholds.HANDOVER_NS)
     queue = np.where(slipped_in | (work.end == work.start), NONE, work.engine_number).astype(np.int32)
-    turn, arrival = np.zeros(len(work), np.int32), work.start.copy()
-    offset, hold, linger = (np.zeros(len(work), np.int64) for _ in range(3))
+    turn, arrival = np.zeros(len(ready), np.int32), work.start.copy()
+    offset, hold, linger = (np.zeros(len(ready), np.int64) for _ in range(3))
     for number in np.flatnonzero(np.bincount(queue + 1)[1:]):
         rows = np.flatnonzero(queue == number)
         rows = rows[np.argsort(work.start[rows], kind="stable")]

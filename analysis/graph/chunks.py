@@ -3,6 +3,7 @@
 import numpy as np
 
 from hipstream_trace.analysis.graph.dependencies import streams_by_data
+from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, order_by
@@ -35,6 +36,11 @@ def has_round_trips(work: Work) -> bool:
     """Whether several chunks each go up and come down again, which suggests that they are independent."""
     chunk, large = chunks(work), work.selected & (work.length > thresholds.SIGNIFICANT_COPY_NS)
     return len(np.intersect1d(*(chunk[large & (work.engine == way)] for way in (H2D, D2H)))) > 1
+
+
+def can_be_dealt(graph: Graph) -> bool:
+    """Whether more streams are worth suggesting. Collectives must keep their order, which all ranks agree on."""
+    return not len(graph.joints) and has_round_trips(graph.work)
 
 
 def _breadth_first(group: Ints, stage: Ints, shape: Ints) -> Ints:

@@ -44,21 +44,26 @@ class CriticalPath:
 
 
 def critical_path(schedule: Schedule, device: int) -> CriticalPath:
-    path, delay_ns = _by_node(schedule, device)
+    before, waited = held_up_by(schedule)
+    spans = schedule.timing.spans
+    return along(schedule, before, waited, *_walk(schedule, device, before, spans[spans.group == device]))
+
+
+def along(schedule: Schedule, before: Numbers, waited: Mask, node: Numbers, start: Ints, end: Ints) -> CriticalPath:
+    """Says what the time up to each of the nodes was spent in. `before` and `waited` are as `held_up_by` gives them."""
+    path, delay_ns, causes = _by_node(schedule, before, waited, node, start, end)
     delayed = np.flatnonzero(path.node < schedule.graph.nodes.first_end)[delay_ns > 0]
-    causes = np.where(schedule.graph.behind_unseen_work[path.node[delayed]], Cause.NOT_TRACED, Cause.UNKNOWN)
     # A delay in a queue is hidden by other work, as the wait for room is. Any other delay is a loss.
-    delays = _Ends(delayed, delay_ns[delay_ns > 0], causes, np.isin(path.node[delayed], path.queued))
+    delays = _Ends(delayed, delay_ns[delay_ns > 0], causes[delay_ns > 0], np.isin(path.node[delayed], path.queued))
     return _with_ends_split_off(path, [*_overhead(schedule, path), delays], schedule.time)
 
 
-def _by_node(schedule: Schedule, device: int) -> tuple[CriticalPath, Ints]:
-    """The path with one piece for each node, and the unexplained delay of each operation that starts on it."""
-    work, numbers, time = schedule.graph.work, schedule.graph.nodes, schedule.time
-    before, waited = _held_up_by(schedule)
-    node, start, end = _walk(schedule, device, before, schedule.timing.spans[schedule.timing.spans.group == device])
-
-    part = schedule.of_binding_edge("cause", node, NONE)
+def _by_node(
+    schedule: Schedule, before: Numbers, waited: Mask, node: Numbers, start: Ints, end: Ints
+) -> tuple[CriticalPath, Ints, Numbers]:
+    """The path with one piece for each node; and for each operation that starts on it, its delay and the cause."""
+    graph, work, numbers, time = schedule.graph, schedule.graph.work, schedule.graph.nodes, schedule.time
+    part = schedule.of_binding_edge("cause", node, Cause.HOST_LATE)
     is_end = (node >= numbers.first_end) & (node < numbers.first_call)
     part[is_end] = WORK + work.work_kind[node[is_end] - numbers.first_end]
     starts = np.flatnonzero(node < numbers.first_end)
@@ -68,8 +73,10 @@ def _by_node(schedule: Schedule, device: int) -> tuple[CriticalPath, Ints]:
     # A wait for room, behind work that still runs, is that work's time.
     part[starts[queued]] = np.where(still_runs, WORK + work.work_kind[holder % len(work)], Cause.DISPATCH)[queued]
     late = (time[op] - time[holder] - thresholds.HANDOVER_NS).clip(0) * ~still_runs
+    for_another = (time[op] - schedule.arrival[op]) * schedule.behind_another[op]
     path = CriticalPath(start, end, node, part, hideable, _next_waits(part), op[queued])
-    return path, np.where(queued, late, schedule.graph.delay_ns[op])
+    causes = np.where(for_another > 0, np.int8(Cause.SHARED_GPU), graph.delay_cause[op])
+    return path, np.where(queued, late, graph.delay_ns[op] + for_another), causes
 
 
 class _Ends(NamedTuple):
@@ -111,7 +118,7 @@ def _with_ends_split_off(path: CriticalPath, ends: list[_Ends], time: Ints) -> C
     )
 
 
-def _held_up_by(schedule: Schedule) -> tuple[Numbers, Mask]:
+def held_up_by(schedule: Schedule) -> tuple[Numbers, Mask]:
     """For each node, the node that held it up; and for each operation, whether that was the one ahead in its queue."""
     numbers, time, ahead = schedule.graph.nodes, schedule.time, schedule.ahead
     before = schedule.of_binding_edge("source", slice(None), NONE)
@@ -123,16 +130,24 @@ def _held_up_by(schedule: Schedule) -> tuple[Numbers, Mask]:
 
 
 def _walk(schedule: Schedule, device: int, before: Numbers, spans: Intervals) -> tuple[Numbers, Ints, Ints]:
-    """The path's nodes in time order, and the time that leads up to each. Each stretch of the span has its own walk."""
-    work, time, measured = schedule.graph.work, schedule.time, schedule.timing.measured
+    stops = np.zeros(len(schedule.time), np.bool_)
+    stops[: len(schedule.graph.work)] = schedule.timing.start <= spans.start.min(initial=-NEVER)
+    return walk(schedule.time, before, stops, last_nodes(schedule, device, spans), spans)
+
+
+def last_nodes(schedule: Schedule, device: int, spans: Intervals) -> Ints:
+    """The node that ends each stretch of the GPU's span."""
+    work, measured = schedule.graph.work, schedule.timing.measured
     mine = measured.group == device
     ops, ends = np.flatnonzero(work.measured)[mine], measured.end[mine]
     stretch = np.searchsorted(spans.end, ends)
     at_end = ends == np.append(spans.end, NEVER)[stretch]
-    last = len(work) + maxima(stretch[at_end], ops[at_end], len(spans))
+    return len(work) + maxima(stretch[at_end], ops[at_end], len(spans))
 
-    stops = np.zeros(len(time), np.bool_)
-    stops[: len(work)], stops[last] = schedule.timing.start <= spans.start.min(initial=-NEVER), True
+
+def walk(time: Ints, before: Numbers, stops: Mask, last: Ints, spans: Intervals) -> tuple[Numbers, Ints, Ints]:
+    """The path's nodes in time order, and the time that leads up to each. Each stretch of the span has its own walk."""
+    stops[last] = True
     nodes, first = np.empty(len(time), np.int32), np.zeros(len(spans) + 1, np.int64)
     run(walk_back, len(time), Walk(before, time, stops, last, np.append(spans.start, -NEVER), nodes, first))
 

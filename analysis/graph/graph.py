@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hipstream_trace.analysis.graph.calls import Calls
-from hipstream_trace.analysis.graph.collectives import Collectives
+from hipstream_trace.analysis.graph.collectives import Collectives, Joints
 from hipstream_trace.analysis.graph.dependencies import Dependencies
 from hipstream_trace.analysis.graph.edges import BETWEEN_OPERATIONS, Edges, Kind
 from hipstream_trace.analysis.graph.resources import Queues, Resources
@@ -94,15 +94,18 @@ class Graph:
     context: Context
     crowded: Mask
     """True for an operation that was launched and had its stream free, but queued for compute units or a link."""
-    behind_unseen_work: Mask
-    """True for an operation whose delay was most likely work that was launched before the trace began."""
+    delay_cause: Numbers
+    """What each operation's delay most likely was: work from before the trace, another process, or unknown."""
     depends_on_read_back: Mask
     """True for an operation whose launch depends on a value from the GPU, so that no captured graph can hold it."""
+    collectives: Collectives
+    joints: Joints
+    by_the_clock: Ints
+    """The operations whose effort is their length, whatever runs beside them."""
     # Edits change these:
     edges: Mapping[Kind, Edges]
     resources: Resources
     queues: Queues
-    collectives: Collectives
     stream: Ints
     gap_ns: Ints
     """For each operation, the lag of the edges that lead to it from other operations."""
@@ -114,6 +117,8 @@ class Graph:
     """For each call, how long before the end of its awaited work it seems to return, where the clocks disagree."""
     pause_ns: Ints
     """For each call, the part of the time before it that is a long pause."""
+    lead_in_ns: int = 0
+    """In a job, the host's time from the start of a step or a chosen range to its first call."""
 
     @property
     def nodes(self) -> Nodes:

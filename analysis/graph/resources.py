@@ -28,6 +28,8 @@ class Resources(NamedTuple):
     """The operation's time if it ran alone, in nanoseconds times WHOLE."""
     duplex: int
     """How much of a link's load in one direction counts in the other."""
+    tenant: Numbers
+    """Numbers the processes that take turns on a resource, and is NONE on any other. Each tenant demands all of it."""
 
 
 class Queues(NamedTuple):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from hipstream_trace.analysis.graph.resources import WHOLE, Queues, Resources
 from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers
 
-_END, _ARRIVE, _OPEN = range(3)  # the order of simultaneous events
+_END, _FINISH, _ARRIVE, _OPEN = range(4)
+"""The order of simultaneous events. An operation ends when its effort is served, or finishes if edges time its end."""
 _EVENTS = 0
 """The heap of events. A heap for each resource follows it, and then one for each queue."""
 _BITS = 32
@@ -58,8 +59,13 @@ class Usage(NamedTuple):
     since: Ints
     next_end: Ints
     speed: Ints
+    present: Ints
+    """How many operations are on it, whether effort or edges time them."""
+    duplex: Ints
     demand: Ints
     """Has two values for each resource, one for each way."""
+    of_tenant: Ints
+    """How many operations each tenant has running."""
 
 
 class Turns(NamedTuple):
@@ -117,6 +123,8 @@ def schedule(
                 if unmet[reached] == 0 and reached < count:
                     progress.arrival[reached] = max(time[reached] + progress.delay_ns[reached], now)
                     push(_EVENTS, progress.arrival[reached], _ARRIVE, reached)
+                elif unmet[reached] == 0 and reached < 2 * count:
+                    push(_EVENTS, max(time[reached], now), _FINISH, reached - count)
                 elif unmet[reached] == 0:
                     unmet[reached], top = top, reached
                 edge = next_edge[edge]
@@ -130,6 +138,8 @@ def schedule(
         if kind == _END:
             if now == usage.next_end[item]:  # or else the resource's speed has changed since
                 op = pop(running + item)
+        elif kind == _FINISH:
+            op = item
         elif kind == _OPEN:
             shut[queue] = size[waiting + queue] > 0
             if shut[queue]:
@@ -144,7 +154,8 @@ def schedule(
         return op
 
     def start(op: int, resource: int, now: int) -> None:
-        push(running + resource, usage.served[resource] + resources.effort[op], 0, op)
+        if unmet[count + op] == 0:
+            push(running + resource, usage.served[resource] + resources.effort[op], 0, op)
         queue = queues.queue[op]
         if queue >= 0:
             progress.ahead[op], turns.last[queue] = turns.last[queue], op
@@ -158,9 +169,11 @@ def schedule(
     def share(resource: int, now: int) -> None:
         """Sets the speed of all that runs on the resource, and the time at which the first of it ends."""
         active, speed = size[running + resource], WHOLE
-        if active > 1:
+        if usage.present[resource] > 1:
             forth, back = usage.demand[2 * resource], usage.demand[2 * resource + 1]
-            speed = max(WHOLE * WHOLE // max(max(forth, back) + min(forth, back) * resources.duplex // WHOLE, WHOLE), 1)
+            speed = max(
+                WHOLE * WHOLE // max(max(forth, back) + min(forth, back) * usage.duplex[resource] // WHOLE, WHOLE), 1
+            )
         usage.speed[resource], usage.since[resource], usage.next_end[resource] = speed if active else 0, now, NEVER
         if active:
             left = max(keys[first[running + resource]] - usage.served[resource], 0)
@@ -180,16 +193,21 @@ def schedule(
         op = next_operation(now, kind, pop(_EVENTS))
         if op < 0:
             continue
-        resource, sign = resources.resource[op] & _INDEX, -1 if kind == _END else 1
+        ends, tenant = kind <= _FINISH, resources.tenant[op]
+        resource, sign = resources.resource[op] & _INDEX, -1 if ends else 1
         usage.served[resource] += (now - usage.since[resource]) * usage.speed[resource]
-        usage.demand[2 * resource + (resources.way[op] & 1)] += sign * resources.demand[op]
+        usage.present[resource] += sign
+        if tenant < 0 or usage.of_tenant[tenant] == (1 if ends else 0):
+            usage.demand[2 * resource + (resources.way[op] & 1)] += sign * resources.demand[op]
+        if tenant >= 0:
+            usage.of_tenant[tenant] += sign
         usage.footprint[resource] += sign * resources.footprint[op]
-        if kind != _END:
+        if not ends:
             start(op, resource, now)
         elif queues.queue[op] >= 0 and turns.holder[queues.queue[op]] == op:
             turns.holder[queues.queue[op]] = NONE
             push(_EVENTS, now + queues.linger_ns[op], _OPEN, queues.queue[op])
-        node = count + op if kind == _END else op
+        node = count + op if ends else op
         time[node] = now
         share(resource, now)
 

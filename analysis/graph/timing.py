@@ -25,6 +25,10 @@ class Timing:
     def recorded(graph: Graph) -> "Timing":
         return Timing(graph, graph.work.reported_start, graph.work.end)
 
+    @staticmethod
+    def replayed(graph: Graph, start: Ints, end: Ints) -> "Timing":
+        return Timing(graph, start - (graph.work.start - graph.work.reported_start), end)
+
     @property
     def measured(self) -> Intervals:
         """The measured operations, grouped by GPU. A time window cuts as much off each as it did in the recording."""

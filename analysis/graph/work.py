@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -12,6 +13,17 @@ from hipstream_trace.analysis.model.neighbours import following, nearest, previo
 from hipstream_trace.analysis.model.operations import CUS, PEER_LINK, UNKNOWN_LINK
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, D2H, H2D
 from hipstream_trace.analysis.model.work_kinds import kinds_of
+
+
+class Runs(Protocol):
+    """When operations ran, and on which engines: those of one process, or of all that share a GPU."""
+
+    @property
+    def start(self) -> Ints: ...
+    @property
+    def end(self) -> Ints: ...
+    @property
+    def engine_number(self) -> Ints: ...
 
 
 @dataclass(frozen=True)

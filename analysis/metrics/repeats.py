@@ -1,11 +1,12 @@
 """Repeated runs: their median and spread, and the analysis of the typical one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 
 from msgspec import structs
 
 from hipstream_trace.analysis.metrics.summary import assemble, summarise, summarise_process, whole_job
+from hipstream_trace.analysis.ranks.job import Job
 from hipstream_trace.analysis.results import Analysis, Repeats, Spread, Values, amount
 from hipstream_trace.analysis.traces.trace_set import TraceSet
 
@@ -29,11 +30,13 @@ def typical(repeats: Sequence[Values]) -> int:
     return sorted(range(len(repeats)), key=lambda index: amount(repeats[index], "wall_ns"))[(len(repeats) - 1) // 2]
 
 
-def analyse(repeats: list[TraceSet]) -> Analysis:
-    """The analysis of a report, without the rest of it."""
+def analyse(repeats: list[TraceSet], confirm: Callable[[TraceSet, Job], Job]) -> Analysis:
+    """The analysis of a report, without the rest of it. `confirm` puts a rank that seems late to the test."""
     trace_set, spread = representative(repeats)
-    parts = trace_set.measure(summarise_process)
-    return structs.replace(assemble(trace_set, parts, whole_job(trace_set, parts)), repeats=spread)
+    job = whole_job(trace_set, parts := trace_set.measure(summarise_process))
+    return structs.replace(
+        assemble(trace_set, parts, confirm(trace_set, job) if job.names_a_rank else job), repeats=spread
+    )
 
 
 def representative(repeats: list[TraceSet]) -> tuple[TraceSet, Repeats | None]:

@@ -21,8 +21,8 @@ from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.job import Job, find_job, with_job
-from hipstream_trace.analysis.ranks.members import Member, members
+from hipstream_trace.analysis.ranks.job import Contribution, Job, contribution, find_job, with_job
+from hipstream_trace.analysis.ranks.shared_gpus import measure_shared
 from hipstream_trace.analysis.results import (
     SCHEMA_VERSION,
     Analysis,
@@ -45,7 +45,7 @@ class ProcessSummary:
     ranges: RangeTally | None = None
     steps: ListedSteps | None = None
     operators: list[OperatorTotal] = field(default_factory=list)
-    members: list[Member] = field(default_factory=list)
+    contribution: Contribution = field(default_factory=Contribution)
     lookalikes: list[str] = field(default_factory=list)
 
 
@@ -60,7 +60,7 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
     gpus = [view.process.gpu(device) for device in work.device[first].tolist()]
     with ThreadPoolExecutor(1) as thread:  # NumPy lets the two run side by side
         measured = thread.submit(measure_gpus, work, row, len(gpus))
-        parts = thread.submit(lambda: [] if brief else members(view))
+        parts = thread.submit(lambda: Contribution() if brief else contribution(view))
         additions = [] if brief else [details(work[work.device == gpu.id]) for gpu in gpus]
     tally, total = measured.result()
     devices = [
@@ -78,18 +78,18 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
         ranges=measure_ranges(work),
         steps=listed_steps(work),
         operators=operator_totals(work),
-        members=parts.result(),
+        contribution=parts.result(),
         lookalikes=lookalikes(work),
     )
 
 
 def _job_among(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
-    return find_job(trace_set, [(process, summary.members) for process, summary in parts])
+    return find_job(trace_set, [(process, summary.contribution) for process, summary in parts])
 
 
 def whole_job(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]]) -> Job:
     """If one process is selected, the others are read too: only they can tell its waits."""
-    if trace_set.selection.process is not None and any(summary.members for _, summary in parts):
+    if trace_set.selection.process is not None and parts:
         return with_job(trace_set)[1]
     return _job_among(trace_set, parts)
 
@@ -139,6 +139,8 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], j
         warnings=warnings_of(trace_set, counts, notes, has_work=bool(working)),
         records=records_of(processes),
         straggler=job.straggler,
+        unequal_stage=job.unequal_stage,
+        shared_gpus=measure_shared(trace_set, job.shared),
         collectives=job.collectives,
         operators=combine_operators(total for summary in summaries for total in summary.operators),
     )

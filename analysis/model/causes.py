@@ -20,6 +20,7 @@ class Cause(IntEnum):
     WARM_UP = auto()
     DEVICE_FULL = auto()
     COPY_ENGINE = auto()
+    SHARED_GPU = auto()
     PROFILER_OVERHEAD = auto()
     NOT_TRACED = auto()
     UNKNOWN = auto()

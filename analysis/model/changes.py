@@ -38,6 +38,16 @@ class Changes(Struct, frozen=True):
     They are applied in this order. A later edit works on the result of the earlier ones, and may replace their values.
     """
 
+    comm_bytes_per_second: Annotated[
+        int | None,
+        OptionSpec(
+            "graph.edits.comm_bandwidth",
+            "--comm-bandwidth",
+            str,
+            "RATE",
+            "Collectives transfer at this bus bandwidth, such as 300GB/s.",
+        ),
+    ] = None
     speedups: Annotated[
         tuple[Speedup, ...],
         OptionSpec(

@@ -24,6 +24,8 @@ class Runtime:
     """Whether a kernel mostly waits for the end of the one before it in its hardware queue, or only for its start."""
     starts_kernels_early: bool
     """Whether a kernel can start before the one ahead of it on its stream ends, and wait for it inside."""
+    slices_time: bool
+    """Whether processes on one GPU take short turns, so that each gets an equal share of the time."""
     tracing: EventCosts
     """What recording costs, through the interface that all of the runtime's tracers use."""
     tracing_is_measured: bool
@@ -38,6 +40,7 @@ HIP = Runtime(
     4,
     queue_waits_for_end=True,
     starts_kernels_early=False,
+    slices_time=False,
     tracing=_ROCM,
     tracing_is_measured=False,
     untraced_graph_gap_ns=500,
@@ -49,6 +52,7 @@ CUDA = Runtime(
     8,
     queue_waits_for_end=False,
     starts_kernels_early=True,
+    slices_time=True,
     tracing=_CUPTI,
     tracing_is_measured=True,
     untraced_graph_gap_ns=130,
@@ -67,6 +71,8 @@ class Tracer:
     """Whether it is usually switched on while the program runs, so that earlier work may still be on the GPU."""
     omits_calls: bool = False
     """Whether it pays for trivial calls, such as cudaGetDevice, and then leaves them out of its file."""
+    numbers_gpus_by_host: bool = False
+    """Whether a GPU has one number in all of a host's processes, whichever GPUs each may see."""
     costs: FrameworkCosts | None = None
     """What the framework's events cost, if it records those."""
 
@@ -88,8 +94,9 @@ PYTORCH_PROFILER = Tracer(
         allocation_ns=3300,
     ),
 )
+ROCPROFV3 = Tracer("rocprofv3", numbers_gpus_by_host=True)
 SIMULATION = Tracer("simulation", shows_link_contention=False)
-TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, SIMULATION)}
+TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, ROCPROFV3, SIMULATION)}
 
 
 @dataclass(frozen=True)

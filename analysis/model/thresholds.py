@@ -115,3 +115,23 @@ EARLY_END = 0.1  # jobs/interleaved-healthy
 """A member of a collective may seem to end by this share of its time before the last one arrives."""
 MOST_MISMATCHED = 0.1  # scenes
 """Collectives are not matched by order if more of their time goes to those whose ends lie far apart."""
+SLICED_NOISE = 0.7  # the tuning set of benchmarks/jobs
+"""Ranks that take turns on a GPU can differ by this share in their time there, though their work is the same."""
+CLEAR_PAUSE = 0.05  # the tuning set of benchmarks/jobs
+"""A rank is late in one step if its host pauses longer than a peer's, by this share of a mean step."""
+CLEAR_WORK = 0.25  # the tuning set of benchmarks/jobs
+"""It is late too if its work takes longer than a peer's, by this share of a mean step."""
+FEWEST_MEETINGS = 3  # scenes
+"""Ranks without GPU collectives are taken to meet only at a place that they pass this often."""
+MEETING_SPREAD = 0.25  # scenes
+"""There, the spread of their next launches is at most this share of the spread of the times at which they ran dry."""
+SHORTEST_TURN_NS = 200_000  # the tuning set of benchmarks/jobs
+"""A process that shares a GPU makes the others wait for at least this long."""
+LONGEST_TURN_NS = 2_100_000  # measured on an H200
+"""It keeps the GPU for this long if others wait, so a shorter kernel was not interrupted."""
+MOST_TOGETHER = 0.02  # the tuning set of benchmarks/jobs
+"""Such kernels of different processes seem to run together for at most this share of their time."""
+MOST_OF_THE_WAITING = 0.67  # policy
+"""A rank that causes this share of all the waiting need not stand clear of the noise, if the waits are long."""
+LONG_WAITS = 0.15  # policy
+"""They are long from this share of the wall time on. So are pauses that a backlog hides."""

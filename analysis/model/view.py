@@ -30,8 +30,10 @@ from hipstream_trace.analysis.model.warnings import FAULTS
 class View:
     """One process's recording, and the rows of its operations that a selection keeps."""
 
-    def __init__(self, recording: Recording, selection: Selection, waiting: Waiting | None = None) -> None:
-        self.waiting = waiting
+    def __init__(
+        self, recording: Recording, selection: Selection, waiting: Waiting | None = None, *, has_peers: bool = False
+    ) -> None:
+        self.waiting, self.has_peers = waiting, has_peers
         self.recording, self.process, self.selection = recording, recording.process, selection
         self._columns: dict[str, Ints] = {}
         self.window = selection.window(self.process)

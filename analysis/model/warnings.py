@@ -95,6 +95,13 @@ _FAULTS = (
         "Trace the same steps on every rank, and synchronize before tracing starts and stops.",
     ),
     Fault(
+        "collectives_in_a_cycle",
+        "As they were matched, the collectives wait for each other in a circle. So the ranks cannot be replayed "
+        "together, and each keeps its recorded waits.",
+        "Record with the PyTorch profiler and its CPU side, which names each collective's group.",
+        "wall_ns",
+    ),
+    Fault(
         "collectives_matched_by_order",
         "{n} collective(s) do not name their group, so they were matched by their order on each rank.",
         "The PyTorch profiler records groups and sizes, if it traces the CPU too.",

@@ -18,7 +18,7 @@ class Matching:
     """The rows of all the members, one below the other."""
 
     rows: Rows
-    groups: list[tuple[str, str]]
+    groups: list[tuple[str, int]]
     member: Ints
     channel: Ints
     """A sequence that its members go through in one order: a group's collectives, or one rank's sends to another."""
@@ -70,8 +70,8 @@ def match(parts: Sequence[tuple[Process, Member]]) -> Matching:
     return Matching(rows, spelt, member, channel, partners, collective, matched, ~matched & traced & (len(parts) > 1))
 
 
-def _joined(members: list[Member]) -> tuple[Rows, list[tuple[str, str]]]:
-    numbers: dict[tuple[str, str], int] = defaultdict(lambda: len(numbers))
+def _joined(members: list[Member]) -> tuple[Rows, list[tuple[str, int]]]:
+    numbers: dict[tuple[str, int], int] = defaultdict(lambda: len(numbers))
     own = [
         replace(member.rows, group=pick(np.array([numbers[key] for key in member.groups], np.int64), member.rows.group))
         for member in members

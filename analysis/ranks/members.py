@@ -1,9 +1,9 @@
 """A member is one GPU's part in its job's collectives. It is small, since workers send it back for the matching."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from zlib import crc32
 
 import numpy as np
-from msgspec import structs
 
 from hipstream_trace.analysis.model import collectives
 from hipstream_trace.analysis.model.collectives import KINDS, RECV, SEND
@@ -27,7 +27,7 @@ from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.selection import AUTO
 from hipstream_trace.analysis.model.view import View
-from hipstream_trace.analysis.ranks.own_time import OwnTime, own_time
+from hipstream_trace.analysis.ranks.own_time import OwnTime, longest_kernels, own_time
 
 _BEFORE_THE_STEPS, _BETWEEN_STEPS = -2, -3
 
@@ -61,8 +61,8 @@ class Rows:
 class Member:
     device: int
     rows: Rows
-    groups: list[tuple[str, str]]
-    """Each process group's name and ranks, as the trace spells them. Two groups may share a name."""
+    groups: list[tuple[str, int]]
+    """Each process group's name, and a checksum of its ranks. Two groups may share a name."""
     own: OwnTime
     window: tuple[int, int]
 
@@ -71,8 +71,6 @@ def members(view: View) -> list[Member]:
     """They hold the collectives outside the selection too, since only whole sequences can be matched."""
     if not view.communicates:
         return []
-    if view.selection.device is not None:  # a job is judged whole
-        view = View(view.recording, structs.replace(view.selection, device=None))
     devices = np.unique(view.column("device")[view.categories == COMM]).tolist()
     return [_member(Operations.on_gpu(view, device)) for device in devices]
 
@@ -107,7 +105,9 @@ def _member(everything: Operations) -> Member:
         group=pick(group, message),
         **{key: pick(ints(messages[key]), message) for key in ("group_size", "sequence", "peer", "bytes")},
     )
-    spelt = [(names[name[row]], lists[ranks[row]]) for row in named[examples].tolist()]
+    spelt = [(names[name[row]], crc32(lists[ranks[row]].encode())) for row in named[examples].tolist()]
+    if np.isin(rows.kind, (SEND, RECV)).any():
+        own = replace(own, kernels=longest_kernels(everything))
     return Member(int(comm.device[0]), rows, spelt, own, view.window)
 
 

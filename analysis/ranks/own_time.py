@@ -1,17 +1,20 @@
 """A GPU's own time is its span without exposed communication. Measuring it takes no other rank or common clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import median
 
 import numpy as np
 
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NONE, Ints, at, matches, pick, search
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, at, groups, matches, pick, search, totals
 from hipstream_trace.analysis.model.intervals import Intervals, during
 from hipstream_trace.analysis.model.operations import CUS, Operations
-from hipstream_trace.analysis.model.schema import COMM
+from hipstream_trace.analysis.model.schema import COMM, COMPUTE
 from hipstream_trace.analysis.model.selection import AUTO
 from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 
+_MOST_KERNELS = 16
 _IN_CALLS = (Cause.BLOCKING_COPY, Cause.IMPLICIT_SYNC, Cause.WARM_UP, Cause.PROFILER_OVERHEAD)
 CAUSES = ("compute", *(cause.label for cause in (*_IN_CALLS, Cause.HOST_LATE, Cause.UNKNOWN)))
 """What a straggler's lateness can be put down to. Telling these apart needs no graph, so `analyze` stays quick."""
@@ -22,6 +25,29 @@ class OwnTime:
     by_cause: list[int]
     """The time that went to each of CAUSES."""
     span_ns: int
+    paused_ns: int = 0
+    """The host's long times outside any call, whether or not the GPU had work meanwhile."""
+    kernels: dict[tuple[str, int], tuple[int, int]] = field(default_factory=dict)
+    """In a pipeline, the count and the time of the kernels that took longest, by their name and their workgroups."""
+
+    def slower_than(self, others: list["OwnTime"]) -> float:
+        """How much longer it took than the others for the same kernels, as opposed to running more or other ones."""
+        slower_ns = 0.0
+        for shape, (count, ns) in self.kernels.items():
+            if means := [seen[1] / seen[0] for other in others if (seen := other.kernels.get(shape))]:
+                slower_ns += ns - count * median(means)
+        return slower_ns
+
+
+def longest_kernels(everything: Operations) -> dict[tuple[str, int], tuple[int, int]]:
+    kernels = everything[(everything.category == COMPUTE) & (everything.occurrence != NONE)]
+    name, names = kernels.names()
+    shape, first = groups(name, kernels.workgroups)
+    ns, counts = totals(shape, kernels.end - kernels.start, len(first)), np.bincount(shape)
+    return {
+        (names[name[first[one]]], int(kernels.workgroups[first[one]])): (int(counts[one]), int(ns[one]))
+        for one in np.argsort(-ns)[:_MOST_KERNELS].tolist()
+    }
 
 
 def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, Ints]:
@@ -44,7 +70,17 @@ def own_time(everything: Operations, collectives: Intervals) -> tuple[OwnTime, I
     order, since_previous = np.argsort(collectives.start, kind="stable"), np.zeros(len(collectives), np.int64)
     starts = collectives.start[order]
     since_previous[order] = own.cover(Intervals.ungrouped(np.append(0, starts[:-1]), starts))
-    return OwnTime(list(parts.values()), _length(window)), since_previous
+    return OwnTime(list(parts.values()), _length(window), _paused_ns(everything)), since_previous
+
+
+def _paused_ns(everything: Operations) -> int:
+    calls, issued = everything.view.recording.calls, everything.issued[everything.occurrence != NONE]
+    in_calls = during(calls, np.ones(len(calls), np.bool_))
+    start, end = in_calls.end[:-1], in_calls.start[1:]
+    long = (
+        (end - start > thresholds.START_UP_NS) & (start >= issued.min(initial=-NEVER)) & (end <= issued.max(initial=0))
+    )
+    return int((end - start)[long].sum())
 
 
 def _before_their_launch(everything: Operations, silent: Intervals, working: Intervals) -> Intervals:

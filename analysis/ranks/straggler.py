@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.columns import Ints, maxima, minima, totals
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import Ints, Mask, maxima, minima, split, totals
 from hipstream_trace.analysis.ranks.blame import Blame
 from hipstream_trace.analysis.ranks.matching import Matching
 from hipstream_trace.analysis.ranks.own_time import CAUSES, OwnTime
@@ -22,28 +23,78 @@ class Lateness:
     """How far the member's own time exceeds the median of the others'."""
 
 
-def find_stragglers(matching: Matching, blame: Blame, caused: Ints, own: list[OwnTime]) -> list[Lateness]:
-    """The straggler that caused most waiting comes first. There are several when, say, a whole node is slow.
+@dataclass(frozen=True)
+class Suspects:
+    """Each array has a value, or a line, for each member."""
+
+    own: list[OwnTime]
+    caused: Ints
+    stage: Ints
+    takes_turns: Mask
+    """True for one that shares its GPU in slices of time, so that its kernels' times depend on the others."""
+
+
+def find_stragglers(matching: Matching, blame: Blame, suspects: Suspects) -> tuple[list[Lateness], bool]:
+    """The straggler that caused most waiting comes first. There are several when, say, a whole node is slow. The flag
+    says that they are no stragglers, but a pipeline's stage with more work.
 
     Arriving last is not enough, since a pipeline's last stage always does. A straggler also needs more time itself.
     """
-    members = np.unique(matching.member[matching.matched & (matching.rows.selected == 1)])
-    time = _in_common(matching, np.array([sum(part.by_cause) for part in own]))
-    members = members[np.argsort(-time[members], kind="stable")]
-    least = thresholds.LEAST_STRAGGLER_COST * max(part.span_ns for part in own)
+    members, stage = np.unique(matching.member[matching.matched & (matching.rows.selected == 1)]), suspects.stage
+    by_cause = np.array([part.by_cause for part in suspects.own])
+    time = _in_common(matching, by_cause.sum(1))
+    has_peers = np.bincount(stage[members], minlength=stage.max() + 1)[stage] > 1
+    if stage.any() and has_peers[members].any():
+        middle = np.arange(len(stage))
+        for own in split(members, stage[members]):
+            middle[own] = own[np.argsort(time[own])[(len(own) - 1) // 2]]
+        level = time - time[middle] + int(np.median(time[members]))
+        if late := _standing_clear(
+            matching, blame, suspects, members[has_peers[members]], level, by_cause - by_cause[middle]
+        ):
+            return late, False
+    late = _standing_clear(matching, blame, suspects, members, time, by_cause)
+    if not late or not stage.any():
+        return late, False
+    worst, others = late[0], np.setdiff1d(members, [one.member for one in late])
+    slower_ns = suspects.own[worst.member].slower_than([suspects.own[member] for member in others.tolist()])
+    return late, bool(has_peers[worst.member] or (worst.cause == "compute" and 2 * slower_ns < worst.late_ns))
+
+
+def _standing_clear(
+    matching: Matching, blame: Blame, suspects: Suspects, members: Ints, time: Ints, by_cause: Ints
+) -> list[Lateness]:
+    members, caused = members[np.argsort(-time[members], kind="stable")], suspects.caused
+    least = thresholds.LEAST_STRAGGLER_COST * (span_ns := max(part.span_ns for part in suspects.own))
     gaps = -np.diff(time[members])[: len(members) // 2]
     for count in (np.argsort(-gaps, kind="stable")[:_GAPS_TRIED] + 1).tolist():
         late, others = members[:count], members[count:]
-        usual = np.median(time[others])
+        usual, typical = np.median(time[others]), np.median(by_cause[others], axis=0)
         excess, spread = time[late[-1]] - usual, np.quantile(abs(time[others] - usual), 0.75, method="lower")
-        costs = min(excess, caused[late].sum() / len(others)) > least
-        if costs and excess > max(thresholds.STRAGGLER_SPREADS * spread, _noise(matching, blame, late, len(members))):
-            typical = np.median([own[member].by_cause for member in others.tolist()], axis=0)
-            return [
-                Lateness(member, CAUSES[int((own[member].by_cause - typical).argmax())], round(time[member] - usual))
-                for member in late[np.argsort(-caused[late], kind="stable")].tolist()
-            ]
+        found = [
+            Lateness(member, CAUSES[int((by_cause[member] - typical).argmax())], round(time[member] - usual))
+            for member in late[np.argsort(-caused[late], kind="stable")].tolist()
+        ]
+        on_the_gpu = suspects.takes_turns[found[0].member] and found[0].cause in ("compute", Cause.UNKNOWN.label)
+        waited = caused[late].sum() / len(others)
+        if min(excess, waited) <= least or excess <= thresholds.SLICED_NOISE * usual * on_the_gpu:
+            continue
+        dominates = count == 1 and caused[late[0]] > thresholds.MOST_OF_THE_WAITING * caused.sum()
+        if dominates and min(excess, waited) > thresholds.LONG_WAITS * span_ns and not suspects.stage.any():
+            return found
+        if excess > max(thresholds.STRAGGLER_SPREADS * spread, _noise(matching, blame, late, len(members))):
+            return found
     return []
+
+
+def pausing(suspects: Suspects) -> list[Lateness]:
+    """The member whose host pauses far longer than any other's, if there is one."""
+    paused = np.array([part.paused_ns for part in suspects.own])
+    others = np.delete(paused, worst := int(paused.argmax()))
+    least = thresholds.LONG_WAITS * max(part.span_ns for part in suspects.own)
+    if not len(others) or paused[worst] - others.max() <= max(least, others.max()):
+        return []
+    return [Lateness(worst, Cause.HOST_LATE.label, int(paused[worst] - np.median(others)))]
 
 
 def _noise(matching: Matching, blame: Blame, late: Ints, members: int) -> float:

@@ -48,9 +48,8 @@ class RawSource:
                 process.rank = self.rank
             with blaming(self.files[0]):
                 prepare(recording)
-            if only:  # no metric needs the kernels' shapes
-                recording.operations = recording.operations.drop_columns(["workgroups", "workgroup_size"])
             if only and not only.needs_all_of(process):  # the calls are most of the memory
+                recording.operations = recording.operations.drop_columns(["workgroups", "workgroup_size"])
                 recording.calls = CALLS.empty_table()
         return recordings
 

@@ -8,6 +8,7 @@ import msgspec
 from hipstream_trace.analysis.explain import explanation
 from hipstream_trace.analysis.explain.explanation import ProcessExplanation
 from hipstream_trace.analysis.explain.results import Explanation
+from hipstream_trace.analysis.explain.whole_job import MOST_CONFIRMED, confirmed
 from hipstream_trace.analysis.metrics import summary
 from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.metrics.summary import ProcessSummary
@@ -50,17 +51,18 @@ def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to
     )
     summaries = [(process, part.summary) for process, part in parts]
     job = summary.whole_job(trace_set, summaries)
-    analysis = summary.assemble(trace_set, summaries, job)
     explained = [(process, part.explanation) for process, part in parts if part.explanation]
-    if not limit or any(process.operation_count > limit for process, _ in parts):
-        found = None
-    elif len(explained) == len(parts):
-        found = explanation.assemble(phases, explained, job)
-    elif phases.selection != trace_set.selection:
-        found = explanation.explain(trace_set)
+    found = None
+    if limit and all(process.operation_count <= limit for process, _ in parts):
+        if len(explained) == len(parts) and not job.is_joined:
+            found = explanation.assemble(phases, explained, job)
+        elif job.size.operations <= max(limit, MOST_CONFIRMED):
+            found = explanation.explain(trace_set)
+    if found and found.selection == trace_set.selection:
+        job = replace(job, straggler=found.straggler, unequal_stage=found.unequal_stage)
     else:
-        again = replace(trace_set, waiting=job.waiting).map(explanation.explain_process)
-        found = explanation.assemble(trace_set, again, job)
+        job = confirmed(trace_set, job)
+    analysis = summary.assemble(trace_set, summaries, job)
     return Report(
         trace_set=trace_set,
         analysis=msgspec.structs.replace(analysis, repeats=spread),
@@ -73,7 +75,7 @@ def gather(repeats: list[TraceSet], thumbnail: Size | None = None, explain_up_to
 
 def _gather_process(thumbnail: Size | None, limit: int, explained: Selection, view: View) -> _ProcessReport:
     phases = view if explained == view.selection else View(view.recording, explained)
-    # One that communicates is explained later, once the other ranks have told its waits.
+    # One that communicates is explained later, together with the other ranks.
     now = limit and view.process.operation_count <= limit and not view.communicates
     return _ProcessReport(
         summary=summary.summarise_process(view),

@@ -1,12 +1,13 @@
 """The headline and the three answers, in the words that the terminal and the HTML report share."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 from heapq import nlargest
 from typing import Literal, NamedTuple, TypeAlias
 
-from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Site
+from hipstream_trace.analysis.explain.options import ON_THE_PATH
+from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, PathLeg, Site
 from hipstream_trace.analysis.gates.results import Place
 from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.selection import AUTO, Selection
@@ -30,6 +31,8 @@ LABELS: dict[Tone | None, str] = {"pass": "PASS", "fail": "FAIL", "cannot_tell":
 _STEPS_SHOWN = 3
 _RANKS_SHOWN = 8
 _PATH_SHOWN = 62
+_PATH_PARTS = 20
+"""A job's path is told in parts that are at least one in so many of it."""
 _WHY_LATE = {
     "host_late": "whose host is late",
     "compute": "whose kernels take longer",
@@ -67,7 +70,7 @@ def origin(*sources: Source) -> list[Remark]:
 
 
 def title(result: Analysis | Explanation) -> str:
-    run, count = result.run, len(result.devices)
+    run, count = result.run, len(result.devices) - sum(len(gpu.processes) - 1 for gpu in result.shared_gpus)
     subject = run.program if run else "Trace"
     names = {device.name or device.arch for device in result.devices}
     name = next(iter(names)) if len(names) == 1 else None
@@ -105,6 +108,8 @@ def totals(analysis: Analysis) -> str:
     lane = "queue" if metrics["stream_count"] is None else "stream"
     busy = f", GPU busy {percent(number('busy_ns') / number('span_ns'))}" if metrics["span_ns"] else ""
     summed = f" summed over {len(analysis.devices)} GPUs" if len(analysis.devices) > 1 else ""
+    if analysis.shared_gpus:  # each process's share of a GPU says little of the GPU
+        summed, busy = f" summed over {len(analysis.processes)} processes", ""
     wall = f"wall time {duration(metrics['wall_ns'])}; " if summed else ""
     span = f"span {duration(metrics['span_ns'])}{summed}"
     return f"{work} on {counted(number(f'{lane}_count'), lane)}; {wall}{span}{busy}"
@@ -114,6 +119,7 @@ def answers(analysis: Analysis) -> list[tuple[str, str]]:
     metrics = analysis.metrics
     rows = [("Result", printable(analysis.run.headline, 500))] if analysis.run and analysis.run.headline else []
     rows += [("Straggler", words)] if (words := _job(analysis)) else []
+    rows += [("Shared GPU", shared_gpus(analysis))] if analysis.shared_gpus else []
     rows += [("Steps", _steps(analysis))] if analysis.steps or analysis.selection.steps else []
     rows += [("Concurrency", _concurrency(metrics)), ("Copy overlap", _copies(analysis))]
     if metrics["comm_overlap"] is not None:
@@ -124,6 +130,8 @@ def answers(analysis: Analysis) -> list[tuple[str, str]]:
 def _job(analysis: Analysis) -> str:
     if analysis.straggler:
         return straggler(analysis.straggler)
+    if analysis.unequal_stage:
+        return f"none, but {unequal_stage(analysis.unequal_stage)}"
     if len(analysis.devices) < 2 or not analysis.collectives:
         return ""
     matched = sum(total.total_ns for total in analysis.collectives if total.wait_ns is not None and not total.unmatched)
@@ -133,17 +141,61 @@ def _job(analysis: Analysis) -> str:
         return "none among the ranks that were read"
     waited = sum(total.waited_ns or 0 for total in analysis.processes)
     if 10 * waited > amount(analysis.metrics, "span_ns"):
-        return f"none stands clear of the others, though the ranks wait {duration(waited)} for each other in all"
+        most = max(analysis.processes, key=lambda total: total.caused_ns or 0)
+        share = f", {duration(most.caused_ns)} of that for {process_name(most.process, most.rank)}"
+        words = f"none stands clear of the others, though the ranks wait {duration(waited)} for each other in all"
+        return words + share * (2 * (most.caused_ns or 0) > waited)
     return "none: no rank is clearly later than the others on its own account"
 
 
 def straggler(found: Straggler) -> str:
     name = gpu_name(found) if found.rank is None else process_name(found.process, found.rank)
     others = ", ".join(found.also_late[:_RANKS_SHOWN]) + (", …" if found.also_late[_RANKS_SHOWN:] else "")
+    name = name if found.confidence == "proven" else f"likely {name}"
     return (
         f"{name}, {_WHY_LATE[found.cause]} ({found.cause}). It spends {duration(found.late_ns)} longer outside "
         f"communication than the others, who wait {duration(found.caused_ns)} for it in all."
     ) + (f" About as late: {others}." if others else "")
+
+
+def unequal_stage(found: Straggler) -> str:
+    others = counted(len(found.also_late), "other rank")
+    whose = process_name(found.process, found.rank) + f" and {others}" * bool(found.also_late)
+    return (
+        f"the pipeline's stages are unequal. Stage {found.stage}, with {whose}, needs {duration(found.late_ns)} longer "
+        f"than the others ({found.cause})."
+    )
+
+
+def shared_gpus(analysis: Analysis) -> str:
+    first, ranks = analysis.shared_gpus[0], {total.process: total.rank for total in analysis.processes}
+    names = [process_name(label, ranks.get(label)) for label in first.processes[:_RANKS_SHOWN]]
+    names += ["…"] * (len(first.processes) > _RANKS_SHOWN)
+    more = f". So are {counted(len(analysis.shared_gpus) - 1, 'more GPU')}." * (len(analysis.shared_gpus) > 1)
+    return (
+        f"GPU {first.device} is used by {', '.join(names)}, and is busy for {duration(first.busy_ns)} of "
+        f"{duration(first.span_ns)} with their work together{more}"
+    )
+
+
+def job_path(legs: list[PathLeg]) -> str:
+    """The large parts of a job's critical path, in the order in which they first take much time."""
+    by_part: dict[str, Counter[str]] = defaultdict(Counter)
+    for leg in legs:
+        for part, ns in leg.parts.items():
+            by_part[part][process_name(leg.process, leg.rank)] += ns
+    large = {part: own for part, own in by_part.items() if _PATH_PARTS * own.total() >= legs[-1].end_ns}
+
+    def onset(part: str) -> int:
+        longest = max(leg.parts.get(part, 0) for leg in legs)
+        return next(leg.start_ns for leg in legs if 2 * leg.parts.get(part, 0) >= longest)
+
+    words = []
+    for part in sorted(large, key=onset):
+        (name, ns), own = large[part].most_common(1)[0], large[part]
+        where = f"on {name}" if 3 * ns >= 2 * own.total() else f"on {len(own):,} ranks"
+        words.append(f"{ON_THE_PATH.get(part, part)} {where} ({duration(own.total())})")
+    return f"The job's critical path: {', then '.join(words)}."
 
 
 def _steps(analysis: Analysis) -> str:
@@ -237,7 +289,7 @@ def by_cause(findings: list[Finding]) -> list[tuple[Finding, int]]:
 
     The avoidable causes come first, in the order of the figures that their headings give.
     """
-    gpus = Counter(finding.cause for finding in findings)
+    gpus = Counter(finding.cause for finding in findings for _ in finding.processes or [finding.process])
     largest = {finding.cause: finding for finding in reversed(findings)}
     found = [(largest[cause], count) for cause, count in gpus.items()]
     return sorted(found, key=lambda pair: (not pair[0].avoidable, -(_own_gain(pair[0]) or pair[0].lost_ns)))
@@ -255,7 +307,8 @@ def finding_heading(finding: Finding, gpus: int, *, name_the_gpu: bool) -> str:
     else:
         heading = f"{finding.cause}: takes {duration(finding.lost_ns)}, {percent(finding.share_of_span)} of the span"
     remarks = ["not avoidable"] * (not finding.avoidable) + [finding.confidence] * (finding.cause != "unknown")
-    remarks += [f"{f'{gpus:,} GPUs, worst ' * (gpus > 1)}on {gpu_name(finding)}"] * name_the_gpu
+    several = f"in {gpus:,} processes, such as " if finding.processes else f"{gpus:,} GPUs, worst "
+    remarks += [f"{several * (gpus > 1)}on {gpu_name(finding)}"] * name_the_gpu
     return f"{heading} ({', '.join(remarks)})"
 
 

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
+from msgspec import structs
+
 from hipstream_trace.analysis.model.columns import labels
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.selection import AUTO, NothingSelectedError, Selection, named
@@ -82,23 +84,25 @@ class TraceSet:
             (source.process.operation_count for source in self.sources if isinstance(source, StoredSource)), default=0
         )
 
-    def may_communicate(self) -> bool:
-        """Whether it may have collectives, and several GPUs to match them between."""
-        processes = []
-        for source in self.sources:
-            if isinstance(source, HeldSource):
-                processes += [recording.process for recording in source.recordings]
-            elif isinstance(source, StoredSource) and source.has_current_tables:
-                processes.append(source.process)
-            else:
-                return True
-        return sum(len(process.devices) for process in processes if process.communicates or self.selection.comm) > 1
+    def may_be_a_job(self) -> bool:
+        """Whether it may have several processes, or collectives between the GPUs of one."""
+        if len(self.sources) != 1:
+            return bool(self.sources)
+        if isinstance(source := self.sources[0], HeldSource):
+            processes = [recording.process for recording in source.recordings]
+        elif isinstance(source, StoredSource) and source.has_current_tables:
+            processes = [source.process]
+        else:
+            return True
+        return len(processes) > 1 or any(
+            len(process.devices) > 1 and (process.communicates or self.selection.comm) for process in processes
+        )
 
-    def with_waiting(self) -> list[tuple[RecordingSource, dict[str, Waiting]]]:
-        """A worker is sent only the waits of its own source's processes."""
-        by_name: dict[str, dict[str, Waiting]] = defaultdict(dict)
-        for source, waiting in self.waiting.items():
-            by_name[source][source] = by_name[source.rpartition("#")[0]][source] = waiting
+    def by_source(self, of_processes: Mapping[str, T]) -> list[tuple[RecordingSource, dict[str, T]]]:
+        """A worker is sent only what belongs to its own source's processes."""
+        by_name: dict[str, dict[str, T]] = defaultdict(dict)
+        for source, value in of_processes.items():
+            by_name[source][source] = by_name[source.rpartition("#")[0]][source] = value
         return [(source, by_name[source.name]) for source in self.sources]
 
     def of_measured_phases(self) -> "TraceSet":
@@ -107,6 +111,9 @@ class TraceSet:
             return self
         phases = dict.fromkeys(timing.range for timing in self.run.timings)
         return replace(self, selection=self.selection.changed(range=phases))
+
+    def of_all_processes(self) -> "TraceSet":
+        return replace(self, selection=structs.replace(self.selection, process=None))
 
     def held(self) -> "TraceSet":
         """The same set with its raw files read, for one who will ask more than once."""
@@ -126,8 +133,10 @@ class TraceSet:
         return self._map(task, self.selection)
 
     def _map(self, task: Callable[[View], T], only: Selection | None) -> list[tuple[Process, T]]:
-        visit = partial(_visit, task, self.selection, only)
-        found = [item for of_source in self.pool.map(visit, self.with_waiting(), self.size()) for item in of_source]
+        visit = partial(_visit, task, self.selection, only, len(self.sources) > 1)
+        found = [
+            item for of_source in self.pool.map(visit, self.by_source(self.waiting), self.size()) for item in of_source
+        ]
         visits = distinct_and_labelled(found, self.passed_over)
         self._require_a_match(visits)
         return [(process, result) for process, visited in visits for result in visited.result]
@@ -184,13 +193,19 @@ def _visit(
     task: Callable[[View], T],
     selection: Selection,
     only: Selection | None,
+    has_peers: bool,
     item: tuple[RecordingSource, dict[str, Waiting]],
 ) -> list[tuple[Process, str, _Visit[T]]]:
     (source, waiting), visits = item, []
     for recording in source.read(only):
         visit = _Visit[T]([])
         if selection.wants(recording.process):
-            view = View(recording, selection, waiting.get(recording.process.source))
+            view = View(
+                recording,
+                selection,
+                waiting.get(recording.process.source),
+                has_peers=has_peers or recording.process.shares_file,
+            )
             patterns = {*selection.ranges, selection.steps or AUTO} - ({AUTO} - {*selection.ranges})
             matched = {pattern for pattern in patterns if named(recording.ranges, pattern).any()}
             names = _range_names(recording) if patterns - matched else []

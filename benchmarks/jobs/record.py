@@ -88,6 +88,7 @@ def run_rank(folder, shape, sets, rank):
     planted(folder, shape, sets)
     dist.all_reduce(done := shapes.batch())
     done.sum().item()
+    time.sleep(1)  # a rank that leaves at once can break the last all-reduce of another
     os._exit(0)
 
 

@@ -164,7 +164,7 @@ def interleaved(depth):
     """PyTorch's one-forward-one-backward schedule, which batches its sends and receives."""
     from torch.distributed.pipelining import PipelineStage, Schedule1F1B
 
-    rank, count = dist.get_rank(), depth + 1
+    rank, count = dist.get_rank(), max(depth + 1, RANKS)
     stage = PipelineStage(layers(1), rank, RANKS, torch.device(DEVICE, 0) if DEVICE == "cuda" else torch.device(DEVICE))
     schedule, data = Schedule1F1B(stage, count, loss_fn=nn.functional.mse_loss), batch().repeat(count, 1)
 

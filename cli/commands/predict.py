@@ -86,7 +86,7 @@ def predict(
                 write_predicted_run(trace_set, prediction, known, changed)
             if tracer_matters(prediction.recorded_ns or 0, prediction.baseline_ns or 0):
                 untraced = Path(scratch, "untraced")
-                write_predicted_run(trace_set, replace(prediction, changes=Changes(), gain_ns=0), known, untraced)
+                write_predicted_run(trace_set, replace(prediction, changes=Changes()), known, untraced)
             recorded = Side(" ".join(map(str, traces)), [trace_set])
             outputs.write_file(page, prediction_page(prediction, recorded, changed, untraced))
     if json:

@@ -21,6 +21,10 @@ def show(explanation: Explanation, trace: list[str], timed: list[str], *, everyt
     layout.heading(explanation.verdict)
     if explanation.straggler:
         layout.paragraph(f"The straggler is {sentences.straggler(explanation.straggler)}")
+    if explanation.unequal_stage:
+        layout.paragraph(f"No rank straggles, but {sentences.unequal_stage(explanation.unequal_stage)}")
+    if len({leg.process for leg in explanation.job_path}) > 1:
+        layout.paragraph(sentences.job_path(explanation.job_path))
     if everything:
         _all_findings(explanation)
     else:

@@ -7,6 +7,7 @@ it needs to know when the other ranks arrive.
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from math import prod
 
 from tests.support import writers
 from tests.support.scene import ORIGIN, Scene
@@ -25,9 +26,10 @@ class Fault:
 
 
 class Rank:
-    def __init__(self, number, size, fault, chance, noise, detail):
+    def __init__(self, number, size, faults, chance, noise, detail):
         self.number, self.size, self.chance, self.noise, self.detail = number, size, chance, noise, detail
-        self.fault = fault if fault.rank == number else Fault()
+        self.faults = [fault for fault in faults if fault and fault.rank == number]
+        self.slowdown = prod(fault.slowdown for fault in self.faults)
         self.scene = Scene(pid=100 + number, rank=number, world_size=size)
         self.host, self.free, self.streams, self.turns = 10.0, defaultdict(float), {}, Counter()
         self.waited = self.operators = 0
@@ -38,7 +40,7 @@ class Rank:
 
     def compute(self, us):
         call, start = self.spend(), max(self.host + 2, self.free[1] + 1)
-        self.free[1] = start + us * self.fault.slowdown * (1 + self.chance.gauss(0, self.noise))
+        self.free[1] = start + us * self.slowdown * (1 + self.chance.gauss(0, self.noise))
         self.scene.kernel(start, self.free[1], 1, name=f"layer{us}", correlation=call)
 
     def communicate(self, group, messages, transfer, size=BYTES):
@@ -92,7 +94,7 @@ class Rank:
     def run(self, shape, steps, synchronizes):
         for step in range(steps):
             begun = self.host
-            self.host += 50 + self.fault.pause * (self.fault.step in (None, step))
+            self.host += 50 + sum(fault.pause for fault in self.faults if fault.step in (None, step))
             yield from shape(self)
             self.compute(100)
             if synchronizes or step == steps - 1:
@@ -130,6 +132,17 @@ def grid(rank):
     rank.needs((yield from rank.collective("allreduce", range(rank.number % 2, rank.size, 2))))
 
 
+def experts(rank):
+    """Tokens go to their experts and come back, while a shared expert computes."""
+    for _ in range(2):
+        rank.compute(400)
+        dispatched = yield from rank.collective("all_to_allv", transfer=300)
+        rank.compute(200)
+        rank.needs(dispatched)
+        rank.compute(900)
+        rank.needs((yield from rank.collective("all_to_allv", transfer=300)))
+
+
 def pipeline(rank):
     """Each stage runs all its micro-batches forward, and then all backward."""
     for way, us in ((1, 300), (-1, 600)):
@@ -159,13 +172,13 @@ def interleaved(rank):
         yield from rank.exchange(("send", before))
 
 
-SHAPES = (data_parallel, sharded, grid, pipeline, interleaved)
+SHAPES = (data_parallel, sharded, grid, experts, pipeline, interleaved)
 
 
-def simulate(shape, fault=None, *, size=4, steps=4, seed=0, noise=0.01, synchronizes=True, detail="groups"):
+def simulate(shape, *faults, size=4, steps=4, seed=0, noise=0.01, synchronizes=True, detail="groups"):
     """`detail` is what the trace tells of a collective: its "groups", its "rccl" call, or only its kernel's "names"."""
     chance = random.Random(seed)
-    ranks = [Rank(number, size, fault or Fault(), chance, noise, detail) for number in range(size)]
+    ranks = [Rank(number, size, faults, chance, noise, detail) for number in range(size)]
     arrivals, running = defaultdict(list), {rank.run(shape, steps, synchronizes): None for rank in ranks}
     while running:
         ready = [program for program, keys in running.items() if all(len(arrivals[key]) == n for key, n in keys or ())]

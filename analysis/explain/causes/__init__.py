@@ -7,8 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hipstream_trace.analysis.explain.instances import Instances
+from hipstream_trace.analysis.explain.subject import Gpu
+from hipstream_trace.analysis.graph.assumptions import Scenario
 from hipstream_trace.analysis.graph.edits import Edit
 from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.join import JobGraph
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.changes import Changes
 
@@ -37,20 +40,24 @@ class Removal:
     premise: str
     """What a prediction without the cause takes for granted."""
     more_premises: Callable[[Graph, Changes], list[str]] = lambda *_: []
-    occurs: Callable[[Graph, Changes], bool] | None = None
+    occurs: Callable[[JobGraph, Changes], bool] | None = None
     """Tells whether there is anything to remove, given the other changes. By default, any instance counts."""
     depends_on_sharing: bool = False
     """True if the edit reads `scenario.sharing`, so that the range must try the other values."""
+    edit_job: Callable[[JobGraph, Scenario], JobGraph] | None = None
+    """An edit that compares the ranks. It comes before all those of single graphs."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    find: Callable[["Scenarios", int], Instances]
+    find: Callable[["Scenarios", Gpu], Instances]
     """Gives the times at which the cause made work wait on a GPU, on its critical path or off it."""
     summary: Callable[["Case"], str]
     remedy: Callable[["Case"], str]
     removal: Removal | None = None
     """Every avoidable cause has one."""
+    find_sites: Callable[["Scenarios"], tuple[int, Instances] | None] | None = None
+    """Gives a subject and its instances, if the places to change are not those at which work waited."""
 
 
 def rule_of(cause: Cause) -> Rule:

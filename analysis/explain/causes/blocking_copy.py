@@ -80,7 +80,7 @@ def _remedy(case: Case) -> str:
 
 
 RULE = Rule(
-    find=lambda scenarios, device: of_blocking_calls(scenarios.graph, device, Cause.BLOCKING_COPY),
+    find=lambda scenarios, gpu: of_blocking_calls(scenarios.graph_of(gpu), gpu.device, Cause.BLOCKING_COPY),
     summary=lambda case: case.told("Work was held up by a copy that blocks the host"),
     remedy=_remedy,
     removal=Removal(

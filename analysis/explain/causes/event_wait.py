@@ -6,7 +6,7 @@ from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.model.causes import Cause
 
 RULE = Rule(
-    find=lambda scenarios, _: of_edges(scenarios.graph, Kind.EVENT, Cause.EVENT_WAIT),
+    find=lambda scenarios, gpu: of_edges(scenarios.graph_of(gpu), Kind.EVENT, Cause.EVENT_WAIT),
     summary=lambda case: case.told("Ready work waited for an event of another stream"),
     remedy=lambda _: "If the waiting work does not need that result, drop the wait or record the event earlier.",
     removal=Removal(

@@ -4,7 +4,7 @@ from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
 from hipstream_trace.analysis.explain.instances import of_collectives
 from hipstream_trace.analysis.graph.assumptions import Scenario
-from hipstream_trace.analysis.graph.edits.durations import with_shorter_collectives
+from hipstream_trace.analysis.graph.edits.durations import multiplied, transfer_ns, with_transfers
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.collectives import ALL_TO_ALL, ALLGATHER, ALLREDUCE, RECV, REDUCE_SCATTER, SEND
 from hipstream_trace.analysis.model.operations import Operations
@@ -30,7 +30,11 @@ _IN_PYTORCH = {
 
 def _hidden(graph: Graph, scenario: Scenario) -> Graph:
     """The trace does not show which compute could run beside a transfer, so what would be hidden is cut out."""
-    return with_shorter_collectives(graph, graph.collectives.hideable_ns) if scenario.sharing.comm_can_hide else graph
+    if not scenario.sharing.comm_can_hide:
+        return graph
+    collectives = graph.collectives
+    recorded_ns = graph.work.length[collectives.op] - collectives.wait_ns
+    return with_transfers(graph, multiplied(transfer_ns(graph), 1 - collectives.hideable_ns / recorded_ns.clip(1)))
 
 
 def _summary(case: Case) -> str:
@@ -49,12 +53,14 @@ def _remedy(case: Case) -> str:
             "It takes turns with the kernels of its own stream. Launch it asynchronously, and wait only where its "
             "result is needed. If the very next kernel needs it, split the batch in two and let the halves alternate."
         )
-    kind = int(kinds_of(Operations(case.scenarios.view, work.id[[op]]))[0])
+    kind = int(kinds_of(Operations(case.view, work.id[[op]]))[0])
     return _BY_KIND.get(kind, otherwise) + case.advice("", in_pytorch=_IN_PYTORCH.get(kind, ""))
 
 
 RULE = Rule(
-    find=lambda scenarios, _: of_collectives(scenarios.graph, scenarios.graph.collectives.hideable_ns),
+    find=lambda scenarios, gpu: of_collectives(
+        scenarios.graph_of(gpu), scenarios.graph_of(gpu).collectives.hideable_ns
+    ),
     summary=_summary,
     remedy=_remedy,
     removal=Removal(

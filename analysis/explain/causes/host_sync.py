@@ -8,7 +8,7 @@ from hipstream_trace.analysis.model.causes import Cause
 KEEP_RESULTS_ON_THE_GPU = "Keep results on the GPU until the loop ends: .item(), .cpu() and synchronize() all wait."
 
 RULE = Rule(
-    find=lambda scenarios, device: of_blocking_calls(scenarios.graph, device, Cause.HOST_SYNC),
+    find=lambda scenarios, gpu: of_blocking_calls(scenarios.graph_of(gpu), gpu.device, Cause.HOST_SYNC),
     summary=lambda case: case.told("Work was not issued because the host sat in a synchronize"),
     remedy=lambda case: case.advice(
         f"Issue all the work first and synchronize once. "

@@ -21,7 +21,7 @@ def _remedy(case: Case) -> str:
 
 
 RULE = Rule(
-    find=lambda scenarios, device: of_blocking_calls(scenarios.graph, device, Cause.IMPLICIT_SYNC),
+    find=lambda scenarios, gpu: of_blocking_calls(scenarios.graph_of(gpu), gpu.device, Cause.IMPLICIT_SYNC),
     summary=lambda case: case.told("Work was not issued because the host sat in a free or another call that blocks"),
     remedy=_remedy,
     removal=Removal(

@@ -1,16 +1,19 @@
 """Tracing was paused, or work that was launched before it began still ran."""
 
+from dataclasses import replace
+
 from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Rule
 from hipstream_trace.analysis.explain.instances import Instances, of_activity
 from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.subject import Gpu
 from hipstream_trace.analysis.model.causes import Cause
 
 
-def _find(scenarios: Scenarios, device: int) -> Instances:
+def _find(scenarios: Scenarios, gpu: Gpu) -> Instances:
     """A pause is on record, and earlier work is a guess."""
-    found = of_activity(scenarios.graph, scenarios.activity(device), device, Cause.NOT_TRACED)
-    return Instances(found.op, found.call, found.after, found.ns, ~scenarios.graph.behind_unseen_work[found.op])
+    found = of_activity(scenarios.graph_of(gpu), scenarios.activity(gpu), gpu.device, Cause.NOT_TRACED)
+    return replace(found, proven=scenarios.graph_of(gpu).delay_cause[found.op] != Cause.NOT_TRACED)
 
 
 def _was_paused(case: Case) -> bool:

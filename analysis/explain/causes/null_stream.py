@@ -6,7 +6,7 @@ from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.model.causes import Cause
 
 RULE = Rule(
-    find=lambda scenarios, _: of_edges(scenarios.graph, Kind.NULL_STREAM, Cause.NULL_STREAM),
+    find=lambda scenarios, gpu: of_edges(scenarios.graph_of(gpu), Kind.NULL_STREAM, Cause.NULL_STREAM),
     summary=lambda case: case.told("Ready work was held back by the null stream's ordering"),
     remedy=lambda case: (
         f"Move the null-stream work to its own stream, or create streams with {case.runtime.name}StreamNonBlocking."

@@ -23,7 +23,7 @@ def _remedy(case: Case) -> str:
 
 
 RULE = Rule(
-    find=lambda scenarios, _: of_edges(scenarios.graph, Kind.HARDWARE_QUEUE, Cause.SHARED_QUEUE),
+    find=lambda scenarios, gpu: of_edges(scenarios.graph_of(gpu), Kind.HARDWARE_QUEUE, Cause.SHARED_QUEUE),
     summary=_summary,
     remedy=_remedy,
     removal=Removal(

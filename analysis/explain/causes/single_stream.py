@@ -6,10 +6,11 @@ from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.graph.assumptions import Scenario
-from hipstream_trace.analysis.graph.chunks import chunks, has_round_trips
+from hipstream_trace.analysis.graph.chunks import can_be_dealt, chunks, has_round_trips
 from hipstream_trace.analysis.graph.dependencies import on_data
 from hipstream_trace.analysis.graph.edits.moves import on_new_streams, on_streams
 from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.join import JobGraph
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
@@ -37,9 +38,9 @@ def _turns(graph: Graph) -> Instances:
     return Instances.behind(ops, before[ops], work.length[np.where(copies[ops], ops, before[ops])], proven=True)
 
 
-def _occurs(graph: Graph, beside: Changes) -> bool:
+def _occurs(job: JobGraph, beside: Changes) -> bool:
     """Removing blocking copies puts them on their kernels' streams, where they then take turns."""
-    return beside.removes(Cause.BLOCKING_COPY) or bool(graph.work.measured[_turns(graph).op].any())
+    return beside.removes(Cause.BLOCKING_COPY) or any(one.work.measured[_turns(one).op].any() for one in job.graphs)
 
 
 def _remove(graph: Graph, scenario: Scenario) -> Graph:
@@ -59,15 +60,15 @@ def _remedy(case: Case) -> str:
         "Give the copies streams of their own, so that they run beside other chunks' kernels.",
         in_pytorch="Copy the next batch on another torch.cuda.Stream, while the kernels work on this one.",
     )
-    gain_ns = case.gain_of(Changes(streams=_MORE_STREAMS)) if has_round_trips(case.graph.work) else 0
-    if gain_ns <= case.gain_ns + thresholds.SMALLEST_FINDING * case.scenarios.baseline_span_ns(case.device):
+    gain_ns = case.gain_of(Changes(streams=_MORE_STREAMS)) if can_be_dealt(case.graph) else 0
+    if gain_ns <= case.gain_ns + thresholds.SMALLEST_FINDING * case.scenarios.baseline_span_ns(case.gpu):
         return words
     dealt = f"dealing them over {_MORE_STREAMS} streams gains {duration(gain_ns)}"
     return f"{words} If the chunks do not depend on each other, {dealt}."
 
 
 RULE = Rule(
-    find=lambda scenarios, _: _turns(scenarios.graph),
+    find=lambda scenarios, gpu: _turns(scenarios.graph_of(gpu)),
     summary=lambda case: case.told("Copies and kernels took turns on one stream"),
     remedy=_remedy,
     removal=Removal(

@@ -8,6 +8,7 @@ from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.scenarios import Scenarios
+from hipstream_trace.analysis.explain.subject import Gpu
 from hipstream_trace.analysis.graph.assumptions import Scenario
 from hipstream_trace.analysis.graph.edits.host import without_calls
 from hipstream_trace.analysis.graph.edits.link_bandwidth import effort_of_bytes
@@ -27,10 +28,15 @@ def _transfer_ns(graph: Graph) -> Ints:
     return length
 
 
+def _is_tiny(graph: Graph) -> Mask:
+    """For each collective, whether its message is so small that all its transfer is fixed cost."""
+    return np.asarray((graph.collectives.bytes != NONE) & (graph.collectives.bytes <= thresholds.TINY_TRANSFER_BYTES))
+
+
 def _in_long_series(graph: Graph) -> Mask:
     """Tiny collectives are all fixed cost, however slow the network is. A pipeline's few in a row are its schedule."""
     tiny = np.zeros(len(graph.work), np.bool_)
-    tiny[graph.collectives.op[graph.collectives.tiny & graph.collectives.known]] = True
+    tiny[graph.collectives.op[_is_tiny(graph) & graph.collectives.known]] = True
     series = np.cumsum(~tiny)
     return np.asarray(tiny & (np.bincount(series, tiny)[series] >= thresholds.LONG_SERIES))
 
@@ -45,8 +51,8 @@ def _batchable(graph: Graph) -> Mask:
     return np.asarray(small & small[before] & (before != NONE) & np.logical_and.reduce(alike))
 
 
-def _find(scenarios: Scenarios, _: int) -> Instances:
-    ops, work = np.flatnonzero(_batchable(scenarios.graph)), scenarios.graph.work
+def _find(scenarios: Scenarios, gpu: Gpu) -> Instances:
+    ops, work = np.flatnonzero(_batchable(scenarios.graph_of(gpu))), scenarios.graph_of(gpu).work
     return Instances.behind(ops, work.before[ops], work.length[ops], proven=True)
 
 
@@ -62,8 +68,7 @@ def _batched(graph: Graph, scenario: Scenario) -> Graph:
     tiny = work.on_link & (work.bytes != NONE) & (work.bytes <= thresholds.TINY_TRANSFER_BYTES)
     beyond_fixed_cost = (effort - WHOLE * thresholds.TRANSFER_COST_NS) * ~tiny
     payload = np.maximum(effort_of_bytes(graph, scenario.changes) * work.on_host_link, beyond_fixed_cost)
-    only_waits = graph.collectives.op[graph.collectives.tiny]
-    payload[only_waits] = (effort - WHOLE * _transfer_ns(graph))[only_waits].clip(0)
+    payload[graph.collectives.op[_is_tiny(graph)]] = 0
     # A copy that blocks for its bytes still does.
     blocks_for_bytes = pick_mask(payload > WHOLE * thresholds.SIGNIFICANT_COPY_NS, calls.last_op) & graph.waiting
     graph = without_calls(graph, before=among(first + 1, last + 1), inside=among(first, last) & ~blocks_for_bytes)

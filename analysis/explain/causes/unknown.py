@@ -25,7 +25,7 @@ def _remedy(case: Case) -> str:
 
 
 RULE = Rule(
-    lambda scenarios, device: of_activity(scenarios.graph, scenarios.activity(device), device, Cause.UNKNOWN),
+    lambda scenarios, gpu: of_activity(scenarios.graph_of(gpu), scenarios.activity(gpu), gpu.device, Cause.UNKNOWN),
     _summary,
     _remedy,
 )

@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from hipstream_trace.analysis.graph.graph import Graph
-from hipstream_trace.analysis.model.columns import Ints, Mask, Shares
+from hipstream_trace.analysis.graph.resources import WHOLE
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Shares, extent, pick
+from hipstream_trace.analysis.model.schema import COMPUTE
 
 _LONGEST = 2**55
 """Keeps a scaled time, and the sum of a few, within 64 bits."""
@@ -20,11 +23,26 @@ def scaled(graph: Graph, chosen: Mask, factor: float | Shares) -> Graph:
     effort, hold = (
         np.where(chosen & (ns > 0), multiplied(ns, factor), ns) for ns in (graph.resources.effort, graph.queues.hold_ns)
     )
-    return replace(graph, resources=graph.resources._replace(effort=effort), queues=graph.queues._replace(hold_ns=hold))
+    delay_ns = graph.delay_ns if extent(graph.resources.tenant)[1] == NONE else _turns_for(graph, effort)
+    resources, queues = graph.resources._replace(effort=effort), graph.queues._replace(hold_ns=hold)
+    return replace(graph, resources=resources, queues=queues, delay_ns=delay_ns)
 
 
-def with_shorter_collectives(graph: Graph, cut_ns: Ints) -> Graph:
-    collectives, factor = graph.collectives, np.ones(len(graph.work))
-    factor[collectives.op] -= cut_ns / collectives.length_ns.clip(1)
-    graph = replace(graph, collectives=replace(collectives, length_ns=collectives.length_ns - cut_ns))
-    return scaled(graph, factor < 1, factor)
+def _turns_for(graph: Graph, effort: Ints) -> Ints:
+    """A process that takes turns on a GPU, and has work queued, waits for the next turn as often as it uses one up."""
+    work, computes = graph.work, graph.work.category == COMPUTE
+    is_queued = (graph.delay_cause == Cause.SHARED_GPU) & (work.launched < pick(work.end, work.before))
+    share = effort[computes].sum() / max(graph.resources.effort[computes].sum(), 1)
+    return np.where(is_queued, multiplied(graph.delay_ns, share), graph.delay_ns)
+
+
+def transfer_ns(graph: Graph) -> Ints:
+    """For each collective, as the edits so far have left it."""
+    return graph.resources.effort[graph.collectives.op] // WHOLE
+
+
+def with_transfers(graph: Graph, ns: Ints) -> Graph:
+    """Gives each collective that time for its transfer."""
+    effort = graph.resources.effort.copy()
+    effort[graph.collectives.op] += WHOLE * (ns - transfer_ns(graph))
+    return replace(graph, resources=graph.resources._replace(effort=effort))

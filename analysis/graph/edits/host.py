@@ -56,6 +56,13 @@ def with_shorter_pauses(graph: Graph, cut_ns: Ints) -> Graph:
     return replace(graph, pause_ns=graph.pause_ns - cut_ns)
 
 
+def with_shorter_lead_in(graph: Graph, cut_ns: int) -> Graph:
+    """The host's first calls come that much sooner."""
+    threads = graph.edges[Kind.THREAD]
+    graph = graph.with_lags(Kind.THREAD, threads.lag_ns - cut_ns * (threads.source == graph.nodes.root))
+    return replace(graph, lead_in_ns=graph.lead_in_ns - cut_ns)
+
+
 def without_calls(graph: Graph, *, before: Mask, inside: Mask) -> Graph:
     """Removes the host's time before the calls in `before`, and within those in `inside`. Pauses and overhead stay."""
     between, in_call = graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]

@@ -43,7 +43,7 @@ def effort_of_bytes(graph: Graph, changes: Changes) -> Ints:
     )
 
 
-def _parse(option: str, given: str | float) -> int:
+def parse_rate(option: str, given: str | float) -> int:
     found = re.fullmatch(rf"\s*({NUMBER})\s*([MGT]i?B)/s\s*", str(given))
     rate = Decimal(found[1]) * _BYTES_PER[found[2].lower()] if found else given if isinstance(given, Real) else 0
     if not 10**6 <= float(rate) < 10**15:
@@ -51,4 +51,8 @@ def _parse(option: str, given: str | float) -> int:
     return int(rate)
 
 
-WHAT_IF = WhatIf(_parse, lambda graph, _: graph, to_arguments=lambda rate: [f"{rate / 1e9:g}GB/s"])
+def rate_arguments(rate: int) -> list[str]:
+    return [f"{rate / 1e9:g}GB/s"]
+
+
+WHAT_IF = WhatIf(parse_rate, lambda graph, _: graph, to_arguments=rate_arguments)

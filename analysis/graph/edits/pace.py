@@ -8,6 +8,8 @@ from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled
 from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import NONE, extent
 
 
 def paced(graph: Graph, pace: Pace) -> Graph:
@@ -17,7 +19,12 @@ def paced(graph: Graph, pace: Pace) -> Graph:
     graph = graph.with_lags(Kind.BETWEEN_CALLS, between.lag_ns + more_between)
     graph = graph.with_lags(Kind.IN_CALL, inside.lag_ns + more_inside).with_gaps(multiplied(graph.gap_ns, pace.gaps))
     graph = graph if pace.keeps_doubtful_waits else _without_doubtful_waits(graph)
-    return scaled(graph, work.selected, np.where(work.on_link, pace.link, pace.kernels))
+    graph = scaled(graph, work.selected, np.where(work.on_link, pace.link, pace.kernels))
+    return (
+        scaled(graph, graph.resources.tenant != NONE, pace.turns)
+        if extent(graph.resources.tenant)[1] != NONE
+        else graph
+    )
 
 
 def _without_doubtful_waits(graph: Graph) -> Graph:
@@ -25,4 +32,5 @@ def _without_doubtful_waits(graph: Graph) -> Graph:
     already ended may be for an older event, as in a ring of buffers."""
     work, events = graph.work, graph.edges[Kind.EVENT]
     untested = events.inferred & (work.end[events.source % len(work)] < work.launched[events.target])
-    return replace(graph.with_edges(Kind.EVENT, events[~untested]), delay_ns=graph.delay_ns * graph.behind_unseen_work)
+    is_explained = graph.delay_cause != Cause.UNKNOWN
+    return replace(graph.with_edges(Kind.EVENT, events[~untested]), delay_ns=graph.delay_ns * is_explained)

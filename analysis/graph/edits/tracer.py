@@ -5,19 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from hipstream_trace.analysis.graph.edges import Edges, Kind
-from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled, with_shorter_collectives
+from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.pauses import find_pauses
 from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.graph.tracer_cost import TracerCost
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import Ints, constant
 from hipstream_trace.analysis.prepare.roles import Role
 
 
 def charged(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     """The same times, with that multiple of the cost added to `tracer_ns`. The host keeps a least time of its own."""
+    return _charged(graph, cost, scale).with_wait_edges()
+
+
+def _charged(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     between, inside = graph.edges[Kind.BETWEEN_CALLS], graph.edges[Kind.IN_CALL]
     own_ns, wanted_ns = (inside.lag_ns - inside.overhead_ns).clip(0), multiplied(cost.inside_ns, scale)
     own_share = np.where(graph.calls.having(Role.LAUNCHES_GRAPH), 1 - cost.graph_share, 1)
@@ -27,12 +30,12 @@ def charged(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     wanted_ns = multiplied(cost.before_ns, scale) + (wanted_ns - inside_ns).clip(max=int(cost.launch_ns * scale))
     room_ns = multiplied((between.lag_ns - between.overhead_ns).clip(0), 1 - thresholds.LEAST_OWN_GAP)
     graph = graph.with_edges(Kind.BETWEEN_CALLS, _with_more(between, np.minimum(wanted_ns, room_ns)))
-    return graph.with_edges(Kind.IN_CALL, _with_more(inside, inside_ns)).with_wait_edges()
+    return graph.with_edges(Kind.IN_CALL, _with_more(inside, inside_ns))
 
 
 def without_tracer(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     """Takes out the tracer's stalls, and that multiple of its cost."""
-    graph, usual = charged(graph, cost, scale), graph.usual
+    graph, usual = _charged(graph, cost, scale), graph.usual
     for kind in (Kind.BETWEEN_CALLS, Kind.IN_CALL):
         edges = graph.edges[kind]
         graph = graph.with_edges(
@@ -48,11 +51,6 @@ def without_tracer(graph: Graph, cost: TracerCost, scale: float) -> Graph:
     )
     pause_ns = find_pauses(between.lag_ns - between.overhead_ns, graph.calls, graph.context.platform.framework)
     graph = replace(graph, usual=usual, pause_ns=pause_ns).with_wait_edges()
-    if (collectives := graph.collectives).culprit and collectives.culprit.cause == Cause.PROFILER_OVERHEAD.label:
-        # The ranks waited for one that only its tracer made late.
-        graph = with_shorter_collectives(graph, waited_ns := collectives.for_straggler_ns)
-        punctual = replace(graph.collectives, wait_ns=collectives.wait_ns - waited_ns, for_straggler_ns=0 * waited_ns)
-        graph = replace(graph, collectives=replace(punctual, culprit=None))
     return _with_closer_kernels(graph, cost.kernel_ns) if cost.kernel_ns else graph
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from hipstream_trace.analysis.graph.assumptions import Sharing
 from hipstream_trace.analysis.graph.resources import WHOLE, Resources, shared_speed
 from hipstream_trace.analysis.graph.typical import typical_by
-from hipstream_trace.analysis.graph.work import Work
+from hipstream_trace.analysis.graph.work import Runs, Work
 from hipstream_trace.analysis.model import api_names, thresholds
-from hipstream_trace.analysis.model.columns import NEVER, Ints, Mask, Shares, groups, pick
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Shares, groups, pick
 from hipstream_trace.analysis.model.company import compare_company
 from hipstream_trace.analysis.model.intervals import Intervals, Moments
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
@@ -39,7 +39,8 @@ def measure_resources(work: Work, footprint: Ints, duplex: float) -> Resources:
     shared, speed = np.flatnonzero(running > 1), np.full(len(running), WHOLE)
     speed[shared] = shared_speed(moments.load(demand * ~way)[shared], moments.load(demand * way)[shared], parts)
     loads = demand.astype(np.int32), footprint.astype(np.int32)
-    return Resources(resource.astype(np.int32), way.astype(np.int8), *loads, moments.integrals(speed), parts)
+    alone = np.broadcast_to(np.int16(NONE), len(work))
+    return Resources(resource.astype(np.int32), way.astype(np.int8), *loads, moments.integrals(speed), parts, alone)
 
 
 def measure_duplex(work: Work) -> float | None:
@@ -67,7 +68,7 @@ class Room:
     """True for an operation that filled its engine, beside what had started in an earlier nanosecond."""
 
 
-def measure_room(work: Work, footprint: Ints) -> Room:
+def measure_room(work: Runs, footprint: Ints) -> Room:
     moments = Intervals(work.engine_number, work.start, work.end).moments()
     load = moments.load(footprint)
     is_full = load >= full_load()

@@ -15,6 +15,7 @@ from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Numbers, groups, labels, maxima
 from hipstream_trace.analysis.model.intervals import Intervals
+from hipstream_trace.analysis.model.selection import AUTO
 from hipstream_trace.analysis.prepare.roles import Role
 
 
@@ -69,6 +70,17 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
         Kind.IN_CALL: inside,
     }
     return HostTime(edges, issued, (begun - calls.end).clip(0).astype(np.int32), pause_ns)
+
+
+def lead_in(trace: Trace) -> int:
+    """A rank can be late before its first call. Only a step or a chosen range shows that its host had begun by then."""
+    view, first = trace.view, trace.calls.start[:1]
+    marked = view.steps.host if view.occurrences is None and view.selection.steps != AUTO else view.occurrences
+    if marked is None or not len(first) or (row := int(marked.holding(0 * first, first)[0])) == NONE:
+        return 0
+    ended = view.column("end_ns")  # until then, the host may have been waiting for work that the graph lacks
+    earlier = (ended <= first[0]) & (view.column("call_id") != NONE)
+    return int(first[0] - ended[earlier].max(initial=marked.start[row]))
 
 
 def _along_threads(calls: Calls, nodes: Nodes, since_origin: Ints) -> Edges:

@@ -12,6 +12,7 @@ from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, ints, lookup, pick, take_ints
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.neighbours import nearest, previous
+from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.prepare.roles import Role, having
 
 _NON_BLOCKING = 1
@@ -44,7 +45,10 @@ def through_null_stream(trace: Trace, ready: Ints, blocking_copy: Mask, blocked_
     # A synchronous copy goes through the null stream, and the copy is the thing to change.
     by_copy = blocking_copy[found.source] | blocking_copy[found.target]
     cause = np.where(by_copy, np.int8(Cause.BLOCKING_COPY), found.cause)
-    return replace(found, cause=cause, inferred=~said_blocking[op])[blocking[op]]
+    # A library orders its collectives by events, which look the same and are needed.
+    for_data = ~said_blocking[op] & (work.category[op] == COMM)
+    kind, cause = np.where(for_data, np.int8(Kind.DATA), found.kind), np.where(for_data, np.int8(Cause.DISPATCH), cause)
+    return replace(found, kind=kind, cause=cause, inferred=~said_blocking[op])[blocking[op]]
 
 
 def _through_events(trace: Trace, others: Ints, blocked_rows: Ints) -> Dependencies:

@@ -51,7 +51,7 @@ def prediction_page(prediction: Prediction, recorded: Side, directory: Path, unt
         base = Side(f"{recorded.name}, without the tracer", [open_trace_set([untraced], rest)])
     new = Side(f"the prediction for {change}", [open_trace_set([directory], rest)])
     comparison = compare(base.repeats, new.repeats, Limits(allow_predicted=True))
-    # In a job, the prediction knows more than the replays of its ranks, each taken alone.
+    # A time window cuts the predicted run elsewhere than the recording, so its own figures are the prediction's.
     own = {"wall_ns": prediction.predicted_ns, "step_time_p50_ns": prediction.step_time_ns}
     rows = [
         structs.replace(row, new=own.get(row.name) or row.new, outcome=None, reason=None) for row in comparison.metrics

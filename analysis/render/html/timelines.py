@@ -3,14 +3,13 @@
 import gzip
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
+from hipstream_trace.analysis.explain.lanes import Lanes
 from hipstream_trace.analysis.explain.results import Finding
-from hipstream_trace.analysis.explain.shares import critical_lanes
 from hipstream_trace.analysis.explain.sites import range_at
 from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
 from hipstream_trace.analysis.metrics.measure import merged_per
@@ -90,12 +89,10 @@ def draw(report: Report, devices: Sequence[Device], operations: int) -> list[Tim
         exact[gpu.process, gpu.device] = fits = count <= operations
         operations -= count * fits
     drawn, wanted = {}, {gpu.process for gpu in devices}
-    for view in replace(report.trace_set, waiting=report.job.waiting).views(
-        [process for process, _ in report.summaries if process.label in wanted]
-    ):
+    explained = report.explanation and Lanes(report.trace_set, report.job, report.explanation.selection)
+    for view in report.trace_set.views([process for process, _ in report.summaries if process.label in wanted]):
         works = {(view.process.label, device): work for device, work in Operations.selected(view).by_gpu().items()}
-        explained = report.explanation if any(map(exact.get, works)) else None
-        lanes = critical_lanes(view, explained.selection) if explained else {}
+        lanes = explained.of(view) if explained and any(map(exact.get, works)) else {}
         for key in works.keys() & exact.keys():
             drawn[key] = _timeline(works[key], lanes.get(key[1]) if exact[key] else None, exact=exact[key])
     return [drawn[key] for key in exact]

@@ -7,14 +7,13 @@ from typing import BinaryIO, Literal, cast
 
 import numpy as np
 
-from hipstream_trace.analysis.explain.shares import critical_lanes
+from hipstream_trace.analysis.explain.lanes import Lanes
 from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, ints, labels, lookup
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import CATEGORIES, COMM, COPY, PREDICTION, take
-from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.units import moment
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import KINDS
@@ -32,7 +31,8 @@ _FIRST_COLLECTIVE_FLOW = 2**48
 def export(
     trace_set: TraceSet, output: OutputFile, by: Layout = "stream", notify: Callable[[str], None] = lambda _: None
 ) -> None:
-    trace_set, _ = with_job(trace_set)
+    trace_set, job = with_job(trace_set)
+    lanes = Lanes(trace_set, job, trace_set.of_measured_phases().selection)
     sizes = trace_set.map(_size)
     if (slices := sum(size for _, size in sizes)) > UI_LIMIT:
         longest = max(process.last_ns - process.first_ns for process, _ in sizes)
@@ -47,7 +47,7 @@ def export(
     ):
         writer, flows = Writer(cast(BinaryIO, file)), 1
         for view in trace_set.views([process for process, _ in sizes]):
-            _write_process(writer, view, trace_set.of_measured_phases().selection, by, flows)
+            _write_process(writer, view, lanes.of(view), by, flows)
             flows += len(view.rows)
             advance()
         writer.flush()
@@ -57,7 +57,7 @@ def _size(view: View) -> int:
     return len(view.rows) + len(view.host_rows(view.recording.calls)) + len(view.host_rows(view.recording.ranges))
 
 
-def _write_process(writer: Writer, view: View, explained: Selection, by: Layout, first_flow: int) -> None:
+def _write_process(writer: Writer, view: View, lanes: dict[int, Intervals], by: Layout, first_flow: int) -> None:
     process = view.process
     whose = f"process {process.label}" if process.rank is None else f"rank {process.rank}"
     whose += " (predicted)" if process.format == PREDICTION else " (simulated)" if process.simulated else ""
@@ -66,7 +66,6 @@ def _write_process(writer: Writer, view: View, explained: Selection, by: Layout,
     has_arrow = (work.call != NONE) & (work.call_start <= work.column("start_ns"))
     flow = np.where(has_arrow, first_flow + np.arange(len(work)), NONE)
     _write_host(writer, view, writer.track(f"Host, {whose}"), work.call[has_arrow], flow[has_arrow])
-    lanes = critical_lanes(view, explained)
     for device in work.by_gpu():
         gpu = process.gpu(device)
         parent = writer.track(f"GPU {gpu.id}{f' ({gpu.name})' if gpu.name else ''}, {whose}")

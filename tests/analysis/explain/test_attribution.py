@@ -1,15 +1,14 @@
 """Which stretches of the recorded critical path each cause is blamed for."""
 
 from hipstream_trace.analysis.explain.scenarios import Scenarios
-from hipstream_trace.analysis.explain.shares import account_for
+from hipstream_trace.analysis.explain.shares import accounts
 from hipstream_trace.analysis.graph.critical_path import PARTS
 from tests.support.programs import about, in_turn, launches, synchronize
-from tests.support.scene import GPU
 from tests.support.views import views
 
 
 def rows_of(path):
-    return account_for(Scenarios(*views(path)), GPU).attribution
+    return next(accounts(Scenarios.of(*views(path))))[1].attribution
 
 
 def time_in(rows, activity, blame):

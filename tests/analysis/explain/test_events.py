@@ -278,7 +278,7 @@ def with_and_without_arguments(name):
     calls = view.recording.calls
     hidden = dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(calls), NONE))
     bare = replace(view.recording, calls=with_columns(calls, **hidden))
-    return Scenarios(view), Scenarios(View(bare, view.selection))
+    return Scenarios.of(view), Scenarios.of(View(bare, view.selection))
 
 
 @pytest.mark.parametrize(
@@ -286,7 +286,7 @@ def with_and_without_arguments(name):
 )
 def test_the_inferred_event_waits_of_real_programs_are_the_true_ones(name):
     def event_waits(scenarios):
-        edges = (scenarios.graph.edges[kind] for kind in (Kind.EVENT, Kind.DATA))
+        edges = (scenarios.subjects[0].graph.edges[kind] for kind in (Kind.EVENT, Kind.DATA))
         return {pair for some in edges for pair in zip(some.source.tolist(), some.target.tolist(), strict=True)}
 
     true, inferred = map(event_waits, with_and_without_arguments(name))

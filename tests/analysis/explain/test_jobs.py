@@ -16,20 +16,20 @@ def of_cause(trace, cause):
 
 
 @pytest.mark.parametrize(("fault", "remedy"), [(Fault(1, pause=3000), "loader"), (Fault(1, slowdown=1.5), "Balance")])
-def test_every_other_rank_has_the_finding_and_it_names_the_straggler(load, fault, remedy):
-    trace = load(simulate(grid, fault))
-    found = of_cause(trace, "straggler")
-    assert sorted(finding["rank"] for finding in found) == [0, 2, 3]
-    assert all("rank 1" in finding["summary"] and remedy in finding["remedy"] for finding in found)
-    own = [one | {"gain_ns": one["gpu_gain_ns"]} for one in found if one["rank"] == 2]
-    assert of_cause(trace.select(process="rank2"), "straggler") == own
+def test_the_job_has_one_finding_and_it_names_the_straggler(load, fault, remedy):
+    trace, healthy = load(ranks := simulate(grid, fault)), wall_ns(simulate(grid))
+    found, *others = trace.explain()
+    assert [one["cause"] for one in (found, *others)] == ["straggler", "exposed_comm"]
+    assert found["processes"] == ["100", "102", "103"] and "rank 1" in found["summary"] and remedy in found["remedy"]
+    assert found["gain_ns"] == pytest.approx(wall_ns(ranks) - healthy, rel=0.02)
+    assert of_cause(trace.select(process="rank2"), "straggler")[0]["rank"] == 2
 
 
 def test_a_change_that_speeds_the_straggler_up_speeds_the_job_up(load):
     trace = load(simulate(grid, Fault(1, slowdown=1.5), noise=0))
 
     def faster(rank):
-        rank.fault = Fault(slowdown=(1.5 if rank.number == 1 else 1) / 2)
+        rank.slowdown = (1.5 if rank.number == 1 else 1) / 2
         return grid(rank)
 
     assert trace.predict(speedup="layer=2")["predicted_ns"] == pytest.approx(

@@ -245,7 +245,7 @@ def test_steps_and_selections(load):
 
 def test_a_job_takes_as_long_as_its_slowest_rank(cli, tmp_path):
     writers.rocpd(in_turn(synchronize, pid=1), tmp_path / "job")
-    writers.rocpd(in_turn(synchronize, pid=2, up=10, kernel=2500), tmp_path / "job")
+    writers.rocpd(in_turn(synchronize, pid=2, host="node2", up=10, kernel=2500), tmp_path / "job")
     assert cli("predict", "job", "--without", "host_sync", "--json").json["predicted_ns"] == about(10_010)
     assert [option["predicted_ns"] for option in cli("predict", "job", "--json").json["options"]] == [about(10_010)]
 
@@ -367,7 +367,7 @@ def test_a_list_without_options_says_what_it_cannot_see(cli, save):
     scene.kernel(4, 100, call=(0, 1), name="ncclDevKernel")
     scene.kernel(900, 1000, call=(2, 3), name="__amd_rocclr_fillBuffer")
     text = cli("predict", save(scene)).text
-    assert "None of the fixes" in text and "waits for the other ranks as long" in text and "780 µs of waits" in text
+    assert "None of the fixes" in text and "count wholly as transfer" in text and "780 µs of waits" in text
 
 
 def test_copies_that_were_seldom_opposed_count_as_alone(load):

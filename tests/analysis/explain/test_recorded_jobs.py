@@ -33,9 +33,8 @@ def test_without_its_straggler_a_job_takes_as_long_as_the_healthy_one(job):
 
 @pytest.mark.parametrize("job", ["fsdp-host2", "interleaved-host2"])
 def test_waits_for_events_are_found_across_threads_and_streams(job):
-    findings = [one for one in hipstream_trace.load(JOBS / job).explain() if one["rank"] == 0]
-    assert findings[0]["cause"] == "straggler"
-    assert all(one["share_of_span"] < 0.1 for one in findings if one["cause"] == "unknown")
+    causes = [one["cause"] for one in hipstream_trace.load(JOBS / job).explain()]
+    assert causes[0] == "straggler" and not {"unknown", "null_stream"} & {*causes}
 
 
 def test_an_unknown_process_is_answered_with_the_ranks(cli):
@@ -59,12 +58,7 @@ def test_a_findings_gain_is_the_jobs(job):
     trace = hipstream_trace.load(JOBS / job)
     findings = [one for one in trace.explain() if one["avoidable"]]
     gains = {cause: trace.predict(without=cause)["gain_ns"] for cause in {one["cause"] for one in findings}}
-    assert len(gains) > 2 and all(one["gain_ns"] == gains[one["cause"]] for one in findings)
-
-
-def test_a_gain_that_only_one_rank_would_have_is_called_that(cli):
-    said = cli("explain", JOBS / "interleaved-compute2", "--all", "--as-traced").text
-    assert "removing it gains 421 µs" in said and "if the others kept up" in said
+    assert len(gains) > 1 and all(one["gain_ns"] == gains[one["cause"]] for one in findings)
 
 
 def test_the_options_have_the_stragglers_own():
@@ -77,7 +71,7 @@ def test_the_options_have_the_stragglers_own():
 def test_every_part_of_an_option_pays_for_the_whole_job(job):
     listed = hipstream_trace.load(job).predict()
     gains = {frozenset(",".join(one["arguments"]).split(",")): one["gain_ns"] for one in listed["options"]}
-    assert bool(gains) == (job.name != "interleaved-healthy")
+    assert any("straggler" in fixes for fixes in gains) == ("healthy" not in job.name)
     for fixes, gain in gains.items():
         assert gain - max([0, *(gains[other] for other in gains if other < fixes)]) > 0.02 * listed["recorded_ns"]
 

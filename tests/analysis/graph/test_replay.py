@@ -159,7 +159,7 @@ def test_a_replay_that_the_range_leaves_out_would_not_have_widened_it(save, monk
     )
     trace = hipstream_trace.load(save(scene))
     found = trace.predict(without=cause)
-    monkeypatch.setattr(scenarios, "with_sharing", lambda _, view, sharing: build(view, sharing))
+    monkeypatch.setattr(scenarios, "with_sharing", lambda _, __, sharing, view: build(view, sharing))
     assert trace.predict(without=cause) == found
 
 

@@ -78,7 +78,7 @@ def test_a_rank_that_was_cut_short_is_never_paired_by_guesswork(analyze, known, 
 
 def test_the_longer_of_two_ragged_traces_is_no_straggler(analyze):
     def shape(rank):
-        rank.fault = Fault(slowdown=1 + 0.1 * rank.number)
+        rank.slowdown = 1 + 0.1 * rank.number
         rank.host += 450 * (1 - rank.number)
         rank.compute(1), rank.needs((yield from rank.collective("allreduce", transfer=1)))
         yield from data_parallel(rank)

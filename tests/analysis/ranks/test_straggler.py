@@ -69,7 +69,7 @@ def test_a_straggler_costs_two_percent(analyze, slowdown, expected):
 def with_faults(*faults):
     def shape(rank):
         own, step = next((fault for fault in faults if fault.rank == rank.number), Fault()), len(rank.scene.ranges)
-        rank.fault = Fault(slowdown=own.slowdown)
+        rank.slowdown = own.slowdown
         rank.host += own.pause * (own.step in (None, step))
         return data_parallel(rank)
 
@@ -94,13 +94,13 @@ def test_one_pause_of_another_rank_does_not_hide_the_straggler(analyze):
     assert named(analyze(simulate(shape))) == (1, "host_late")
 
 
-def test_long_waits_without_a_straggler_are_not_called_unavoidable(cli, tmp_path):
+def test_a_rank_that_has_more_work_in_each_step_is_the_cause_and_no_straggler(cli, tmp_path):
     def shape(rank):
         rank.compute(5000 if rank.turns[(0, 1, 2, 3), True] == rank.number else 100)
         rank.needs((yield from rank.collective("allreduce", transfer=10)))
 
     text = cli("analyze", save(simulate(shape), tmp_path / "job")).text
-    assert "none stands clear of the others" in text and "Cannot tell what is avoidable: the ranks wait" in text
+    assert "none stands clear of the others" in text and "1. straggler: removing it gains 19.6 ms" in text
 
 
 def three_dimensional(rank):
