@@ -4,23 +4,20 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import TypeAlias
 
-import numpy as np
 from msgspec import structs
 
 from hipstream_trace.analysis.explain import support, untraced_time
 from hipstream_trace.analysis.explain.contention import contention
 from hipstream_trace.analysis.explain.findings import Writer, overviews
-from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Limit, PathLeg
+from hipstream_trace.analysis.explain.legs import legs
+from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Explanation, Finding, Limit
 from hipstream_trace.analysis.explain.scenarios import Scenarios, without
-from hipstream_trace.analysis.explain.subject import Subject
 from hipstream_trace.analysis.explain.untraced_time import UntracedTime
 from hipstream_trace.analysis.explain.verdict import verdict
 from hipstream_trace.analysis.explain.whole_job import replay_together
-from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
-from hipstream_trace.analysis.graph.job_path import JobPath
+from hipstream_trace.analysis.graph.critical_path import WORK
 from hipstream_trace.analysis.model.causes import AVOIDABLE
 from hipstream_trace.analysis.model.changes import Changes
-from hipstream_trace.analysis.model.columns import groups, totals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.tracer_costs import NO_GIVEN_TIME, GivenTime
@@ -107,7 +104,7 @@ def explain_job(trace_set: TraceSet, job: Job, known: GivenTime = NO_GIVEN_TIME)
     work = path.lengths()[WORK:]
     judged = structs.replace(found[accounted].device, limit=Limit(list(KINDS)[work.argmax()], int(work.max())))
     explanation = _concluded(whole.trace_set, whole.job, whole.parts, [explained], [judged])
-    return structs.replace(explanation, lacks=whole.notes + explanation.lacks, job_path=_legs(path, subjects))
+    return structs.replace(explanation, lacks=whole.notes + explanation.lacks, job_path=legs(path, subjects))
 
 
 def _grounds(view: View) -> Grounds:
@@ -132,18 +129,6 @@ def _explained(writer: Writer, findings: list[Finding]) -> Explained:
     return Explained(
         [own.device for own in writer.overviews.values()], findings, untraced_time.of_scenarios(scenarios), walls
     )
-
-
-def _legs(path: JobPath, subjects: list[Subject]) -> list[PathLeg]:
-    if not len(path.graph):
-        return []
-    leg = np.cumsum(np.append(False, path.graph[1:] != path.graph[:-1]))
-    ns = totals(leg * len(PARTS) + path.part, path.end - path.start, (leg[-1] + 1) * len(PARTS)).reshape(-1, len(PARTS))
-    ends, processes = np.cumsum(ns.sum(1)).tolist(), (subjects[one].process for one in path.graph[groups(leg)[1]])
-    return [
-        PathLeg(process.label, process.rank, start, end, {PARTS[part]: own for part, own in enumerate(line) if own})
-        for process, start, end, line in zip(processes, [0, *ends], ends, ns.tolist(), strict=False)
-    ]
 
 
 def _concluded(

@@ -15,8 +15,10 @@ from hipstream_trace.analysis.explain.attribution import (
 )
 from hipstream_trace.analysis.explain.scenarios import Scenarios, without
 from hipstream_trace.analysis.explain.subject import Gpu
-from hipstream_trace.analysis.graph.critical_path import WORK, critical_path
-from hipstream_trace.analysis.graph.replay import Schedule
+from hipstream_trace.analysis.graph.critical_path import PARTS, WORK, critical_path
+from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.graph.job_path import job_path
+from hipstream_trace.analysis.graph.replay import JobSchedule, Schedule
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers, totals
@@ -24,6 +26,10 @@ from hipstream_trace.analysis.model.work_kinds import KINDS
 
 _CROWDING = {Cause.DEVICE_FULL: False, Cause.COPY_ENGINE: True}
 """For each cause, whether it is about the link."""
+_STAYING: list[Cause] = [
+    cause for cause in Cause if cause == Cause.HOST_LATE or not (cause.avoidable or cause == Cause.DISPATCH)
+]
+_COMM = PARTS.index("comm")
 
 
 class Account(NamedTuple):
@@ -50,15 +56,21 @@ def accounts(scenarios: Scenarios) -> Iterator[tuple[Gpu, Account]]:
         paths = {
             gpu: _fixed_path(fixed.of(gpu.subject), gpu.device) for gpu in shares if tuple(shares[gpu].best) == best
         }
+        of_job = _job_path_lengths(scenarios, fixed)
         del fixed
         for gpu in list(paths):
-            yield gpu, _account(scenarios, gpu, shares[gpu], *paths.pop(gpu))
+            yield gpu, _account(scenarios, gpu, shares[gpu], of_job, *paths.pop(gpu))
 
 
-def _account(scenarios: Scenarios, gpu: Gpu, own: _Shares, fixed: PathTotals, crowded_out: dict[Cause, int]) -> Account:
+def _account(
+    scenarios: Scenarios, gpu: Gpu, own: _Shares, of_job: Ints | None, fixed: PathTotals, crowded_out: dict[Cause, int]
+) -> Account:
     recorded, lost_ns = scenarios.activity(gpu), Counter(own.shares)
     lost_ns[Cause.PROFILER_OVERHEAD] = max(scenarios.recorded_times.span_ns[gpu] - scenarios.baseline_span_ns(gpu), 0)
     lost_ns.update(_remaining(fixed.by_part, recorded.by_part) | crowded_out)
+    if of_job is not None:
+        fixed, inherited = _with_waits_inherited(scenarios.graph_of(gpu), fixed, of_job)
+        lost_ns.update(inherited)
     lost = {cause: lost_ns[cause] for cause in Cause if lost_ns[cause]}
     waited = {
         cause: _nodes_that_waited(scenarios, gpu, cause) for cause in lost if cause.avoidable or cause in _CROWDING
@@ -66,6 +78,23 @@ def _account(scenarios: Scenarios, gpu: Gpu, own: _Shares, fixed: PathTotals, cr
     # A collective waits for the straggler before it transfers, so that cause takes its part of a row first.
     suspects = dict(sorted(waited.items(), key=lambda item: item[0] != Cause.STRAGGLER))
     return Account(attribute(recorded, left_after_fixes(recorded, fixed), lost, suspects), own.gains)
+
+
+def _job_path_lengths(scenarios: Scenarios, fixed: JobSchedule) -> Ints | None:
+    if not len(scenarios.untraced.crossings.graph):
+        return None
+    return job_path(fixed, *max(scenarios.gpus, key=scenarios.baseline_span_ns)).lengths()
+
+
+def _with_waits_inherited(graph: Graph, fixed: PathTotals, of_job: Ints) -> tuple[PathTotals, dict[Cause, int]]:
+    """What a fixed rank still waits in collectives goes to what the job's path has more of, such as the launches of
+    another rank's host. Gives the path without that time, and the causes that take it."""
+    waited_ns, beyond = max(fixed.by_part[_COMM] - of_job[_COMM], 0), (of_job - fixed.by_part).clip(0)
+    inherited = {cause: int(beyond[cause] * min(waited_ns / max(beyond.sum(), 1), 1)) for cause in _STAYING}
+    by_part, by_node, ends = fixed.by_part.copy(), fixed.by_node.copy(), graph.nodes.first_end + graph.collectives.op
+    by_part[_COMM] -= sum(inherited.values())
+    by_node[ends] = by_node[ends] * (by_part[_COMM] / max(fixed.by_part[_COMM], 1))
+    return PathTotals(by_part, by_node), inherited
 
 
 def _shares(scenarios: Scenarios, gpu: Gpu) -> _Shares:
@@ -123,8 +152,7 @@ def _remaining(fixed: Ints, recorded: Ints) -> dict[Cause, int]:
     most = recorded.copy()
     # A call that no longer blocks still takes time to launch, and a fix can expose a delay that was hidden.
     most[Cause.HOST_LATE], most[Cause.UNKNOWN] = recorded[[Cause.HOST_LATE, *HOST_WAITS]].sum(), fixed[Cause.UNKNOWN]
-    staying = [cause for cause in Cause if cause == Cause.HOST_LATE or not (cause.avoidable or cause == Cause.DISPATCH)]
-    return {cause: int(min(fixed[cause], most[cause])) for cause in staying}
+    return {cause: int(min(fixed[cause], most[cause])) for cause in _STAYING}
 
 
 def _nodes_that_waited(scenarios: Scenarios, gpu: Gpu, cause: Cause) -> Mask:

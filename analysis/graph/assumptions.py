@@ -64,7 +64,7 @@ class Scenario(NamedTuple):
     """Whether the processes that the user did not select change too."""
 
 
-# Both were fitted on the tuning set of benchmarks/pairs, which was recorded on NVIDIA GPUs.
+# Both were fitted on the tuning sets of benchmarks/pairs and benchmarks/jobs, which were recorded on NVIDIA GPUs.
 PACES = (
     Pace(
         host=0.88,
@@ -74,7 +74,7 @@ PACES = (
         graph_nodes=0.25,
         keeps_doubtful_waits=False,
         captured_pause_ns=3_000_000,
-        turns=0.95,
+        turns=0.94,
         like_peers=0,
     ),
     Pace(
@@ -83,7 +83,7 @@ PACES = (
         kernels=1.015,
         link=1.06,
         graph_nodes=1.875,
-        turns=1.07,
+        turns=1.1,
         like_peers=1,
         unread_ranks_change=False,
     ),

@@ -42,12 +42,12 @@ def _by_ends(matching: Matching, rows: Ints, other: Ints, shift: Ints, wanted: I
     def drifted(rate: Shares, whose: Ints, time: Ints) -> Ints:
         return np.asarray(rate[whose] * (time - end[rows[first]][whose]), np.int64)
 
-    rate = np.zeros(len(counts))
-    if counts.min() >= _FEWEST_FOR_DRIFT:
-        half = 2 * member + (2 * places_in(member) >= counts[member])
-        rise, run = (np.diff(_decile(half, values, 5))[::2] for values in (difference, end[rows]))
-        rate = rise / run.clip(1)
-        rate *= abs(rise) > 2 * spread(difference - drifted(rate, member, end[rows]))
+    rate, enough = np.zeros(len(counts)), counts >= _FEWEST_FOR_DRIFT
+    telling = enough[member]
+    half = groups(member[telling], (2 * places_in(member) // counts[member])[telling])[0]
+    rise, run = (np.diff(_decile(half, values[telling], 5))[::2] for values in (difference, end[rows]))
+    rate[enough] = rise / run.clip(1)
+    rate[enough] *= abs(rise) > 2 * spread(difference - drifted(rate, member, end[rows]))[enough]
     difference = difference - drifted(rate, member, end[rows])
     middle = _decile(member, difference, 5)
     noise = np.minimum(2 * spread(difference), _decile(member, np.minimum(length[rows], length[other]), 1))

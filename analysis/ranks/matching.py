@@ -59,9 +59,9 @@ def match(parts: Sequence[tuple[Process, Member]]) -> Matching:
     present = np.bincount(channel[groups(channel, member)[1]])[channel]
     whole_job = len(set(ranks.tolist()) - {NONE}) >= (max(process.world_size or 0 for process, _ in parts) or np.inf)
     needed = np.where(pairwise, 2, np.maximum(present, rows.group_size * whole_job))
-    agree = _alike(block[first_of_run], np.bincount(run))[block] & (np.bincount(block[first_of_run])[block] == needed)
+    agree = alike(block[first_of_run], np.bincount(run))[block] & (np.bincount(block[first_of_run])[block] == needed)
     same_size = np.isin(rows.kind, (ALLREDUCE, BROADCAST)) | pairwise
-    differ = ~_alike(collective, np.where(pairwise, SEND, rows.kind)) | ~_alike(collective, rows.bytes * same_size)
+    differ = ~alike(collective, np.where(pairwise, SEND, rows.kind)) | ~alike(collective, rows.bytes * same_size)
     agree &= np.bincount(block, differ[collective])[block] == 0
 
     nameless = pairwise & ((sender == NONE) | (receiver == NONE))
@@ -90,6 +90,6 @@ def _blocks(rows: Rows, channel: Ints, pairwise: Mask) -> Ints:
     return np.select([numbered, on_every_row(rows.step != NONE)], [rows.sequence, rows.step], 0)
 
 
-def _alike(group: Ints, values: Ints) -> Mask:
+def alike(group: Ints, values: Ints) -> Mask:
     count = int(group.max()) + 1
     return np.asarray(maxima(group, values, count, least=NONE) == minima(group, values, count))

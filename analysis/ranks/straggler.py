@@ -8,7 +8,7 @@ from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import Ints, Mask, maxima, minima, split, totals
 from hipstream_trace.analysis.ranks.blame import Blame
-from hipstream_trace.analysis.ranks.matching import Matching
+from hipstream_trace.analysis.ranks.matching import Matching, alike
 from hipstream_trace.analysis.ranks.own_time import CAUSES, OwnTime
 
 _GAPS_TRIED = 2
@@ -82,7 +82,9 @@ def _standing_clear(
         dominates = count == 1 and caused[late[0]] > thresholds.MOST_OF_THE_WAITING * caused.sum()
         if dominates and min(excess, waited) > thresholds.LONG_WAITS * span_ns and not suspects.stage.any():
             return found
-        if excess > max(thresholds.STRAGGLER_SPREADS * spread, _noise(matching, blame, late, len(members))):
+        if excess > max(
+            thresholds.STRAGGLER_SPREADS * spread, _noise(matching, blame, suspects.stage, late, len(members))
+        ):
             return found
     return []
 
@@ -97,9 +99,10 @@ def pausing(suspects: Suspects) -> list[Lateness]:
     return [Lateness(worst, Cause.HOST_LATE.label, int(paused[worst] - np.median(others)))]
 
 
-def _noise(matching: Matching, blame: Blame, late: Ints, members: int) -> float:
-    """A noise threshold, estimated from the waits that the healthy members cause, as a pipeline's stages do."""
-    waits = ((blame.wait - blame.due_to(late)) * matching.rows.selected * ~matching.is_pairwise).astype(np.float64)
+def _noise(matching: Matching, blame: Blame, stage: Ints, late: Ints, members: int) -> float:
+    """A threshold from the waits that the healthy members cause. Stages wait for each other by design."""
+    in_stage = ~matching.is_pairwise & alike(matching.collective, stage[matching.member])[matching.collective]
+    waits = ((blame.wait - blame.due_to(late)) * matching.rows.selected * in_stage).astype(np.float64)
     # The longest may be a single event, such as a profiler that started late.
     rest = waits.clip(max=waits[matching.collective != matching.collective[waits.argmax()]].max(initial=0))
     return max(

@@ -186,9 +186,11 @@ def job_path(legs: list[PathLeg]) -> str:
             by_part[part][process_name(leg.process, leg.rank)] += ns
     large = {part: own for part, own in by_part.items() if _PATH_PARTS * own.total() >= legs[-1].end_ns}
 
-    def onset(part: str) -> int:
+    def onset(part: str) -> tuple[int, int]:
         longest = max(leg.parts.get(part, 0) for leg in legs)
-        return next(leg.start_ns for leg in legs if 2 * leg.parts.get(part, 0) >= longest)
+        return next(
+            (leg.start_ns, list(leg.parts).index(part)) for leg in legs if 2 * leg.parts.get(part, 0) >= longest
+        )
 
     words = []
     for part in sorted(large, key=onset):

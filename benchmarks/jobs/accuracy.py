@@ -22,7 +22,7 @@ _CAUSES = {"host": "host_late", "once": "host_late", "compute": "compute"}
 _HEALTHY = ("healthy", "again", "slower")
 _HARMLESS = 1.05  # a backlog or a bubble can swallow a pause, and then naming nobody is right too
 _LAYERS = r"sgemm|xmma_gemm|^layer"
-_SEEDS = range(3000, 3002)  # the tests use others
+_SEEDS = range(4000, 4010)  # the tests use others
 
 
 def modelled(folder):

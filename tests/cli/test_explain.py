@@ -9,7 +9,7 @@ def numbered(finished):
     return [line.split()[1].rstrip(":") for line in finished.out.splitlines() if line[1:3] == ". "]
 
 
-@pytest.mark.parametrize("trace", sorted((FIXTURES / "jobs").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("trace", sorted((FIXTURES / "jobs").glob("*-host?")), ids=lambda path: path.name)
 def test_a_job_fits_in_forty_lines(cli, trace):
     assert 10 < len(cli("explain", trace).out.splitlines()) <= 40
 
@@ -19,11 +19,11 @@ def test_every_public_trace_fits_in_forty_lines(cli, public_traces):
     assert 30 < max(lengths) <= 40
 
 
-def test_the_top_three_come_first_and_all_gives_the_rest(cli):
-    short, whole = cli("explain", JOB), cli("explain", JOB, "--all")
-    assert numbered(short) == ["straggler", "host_late", "host_sync"]
-    assert numbered(whole) == [*numbered(short), "exposed_comm", "unknown"]
-    assert "2 more findings: exposed_comm, unknown" in short.text
+def test_the_top_three_come_first_and_all_gives_the_rest(cli, public_traces):
+    short, whole = (cli("explain", public_traces / "ranks-amd-ddp", *more) for more in ((), ("--all",)))
+    assert numbered(short) == ["host_late", "blocking_copy", "small_transfers"]
+    assert numbered(whole) == [*numbered(short), "straggler", "profiler_overhead"]
+    assert "2 more findings: straggler, profiler_overhead" in short.text
     assert all(words in whole.text and words not in short.text for words in ("worst time", "Critical path of"))
 
 

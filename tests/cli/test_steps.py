@@ -43,7 +43,7 @@ def test_inferred_steps_say_so_and_so_does_their_absence(cli, save):
 
 def test_a_jobs_report_gives_its_wall_time(cli, tmp_path):
     trace = job(tmp_path / "job", stepped(100), stepped(300))
-    assert "wall time 300 µs; span 400 µs summed over 2 GPUs" in cli("analyze", trace).text
+    assert "wall time 300 µs; span 400 µs summed over 2 processes" in cli("analyze", trace).text
 
 
 def test_the_selection_is_repeated_as_it_can_be_typed(cli, save):

@@ -26,13 +26,13 @@ class Fault:
 
 
 class Rank:
-    def __init__(self, number, size, faults, chance, noise, detail):
+    def __init__(self, number, size, faults, chance, noise, detail, network):
         self.number, self.size, self.chance, self.noise, self.detail = number, size, chance, noise, detail
         self.faults = [fault for fault in faults if fault and fault.rank == number]
         self.slowdown = prod(fault.slowdown for fault in self.faults)
         self.scene = Scene(pid=100 + number, rank=number, world_size=size)
         self.host, self.free, self.streams, self.turns = 10.0, defaultdict(float), {}, Counter()
-        self.waited = self.operators = 0
+        self.waited, self.operators, self.network = 0, 0, network
 
     def spend(self, name="hipLaunchKernel", **more):
         self.host += LAUNCH_US + 1
@@ -61,7 +61,7 @@ class Rank:
             keys.append(((channel, peer is None, self.turns[channel, peer is None]), len(channel)))
         last = yield start, keys
         self.waited += last - start
-        self.free[stream] = last + transfer
+        self.free[stream] = last + transfer / self.network
         arguments = described[0] if len(messages) == 1 and self.detail == "groups" else {}
         name = "ncclDevKernel_Generic(ncclDevComm*)"
         self.scene.kernel(start, self.free[stream], stream, name=name, correlation=call, arguments=arguments)
@@ -175,10 +175,11 @@ def interleaved(rank):
 SHAPES = (data_parallel, sharded, grid, experts, pipeline, interleaved)
 
 
-def simulate(shape, *faults, size=4, steps=4, seed=0, noise=0.01, synchronizes=True, detail="groups"):
-    """`detail` is what the trace tells of a collective: its "groups", its "rccl" call, or only its kernel's "names"."""
+def simulate(shape, *faults, size=4, steps=4, seed=0, noise=0.01, synchronizes=True, detail="groups", network=1):
+    """`detail` is what the trace tells of a collective: its "groups", its "rccl" call, or only its kernel's "names".
+    `network` makes every transfer that many times faster."""
     chance = random.Random(seed)
-    ranks = [Rank(number, size, faults, chance, noise, detail) for number in range(size)]
+    ranks = [Rank(number, size, faults, chance, noise, detail, network) for number in range(size)]
     arrivals, running = defaultdict(list), {rank.run(shape, steps, synchronizes): None for rank in ranks}
     while running:
         ready = [program for program, keys in running.items() if all(len(arrivals[key]) == n for key, n in keys or ())]

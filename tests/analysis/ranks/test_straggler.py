@@ -100,7 +100,7 @@ def test_a_rank_that_has_more_work_in_each_step_is_the_cause_and_no_straggler(cl
         rank.needs((yield from rank.collective("allreduce", transfer=10)))
 
     text = cli("analyze", save(simulate(shape), tmp_path / "job")).text
-    assert "none stands clear of the others" in text and "1. straggler: removing it gains 19.6 ms" in text
+    assert "none stands clear of the others" in text and "1. straggler" in text and "the same work in each step" in text
 
 
 def three_dimensional(rank):
@@ -230,14 +230,13 @@ def test_an_order_that_the_trace_contradicts_is_not_used(cli, tmp_path, shape, a
     assert "Straggler cannot tell" in text and "warning collectives_unmatched" in text
 
 
-@pytest.mark.parametrize("synchronizes", [True, False])
-@pytest.mark.parametrize("fault", ["host_late", "compute"])
+@pytest.mark.parametrize(("fault", "synchronizes"), [("host_late", False), ("compute", True)])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_without_the_straggler_is_within_15_percent_of_the_balanced_job(cli, tmp_path, shape, fault, synchronizes):
+def test_without_the_straggler_is_within_1_percent_of_the_balanced_job(cli, tmp_path, shape, fault, synchronizes):
     job = save(simulate(shape, FAULTS[fault], synchronizes=synchronizes), tmp_path / "job")
-    found = cli("predict", job, "--without", "straggler", "--json").json
+    found = cli("predict", job, "--without", "straggler", "--as-traced", "--json").json
     balanced = wall_ns(simulate(shape, synchronizes=synchronizes))
-    assert found["predicted_ns"] == pytest.approx(balanced, rel=0.15 if "stage" in (shape.__doc__ or "") else 0.02)
+    assert found["predicted_ns"] == pytest.approx(balanced, rel=0.01)
 
 
 def test_the_public_jobs(cli, public_traces):

@@ -52,7 +52,9 @@ def test_a_legend_has_the_colours_of_its_bars(cli, save, page_of):
 
 def test_many_ranks_are_cut_to_the_slowest(cli, page_of, tmp_path):
     for rank in range(18):
-        writers.rocpd((serial if rank == 5 else pipeline)(pid=rank + 1, rank=rank), tmp_path / "job")
+        writers.rocpd(
+            (serial if rank == 5 else pipeline)(pid=rank + 1, host=f"node{rank}", rank=rank), tmp_path / "job"
+        )
     cli("report", "job")
     with page_of("report.html") as page:
         assert all(
