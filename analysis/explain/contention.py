@@ -20,10 +20,8 @@ def contention(ops: Operations) -> Contention | None:
     compute, chosen = (ops.category == COMPUTE) & (ops.end > ops.start), ops.occurrence != NONE
     if not len(everything.beyond_the_first()):
         return None
-    company = compare_company(everything, ops.lane, kind)
-    alone_count, beside_count = (
-        sizes(kind, len(first), compute & rows) for rows in (company.alone, company.beside & chosen)
-    )
+    company = compare_company(everything, ops.lane, kind, chosen)
+    alone_count, beside_count = (sizes(kind, len(first), compute & rows) for rows in (company.alone, company.beside))
     alone = company.alone_ns
     beside = np.where(company.is_clear, company.beside_ns, np.minimum(company.beside_ns, alone))
     both = np.flatnonzero((alone_count > 0) & (beside_count > 0) & (alone > 0))

@@ -26,6 +26,8 @@ class Pace:
     """So much of each pause in a framework may be its own code, such as an optimizer's, which a graph does not run."""
     turns: float = 1.0
     """Scales all the time on a GPU on which processes take turns. A change shifts who waits for whose turn."""
+    fewer_turns: float = 1.0
+    """There, a faster kernel may also save whole rounds of waiting. Its factor is raised to this power."""
     like_peers: float = 0.5
     """A late rank becomes like this quantile of its peers."""
     unread_ranks_change: bool = True
@@ -75,6 +77,7 @@ PACES = (
         keeps_doubtful_waits=False,
         captured_pause_ns=3_000_000,
         turns=0.94,
+        fewer_turns=2,
         like_peers=0,
     ),
     Pace(

@@ -27,10 +27,11 @@ class Company:
     """Whether most runs in company took longer than most runs alone, and would have had company however short."""
 
 
-def compare_company(running: Intervals, lane: Ints, kind: Ints) -> Company:
-    """Operations keep each other company within a group of `running`. Those of one lane are in order."""
+def compare_company(running: Intervals, lane: Ints, kind: Ints, counted: Mask | bool = True) -> Company:
+    """Operations keep each other company within a group of `running`. Those of one lane are in order. Of the runs in
+    company, only the `counted` ones are compared."""
     length, kinds, company = running.end - running.start, int(kind.max()) + 1, _mean_running(running)
-    alone, beside = company < thresholds.ALONE_BELOW, company > thresholds.IN_COMPANY_ABOVE
+    alone, beside = company < thresholds.ALONE_BELOW, (company > thresholds.IN_COMPANY_ABOVE) & counted
     (_, alone_ns, alone_high), (beside_low, beside_ns, _) = (
         _quartiles(kind[rows], length[rows], kinds) for rows in (alone, beside)
     )

@@ -12,7 +12,7 @@ from hipstream_trace.analysis.graph.edits.durations import scaled
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model.changes import Changes, Speedup
-from hipstream_trace.analysis.model.columns import Mask
+from hipstream_trace.analysis.model.columns import NONE, Mask
 from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.schema import COMM
 from hipstream_trace.analysis.model.selection import require_regex
@@ -53,7 +53,9 @@ def _matching(work: Work, pattern: str) -> Mask:
 
 def _edit(graph: Graph, scenario: Scenario) -> Graph:
     for speedup in scenario.changes.speedups:
-        graph = scaled(graph, _matching(graph.work, speedup.pattern), 1 / speedup.factor)
+        in_turns = (graph.resources.tenant != NONE) & (graph.work.category != COMM) & (speedup.factor > 1)
+        factor = np.where(in_turns, speedup.factor**-scenario.pace.fewer_turns, 1 / speedup.factor)
+        graph = scaled(graph, _matching(graph.work, speedup.pattern), factor)
         if graph.resources.effort.sum(dtype=np.float64) > _MOST_EFFORT:
             raise UsageError("--speedup slows the kernels down to over a month, which cannot be replayed")
     return graph

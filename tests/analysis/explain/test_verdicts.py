@@ -65,6 +65,16 @@ def test_whether_overlap_paid(cli, save):
     assert "Overlap did not pay" in cli("explain", path, "--all").text
 
 
+def test_only_the_selected_kernels_count_as_slowed(cli, save):
+    scene = Scene()
+    scene.kernel(0, 100)
+    for start, length in ((200, 500), (1000, 500), (2000, 200)):
+        for stream in (1, 2):
+            scene.kernel(start, start + length, stream)
+    (device,) = cli("explain", save(scene), "--from", "2ms", "--json").json["devices"]
+    assert device["contention"]["slowdown"] == 2
+
+
 PROGRAMS = st.one_of(
     st.builds(
         in_turn,
