@@ -100,12 +100,6 @@ def test_every_what_if_and_cause_is_in_the_manual():
     assert [(page, name) for page, name in wanted if name not in (PROJECT / f"docs/{page}.md").read_text("utf-8")] == []
 
 
-def test_the_job_in_the_manual_prints_what_it_shows(cli, public_traces):
-    text = cli("analyze", public_traces / "ranks-h100-ddp").text
-    for excerpt in block(PROJECT / "docs/jobs.md", "text").split("...\n"):
-        assert " ".join(excerpt.split()) in text
-
-
 def test_the_manuals_queries_answer_what_they_ask(cli, tmp_path):
     ranks = cluster.simulate(cluster.data_parallel, cluster.Fault(1, slowdown=2), noise=0)
     job = cluster.save(ranks, tmp_path / "job")

@@ -77,7 +77,7 @@ class Writer:
     """Unless the trace is, nothing is proven and no gain is given."""
 
     def of_gpu(self, gpu: Gpu) -> list[Finding]:
-        return [self._finding(gpu, cause) for cause in self.overviews[gpu].large]
+        return [self._finding(gpu, cause, self.overviews[gpu]) for cause in self.overviews[gpu].large]
 
     def of_job(self, longest: Gpu) -> list[Finding]:
         """Each cause that the longest GPU loses time to, once. That GPU waits for all the others, so a cause that
@@ -88,13 +88,14 @@ class Writer:
             ns = {gpu: int(scenarios.instances(gpu, cause).ns.sum()) for gpu in losing}
             most = max(ns, key=ns.__getitem__)
             alike = [gpu for gpu in ns if _ALIKE * ns[gpu] >= ns[most]]
-            finding = self._finding(longest if longest in alike else most, cause)
+            finding = self._finding(longest if longest in alike else most, cause, self.overviews[longest])
             names = dict.fromkeys(scenarios.subjects[gpu.subject].process.label for gpu in alike)
             findings.append(structs.replace(finding, processes=list(names)))
         return findings
 
-    def _finding(self, gpu: Gpu, cause: Cause) -> Finding:
-        scenarios, overview, rule = self.scenarios, self.overviews[gpu], rule_of(cause)
+    def _finding(self, gpu: Gpu, cause: Cause, overview: Overview) -> Finding:
+        """The evidence is from that GPU, and the times from the overview, so that a job's findings add up."""
+        scenarios, told, rule = self.scenarios, self.overviews[gpu].device, rule_of(cause)
         lost_ns, gain_ns = overview.large[cause], overview.gains.get(cause)
         found, graph, view = (
             _significant(scenarios.instances(gpu, cause)),
@@ -119,8 +120,8 @@ class Writer:
             lost_ns=lost_ns,
             share_of_span=lost_ns / overview.device.span_ns,
             count=len(found),
-            process=overview.device.process,
-            rank=overview.device.rank,
+            process=told.process,
+            rank=told.rank,
             device=gpu.device,
             summary=rule.summary(case),
             evidence=evidence,

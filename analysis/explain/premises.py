@@ -46,7 +46,7 @@ def _of_the_job(scenarios: Scenarios) -> list[str]:
             "the high end everywhere."
         )
     if not all(subject.is_changed for subject in scenarios.subjects):
-        said.append("Only the selected process changes, and it still waits for the other ranks.")
+        said.append("Only the selected process and its collectives change, and it still waits for the other ranks.")
     if any(waiting.on_host for waiting in scenarios.job.waiting.values()):
         said.append("The ranks meet in calls that were not traced, as under MPI. That is inferred from their timing.")
     if scenarios.tenancies:

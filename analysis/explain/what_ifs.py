@@ -10,7 +10,7 @@ from hipstream_trace.analysis.graph.edits import WhatIf
 from hipstream_trace.analysis.graph.edits.pace import paced
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.join import JobGraph
-from hipstream_trace.analysis.model.causes import AVOIDABLE
+from hipstream_trace.analysis.model.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.model.changes import WHAT_IFS, Changes
 
 
@@ -51,13 +51,16 @@ def edited(graph: Graph, scenario: Scenario) -> Graph:
 
 
 def edited_job(job: JobGraph, scenario: Scenario, changed: Sequence[bool]) -> JobGraph:
-    """`changed` says for each graph whether the changes apply to it. The pace applies to all."""
+    """`changed` says for each graph whether the changes apply to it. Those to collectives apply to all."""
     for cause in filter(scenario.changes.removes, AVOIDABLE):
         job = edit(job, scenario) if (edit := removal_of(cause).edit_job) else job
-    job, rest = (
-        job if scenario.pace.unread_ranks_change else job.with_unread_ranks_unchanged(),
-        scenario._replace(changes=Changes()),
+    job, changes = job if scenario.pace.unread_ranks_change else job.with_unread_ranks_unchanged(), scenario.changes
+    shared = Changes(
+        comm_bytes_per_second=changes.comm_bytes_per_second,
+        speedups=changes.speedups,
+        without=(Cause.EXPOSED_COMM.label,) * changes.removes(Cause.EXPOSED_COMM),
     )
+    rest = scenario._replace(changes=shared, only_collectives=True)
     return job.with_graphs(
         [edited(graph, scenario if own else rest) for graph, own in zip(job.graphs, changed, strict=True)]
     )

@@ -30,6 +30,8 @@ class Pace:
     """There, a faster kernel may also save whole rounds of waiting. Its factor is raised to this power."""
     like_peers: float = 0.5
     """A late rank becomes like this quantile of its peers."""
+    work_varies_by_chance: bool = True
+    """Whether peers that all differ in their work may do so by chance, which no fix removes."""
     unread_ranks_change: bool = True
     """Whether ranks that were not read keep up with the changed ones, where the trace shows no wait for them."""
 
@@ -64,6 +66,8 @@ class Scenario(NamedTuple):
     cost: Cost = Cost.LIKELY
     everywhere: bool = False
     """Whether the processes that the user did not select change too."""
+    only_collectives: bool = False
+    """True for such a process: its part in a collective changes with the other members'."""
 
 
 # Both were fitted on the tuning sets of benchmarks/pairs and benchmarks/jobs, which were recorded on NVIDIA GPUs.
@@ -79,6 +83,7 @@ PACES = (
         turns=0.94,
         fewer_turns=2,
         like_peers=0,
+        work_varies_by_chance=False,
     ),
     Pace(
         host=1.12,

@@ -120,7 +120,7 @@ SLICED_NOISE = 0.7  # the tuning set of benchmarks/jobs
 CLEAR_PAUSE = 0.05  # the tuning set of benchmarks/jobs
 """A rank is late in one step if its host pauses longer than a peer's, by this share of a mean step."""
 CLEAR_WORK = 0.25  # the tuning set of benchmarks/jobs
-"""It is late too if its work takes longer than a peer's, by this share of a mean step."""
+"""So it is if its work takes that much longer. Where all peers differ by chance, it must be up to this share."""
 FEWEST_MEETINGS = 3  # scenes
 """Ranks without GPU collectives are taken to meet only at a place that they pass this often."""
 MEETING_SPREAD = 0.25  # scenes

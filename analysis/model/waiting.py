@@ -43,6 +43,8 @@ class Waiting:
     barriers: Barriers
     on_host: bool
     """True if the hosts met in calls that were not traced. `operation` is then the one that was launched next."""
+    late_again_ns: int
+    """For a straggler whose host pauses, the longest wait that it causes after the first collective. Otherwise 0."""
 
     @property
     def collective(self) -> Ints:

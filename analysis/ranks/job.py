@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NONE, split, totals
+from hipstream_trace.analysis.model.columns import NONE, places_in, split, totals
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.units import process_name
 from hipstream_trace.analysis.model.view import View
@@ -110,8 +110,9 @@ def find_job(trace_set: TraceSet, found: Sequence[tuple[Process, Contribution]])
         return Job()
     parts = [(process, member) for process, own in found for member in own.members]
     if on_host := not parts:
-        ranks = [(process, own.restarts) for process, own in found if own.restarts]
-        parts = list(zip((process for process, _ in ranks), find_meetings([own for _, own in ranks]), strict=False))
+        processes = [process for process, own in found if own.restarts]
+        met = find_meetings([own.restarts for _, own in found if own.restarts], processes)
+        parts = list(zip(processes, met, strict=False))
     largest = max((own.size for _, own in found), key=lambda size: size.operations)
     shared = find_tenants([(process, own.glimpses) for process, own in found])
     return replace(
@@ -161,6 +162,8 @@ def _from_collectives(parts: list[tuple[Process, Member]], shared: list[Tenants]
     sources, owner = np.unique([process.source for process, _ in parts], return_inverse=True)
     waited, caused = (totals(owner, values, len(sources)) for values in (waited, caused))
     matched = np.flatnonzero(matching.matched)
+    pausing_hosts = np.array([member for member in causes if suspects.own[member].paused_ns], np.int64)
+    late_again_ns = int(blame.due_to(pausing_hosts)[places_in(matching.member) > 0].max(initial=0))
     for rows in split(matched, owner[matching.member[matched]]):
         source = str(sources[index := owner[matching.member[rows[0]]]])
         job.waited_ns[source], job.caused_ns[source] = int(waited[index]), int(caused[index])
@@ -172,6 +175,7 @@ def _from_collectives(parts: list[tuple[Process, Member]], shared: list[Tenants]
             selected_ns=np.where(matching.rows.selected[rows] == 1, waits[rows], NONE),
             barriers=barriers[rows],
             on_host=on_host,
+            late_again_ns=late_again_ns * bool(matching.member[rows[0]] in pausing_hosts),
         )
     for number in np.unique(matching.member[matched]).tolist():
         process, member = parts[number]

@@ -15,6 +15,7 @@ from hipstream_trace.analysis.model.collectives import BARRIER
 from hipstream_trace.analysis.model.columns import NONE, Ints, groups, places_in, split
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.ranks.members import Member, Rows
 from hipstream_trace.analysis.ranks.own_time import CAUSES, OwnTime
@@ -61,7 +62,7 @@ def restarts(view: View) -> Restarts | None:
     )
 
 
-def find_meetings(ranks: Sequence[Restarts]) -> list[Member]:
+def find_meetings(ranks: Sequence[Restarts], processes: Sequence[Process]) -> list[Member]:
     """Gives a member for each rank, whose rows are the meetings; or none if the ranks are not seen to meet."""
     if len(ranks) < 2 or not all(len(rank.site) for rank in ranks):
         return []
@@ -77,6 +78,9 @@ def find_meetings(ranks: Sequence[Restarts]) -> list[Member]:
         return []
     idlest = table[max(repeated, key=lambda lines: (launched - dry)[table[lines]].sum())]
     offset = np.median(launched[idlest] - launched[idlest[:, :1]], axis=0).astype(np.int64)
+    # On one clock, processes that launch at different times do not meet, even if each keeps the same beat.
+    _, first, clock = np.unique([process.host or "" for process in processes], return_index=True, return_inverse=True)
+    offset = offset[first[clock]]
     ran_dry, went_on = (np.ptp(time[table] - offset, axis=1) for time in (dry, launched))
     meet = [lines for lines in sites if went_on[lines].sum() < thresholds.MEETING_SPREAD * ran_dry[lines].sum()]
     if not any(len(lines) >= thresholds.FEWEST_MEETINGS for lines in meet):

@@ -100,7 +100,7 @@ RULE = Rule(
         lambda graph, _: graph,
         "A late rank needs no more time than its peers.",
         occurs=lambda job, _: bool(find_cuts(job)),
-        edit_job=lambda job, scenario: like_their_peers(job, scenario.pace.like_peers),
+        edit_job=lambda job, scenario: like_their_peers(job, scenario.pace),
     ),
     find_sites=_latest,
 )

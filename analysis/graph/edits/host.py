@@ -29,6 +29,9 @@ def blocked_in(graph: Graph, cause: Cause) -> Mask:
         return np.asarray(blocks)
     # The work that ran while tracing was paused may need what the last wait before it was for.
     blocks[graph.calls.follows[graph.edges[Kind.BETWEEN_CALLS].unseen_ns > 0]] = False
+    # So may a meeting of the ranks, such as an MPI call.
+    met = graph.joints.leaves - graph.nodes.first_call
+    blocks[graph.calls.follows[met[met >= 0]]] = False
     return np.asarray(blocks & (launches_selected(graph) | (graph.calls.amid_selection & before_more_work(graph))))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hipstream_trace.analysis.graph.assumptions import Pace
 from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.edits.durations import multiplied, scaled
 from hipstream_trace.analysis.graph.edits.host import launches_selected, with_shorter_lead_in
@@ -17,9 +18,21 @@ from hipstream_trace.analysis.graph.join import JobGraph
 from hipstream_trace.analysis.graph.timing import Timing
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Shares, maxima, pick, places_in, split, totals
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    Ints,
+    Mask,
+    Shares,
+    groups,
+    maxima,
+    pick,
+    places_in,
+    split,
+    totals,
+)
 from hipstream_trace.analysis.model.schema import COMM
 
+_USUAL = Pace()
 _PEERS_ASKED = 8
 """So many peers show which of a late rank's kernels are the slow ones. The limit only bounds the work."""
 
@@ -52,10 +65,11 @@ class _Member:
             graph.pause_ns + between.tracer_ns + between.warm_up_ns,
             inside_ns * (inside_ns > thresholds.START_UP_NS),
         )
+        lead_in_ns = np.full(len(period[:1]), graph.lead_in_ns)
         return (
             np.concatenate([period, period, period[:1]]),
-            np.concatenate([before_ns, inside_ns, [graph.lead_in_ns][: len(period)]], dtype=np.int64),
-            np.concatenate([*stalls, [graph.lead_in_ns][: len(period)]], dtype=np.int64),
+            np.concatenate([before_ns, inside_ns, lead_in_ns], dtype=np.int64),
+            np.concatenate([*stalls, lead_in_ns], dtype=np.int64),
         )
 
     @property
@@ -65,15 +79,21 @@ class _Member:
     def by_period(self, period: Ints, ns: Ints) -> Ints:
         return totals(period + 1, ns, self.periods + 1)[1:]
 
-    def by_name(self) -> dict[str, int]:
-        names = self.graph.work.names
-        return dict(zip(names, totals(self.graph.work.name, self.work_ns, len(names)).tolist(), strict=True))
+    def as_one_period(self) -> "_Member":
+        return _Member(self.graph, self.period.clip(max=0), 1)
+
+    def spent_as(self, other: "_Member") -> Ints:
+        """For each of the other's operations, the time that this member spent on its name in its period."""
+        code = {name: number for number, name in enumerate(other.graph.work.names)}
+        name = np.array([code.get(name, NONE) for name in self.graph.work.names])[self.graph.work.name]
+        key = groups(np.append(name, other.graph.work.name), np.append(self.period, other.period))[0]
+        return totals(key[: len(name)], self.work_ns, len(key))[key[len(name) :]]
 
 
-def find_cuts(job: JobGraph, like: float = 0.5) -> list[Cut]:
-    """`like` is the quantile of its punctual peers that a late rank comes down to."""
+def find_cuts(job: JobGraph, pace: Pace = _USUAL) -> list[Cut]:
     if len(job.members) < 2:
         return []
+    like = pace.like_peers
     members, stage = _members(job), np.array([peer.stage for _, peer in job.members])
     cause = np.array([peer.late_by or "" for _, peer in job.members])
     present = np.array([one.by_period(one.period, np.ones(len(one.period), np.int64)) > 0 for one in members])
@@ -86,15 +106,16 @@ def find_cuts(job: JobGraph, like: float = 0.5) -> list[Cut]:
 
     host_cut, work_cut = np.zeros_like(host_ns), np.zeros_like(work_ns)
     host_rest, work_rest, delay_rest = np.zeros((3, len(members)), np.int64)
+    # A rank that takes turns on a GPU is quick whenever the others pause.
+    has_own_gpu = np.array([one.graph.resources.tenant.max() == NONE for one in members])
+    least_ns, most_ns = thresholds.CLEAR_PAUSE * mean_period_ns, thresholds.CLEAR_WORK * mean_period_ns
     for own in split(np.arange(len(members)), stage):
         peers = own if len(own) > 1 else np.arange(len(members))
         mine = np.isin(peers, own)
-        host_cut[own] = _standing_out(stall_ns[peers], present[peers], thresholds.CLEAR_PAUSE * mean_period_ns, like)[
-            mine
-        ]
-        # A rank that takes turns on a GPU is quick whenever the others pause.
-        if len(own) > 1 and members[own[0]].graph.resources.tenant.max() == NONE:
-            work_cut[own] = _standing_out(work_ns[own], present[own], thresholds.CLEAR_WORK * mean_period_ns, like)
+        host_cut[own] = _standing_out(stall_ns[peers], present[peers], least_ns, like)[mine]
+        if len(own) > 1 and has_own_gpu[own[0]]:
+            clear_ns = np.clip(2 * _chance_spread(work_ns[own]) * pace.work_varies_by_chance, least_ns, most_ns)
+            work_cut[own] = _standing_out(work_ns[own], present[own], clear_ns, like)
     for late in np.flatnonzero(cause != "").tolist():
         peers = _punctual_peers(stage, cause, late)
 
@@ -115,13 +136,15 @@ def find_cuts(job: JobGraph, like: float = 0.5) -> list[Cut]:
         of_host = _from_the_longest(period, ns, host_cut[late])
         of_host += _from_the_longest(period.clip(max=0), ns - of_host, host_rest[[late]])
         delay = (one.period != NONE) * delay_rest[late] / max(delay_ns[late].sum(), 1)
-        cuts.append(Cut(job.members[late][0], of_host, _of_work(one, asked, work_cut[late], work_rest[late]), delay))
+        work = _of_work(one, asked, work_cut[late], np.zeros(len(one.period)))
+        work = _of_work(one.as_one_period(), [peer.as_one_period() for peer in asked], work_rest[[late]], work)
+        cuts.append(Cut(job.members[late][0], of_host, work, delay))
     return cuts
 
 
-def like_their_peers(job: JobGraph, like: float) -> JobGraph:
+def like_their_peers(job: JobGraph, pace: Pace) -> JobGraph:
     graphs = list(job.graphs)
-    for cut in find_cuts(job, like):
+    for cut in find_cuts(job, pace):
         graph = scaled(_hurried(graphs[cut.graph], cut.host_ns), cut.work > 0, 1 - cut.work)
         graphs[cut.graph] = replace(graph, delay_ns=multiplied(graph.delay_ns, 1 - cut.delay))
     return job.with_graphs(graphs)
@@ -153,6 +176,13 @@ def _punctual_peers(stage: Ints, cause: Ints, late: int) -> Ints:
     return np.flatnonzero(in_stage if (in_stage := punctual & (stage == stage[late])).any() else punctual)
 
 
+def _chance_spread(ns: Ints) -> float:
+    """How far apart chance alone puts the peers in one period. It is judged by the smaller gaps between them, which a
+    late rank does not widen. Of random gaps, the lower quartile is about two sevenths of the mean."""
+    gaps = np.quantile(np.diff(np.sort(ns, axis=0), axis=0), 0.25, axis=0, method="lower")
+    return float(np.median(gaps.astype(np.float64))) * 3.5 * (len(ns) - 1) if gaps.size else 0
+
+
 def _standing_out(ns: Ints, present: Mask, clear_ns: float, like: float) -> Ints:
     """Takes a line for each peer, and a column for each period. Gives the time beyond the punctual peers, where it
     exceeds the least by `clear_ns`. The late ones may be most of them."""
@@ -174,13 +204,14 @@ def _from_the_longest(period: Ints, ns: Ints, cut_ns: Ints) -> Ints:
     return taken
 
 
-def _of_work(late: _Member, peers: list[_Member], cut_ns: Ints, rest_ns: int) -> Shares:
-    """The share that each operation loses. The kernels on which its peers spend less time lose first."""
-    work, ns, theirs = late.graph.work, late.work_ns, [peer.by_name() for peer in peers] or [{}]
-    own = np.array([*late.by_name().values()])
-    usual = np.median([[names.get(name, 0) for name in work.names] for names in theirs], axis=0)
-    share, left = np.zeros(len(ns)), cut_ns + rest_ns * late.by_period(late.period, ns) / max(ns.sum(), 1)
-    for offered in (((own - usual).clip(0) / own.clip(1))[work.name], np.ones(len(ns))):
+def _of_work(late: _Member, peers: list[_Member], cut_ns: Ints, share: Shares) -> Shares:
+    """Adds to the share that each operation loses. The kernels on which its peers spend less time lose first."""
+    if not cut_ns.any():
+        return share
+    ns, own = late.work_ns, late.spent_as(late)
+    usual = np.median([peer.spent_as(late) for peer in peers] or [0 * own], axis=0)
+    left = cut_ns.astype(np.float64)
+    for offered in ((own - usual).clip(0) / own.clip(1), np.ones(len(ns))):
         offered = (offered - share).clip(0) * (ns > 0)
         room = np.bincount(late.period + 1, offered * ns, late.periods + 1)[1:]
         taken = np.minimum(left / room.clip(1), 1)

@@ -55,7 +55,8 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
     for speedup in scenario.changes.speedups:
         in_turns = (graph.resources.tenant != NONE) & (graph.work.category != COMM) & (speedup.factor > 1)
         factor = np.where(in_turns, speedup.factor**-scenario.pace.fewer_turns, 1 / speedup.factor)
-        graph = scaled(graph, _matching(graph.work, speedup.pattern), factor)
+        may_change = (graph.work.category == COMM) | (not scenario.only_collectives)
+        graph = scaled(graph, _matching(graph.work, speedup.pattern) & may_change, factor)
         if graph.resources.effort.sum(dtype=np.float64) > _MOST_EFFORT:
             raise UsageError("--speedup slows the kernels down to over a month, which cannot be replayed")
     return graph

@@ -73,11 +73,12 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
 
 
 def lead_in(trace: Trace) -> int:
-    """A rank can be late before its first call. Only a step or a chosen range shows that its host had begun by then."""
+    """A rank can be late before its first call. A step or a chosen range shows that its host had begun by then.
+    Without one, a straggler may have been as late as it is later on."""
     view, first = trace.view, trace.calls.start[:1]
     marked = view.steps.host if view.occurrences is None and view.selection.steps != AUTO else view.occurrences
     if marked is None or not len(first) or (row := int(marked.holding(0 * first, first)[0])) == NONE:
-        return 0
+        return view.waiting.late_again_ns if view.waiting and len(first) and view.occurrences is None else 0
     ended = view.column("end_ns")  # until then, the host may have been waiting for work that the graph lacks
     earlier = (ended <= first[0]) & (view.column("call_id") != NONE)
     return int(first[0] - ended[earlier].max(initial=marked.start[row]))

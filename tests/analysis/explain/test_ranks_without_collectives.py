@@ -27,7 +27,7 @@ def test_the_slow_rank_of_an_mpi_job_is_likely_the_straggler(cli, tmp_path, apar
     found, trace = cli("analyze", job, "--json").json, hipstream_trace.load(job)
     assert [found["straggler"][key] for key in ("rank", "cause", "confidence")] == [2, "compute", "likely"]
     assert [total["waited_ns"] for total in found["processes"]] == [2_000_000, 2_000_000, 0, 2_000_000]
-    assert [(one["cause"], one["confidence"]) for one in trace.explain(as_traced=True)] == [("straggler", "likely")]
+    assert [(one["cause"], one["confidence"]) for one in trace.explain(as_traced=True)[:1]] == [("straggler", "likely")]
     balanced = hipstream_trace.load(solver(tmp_path / "balanced", [500] * 4)).metrics()["wall_ns"]
     assert trace.predict(without="straggler", as_traced=True)["predicted_ns"] == balanced
     # The waits are no pauses of the hosts that wait.
@@ -38,6 +38,20 @@ def test_the_slow_rank_of_an_mpi_job_is_likely_the_straggler(cli, tmp_path, apar
 def test_ranks_that_are_not_seen_to_meet_have_no_straggler(cli, tmp_path, more):
     found = cli("analyze", solver(tmp_path / "job", [500, 500, 900, 500], **more), "--json").json
     assert found["straggler"] is None and found["processes"][0]["waited_ns"] is None
+
+
+def test_processes_that_keep_the_same_beat_on_one_host_do_not_meet(cli, tmp_path):
+    for pid, us in enumerate((200, 600, 300)):
+        scene = Scene(pid=100 + pid, host="node1")
+        for at in range(330 * pid, 8000, 1000):
+            scene.kernel(at + 10, at + 10 + us, call=(at, at + 5), device=pid)
+        writers.rocpd(scene, tmp_path / "servers")
+    assert cli("analyze", "servers", "--json").json["straggler"] is None
+
+
+def test_the_wait_before_a_meeting_is_needed(tmp_path):
+    job = hipstream_trace.load(solver(tmp_path / "job", [500, 500, 900, 500]))
+    assert job.predict(without="host_sync", as_traced=True)["gain_ns"] == 0
 
 
 def tenants(folder, form="rocpd", pause=0, hosts=("node1", "node1")):

@@ -258,3 +258,69 @@ def test_random_faults_and_speedups_on_every_shape(load, seed):
     faster = simulate(shape, *faults, *(Fault(rank, slowdown=1 / factor) for rank in range(4)), network=2, **more)
     trace = load(simulate(shape, *faults, **more), apart=True)
     assert predicted(trace, speedup={"layer": factor, "nccl": 2}) == as_long_as(faster)
+
+
+def turns(factor):
+    """In each step, another rank has more of the work."""
+
+    def shape(rank):
+        rank.step = getattr(rank, "step", -1) + 1
+        rank.slowdown = factor if rank.step % rank.size == rank.number else 1
+        rank.compute(3000)
+        rank.slowdown = 1
+        rank.needs((yield from rank.collective("allreduce")))
+        rank.compute(2000)
+
+    return shape
+
+
+def test_work_that_changes_hands_is_evened_out(load):
+    found = predicted(load(simulate(turns(1.3), noise=0.002)), without="straggler")
+    assert found == as_long_as(simulate(turns(1), noise=0.002))
+
+
+def test_two_ranks_cannot_show_whether_that_is_chance_and_the_range_has_both(load):
+    found = load(simulate(turns(1.3), size=2)).predict(without="straggler", as_traced=True)
+    assert found["low_ns"] < wall_ns(simulate(turns(1), size=2)) < found["recorded_ns"] < found["high_ns"]
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [Fault(rank, slowdown=1.3) for rank in (0, 2, 3)],
+        [Fault(1, slowdown=1.25, pause=2000)],
+        [Fault(1, slowdown=1.4), Fault(2, slowdown=1.2)],
+    ],
+)
+def test_all_that_late_ranks_need_beyond_their_peers_goes(load, faults):
+    found = predicted(load(simulate(data_parallel, *faults, size=6, noise=0.002, steps=2)), without="straggler")
+    assert found == as_long_as(simulate(data_parallel, size=6, noise=0.002, steps=2))
+
+
+@pytest.mark.parametrize("fault", [Fault(1, slowdown=1.4), LATE])
+def test_a_straggler_goes_wholly_without_steps(load, fault):
+    for rank in (ranks := simulate(data_parallel, fault, noise=0)):
+        rank.scene.ranges.clear()
+    assert predicted(load(ranks), without="straggler") == as_long_as(simulate(data_parallel, noise=0))
+
+
+def test_a_rank_without_calls_can_be_a_peer(load):
+    ranks = simulate(data_parallel, Fault(1, slowdown=1.5), steps=2)
+    ranks[2].scene.calls.clear()
+    assert load(ranks).metrics()["wall_ns"] and "straggler" in [one["cause"] for one in load(ranks).explain()]
+
+
+def test_a_collective_of_the_chosen_rank_is_faster_on_all_its_members(load):
+    trace = load(simulate(data_parallel, LATE, steps=2)).select(process="rank0")
+    assert predicted(trace, speedup="nccl=4") == as_long_as(simulate(data_parallel, LATE, steps=2, network=4))
+
+
+def test_a_slow_host_counts_once_in_a_job_of_short_kernels(load):
+    def shape(rank):
+        for _ in range(20):
+            rank.host += 80 if rank.number == 1 else 40
+            rank.compute(15)
+        rank.needs((yield from rank.collective("allreduce", None, 50)))
+
+    ranks = simulate(shape)
+    assert sum(one["lost_ns"] for one in load(ranks).explain(as_traced=True)) < wall_ns(ranks)
