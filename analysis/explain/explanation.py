@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from msgspec import structs
 
-from hipstream_trace.analysis.explain import support, untraced_time
+from hipstream_trace.analysis.explain import hidden_collectives, support, untraced_time
 from hipstream_trace.analysis.explain.contention import contention
 from hipstream_trace.analysis.explain.findings import Writer, overviews
 from hipstream_trace.analysis.explain.legs import legs
@@ -54,6 +54,7 @@ class Grounds:
     for_better_sites: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
     contention: dict[int, Contention | None] = field(default_factory=dict)
+    heavy_kernels: list[hidden_collectives.Candidate] = field(default_factory=list)
 
 
 ProcessExplanation: TypeAlias = tuple[Grounds, Explained]
@@ -116,6 +117,7 @@ def _grounds(view: View) -> Grounds:
         support.for_better_sites(view),
         support.obstacles(view),
         {device: contention(Operations.on_gpu(view, device)) for device in Operations.selected(view).by_gpu()},
+        hidden_collectives.candidates(view),
     )
 
 
@@ -162,6 +164,7 @@ def _concluded(
     unseen = "one rank cannot show whether it waits for the others" if support.lacks_peers(processes, job) else unseen
     has_sites = any(finding.sites and finding.avoidable for finding in findings)
     lacks = [lack for _, own in grounds for lack in own.lacks + own.for_better_sites * has_sites]
+    unlisted = hidden_collectives.notes([kernel for _, own in grounds for kernel in own.heavy_kernels])
     explanation = Explanation(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, processes),
@@ -170,7 +173,9 @@ def _concluded(
         verdict=verdict(findings, judged, [code for _, own in grounds for code in own.obstacles], waited, unseen, time),
         findings=sorted(findings, key=lambda finding: -finding.lost_ns),
         devices=devices,
-        lacks=list(dict.fromkeys([*(time.notes if time else ()), *lacks])),  # the terminal shows the first alone
+        lacks=list(
+            dict.fromkeys([*unlisted, *(time.notes if time else ()), *lacks])
+        ),  # the terminal shows the first alone
         warnings=warnings,
         straggler=job.straggler,
         unequal_stage=job.unequal_stage,

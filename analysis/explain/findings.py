@@ -113,23 +113,27 @@ class Writer:
         hidden = gain_ns is not None and 2 * gain_ns < lost_ns <= 2 * removed_ns
         own_gain = case.gain_ns if cause.avoidable and self.trusted else None
         is_sure = self.trusted and not _rests_on_estimate(scenarios, gpu, cause, lost_ns, gain_ns or 0)
+        pays_with = [other.label for other in overview.large if hidden and other.avoidable and other != cause]
+        # The recording may show little of a wait that only another fix would bring out.
+        is_latent = bool(pays_with and len(found)) and 2 * int(scenarios.instances(gpu, cause).ns.sum()) < lost_ns
+        latent = f" Most of that time is lost only after a fix of {' or '.join(pays_with)}." * is_latent
         return Finding(
             cause=cause.label,
             avoidable=cause.avoidable,
-            confidence="proven" if is_sure and len(found) and found.proven[found.worst] else "likely",
+            confidence="proven" if is_sure and not is_latent and len(found) and found.proven[found.worst] else "likely",
             lost_ns=lost_ns,
             share_of_span=lost_ns / overview.device.span_ns,
             count=len(found),
             process=told.process,
             rank=told.rank,
             device=gpu.device,
-            summary=rule.summary(case),
+            summary=rule.summary(case) + latent,
             evidence=evidence,
             remedy=rule.remedy(case),
             sites=sites,
             gain_ns=own_gain,
             gpu_gain_ns=own_gain,
-            pays_with=[other.label for other in overview.large if hidden and other.avoidable and other != cause],
+            pays_with=pays_with,
         )
 
 

@@ -6,6 +6,7 @@ from hipstream_trace.analysis.explain.what_ifs import asked_in
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import AVOIDABLE, Cause
 from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.platforms import RUNTIMES
 from hipstream_trace.analysis.model.schema import D2H, H2D
 from hipstream_trace.analysis.model.units import duration
 
@@ -27,6 +28,9 @@ def premises(scenarios: Scenarios, changes: Changes) -> list[str]:
 def blind_spots(scenarios: Scenarios) -> list[str]:
     """The time that no change touches, though a real fix might."""
     said, gpus = _of_the_job(scenarios), [gpu for gpu in scenarios.gpus if gpu.subject == scenarios.longest]
+    process = scenarios.subjects[scenarios.longest].process
+    if (doubt := RUNTIMES[process.runtime].doubt) and not process.simulated:
+        said.append(doubt)
     unknown = max(int(scenarios.activity(gpu).by_part[Cause.UNKNOWN]) for gpu in gpus)
     if unknown > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay, except at the low end.")

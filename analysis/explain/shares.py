@@ -143,7 +143,7 @@ def _crowded_out(schedule: Schedule, queued: Numbers, *, on_link: bool) -> Ints:
     graph, start, end = schedule.graph, schedule.time[queued], schedule.timing.end
     until = np.minimum(end[queued], np.append(start[1:], end.max()))
     lost = np.minimum(start - schedule.arrival[queued], until - start).clip(0)
-    lost *= (graph.crowded & (graph.work.on_link == on_link))[queued]
+    lost *= (graph.crowded & (graph.work.on_copy_engine == on_link))[queued]
     return totals(graph.work.work_kind[queued], lost, len(KINDS))
 
 

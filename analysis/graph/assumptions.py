@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.platforms import Applies
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Pace:
     """Scales all the time on a GPU on which processes take turns. A change shifts who waits for whose turn."""
     fewer_turns: float = 1.0
     """There, a faster kernel may also save whole rounds of waiting. Its factor is raised to this power."""
+    least_habit: Applies = Applies.LIKELY
+    """The runtime has the costly habits that are at least this sure."""
+    pins_doubtful_copies: bool = True
+    """Whether a slow blocking copy is pageable, where the trace does not say."""
     like_peers: float = 0.5
     """A late rank becomes like this quantile of its peers."""
     work_varies_by_chance: bool = True
@@ -40,7 +45,7 @@ class Pace:
 class Sharing:
     duplex: float = thresholds.DUPLEX_SLOWDOWN
     one_workgroup_fills_a_cu: Literal["never", "in_libraries", "always"] = "in_libraries"
-    """Registers and shared memory can make it so. The trace does not show them, but libraries are tuned that way."""
+    """Libraries are tuned that way, even where the trace does not show it in their registers or shared memory."""
     chunks_are_independent: bool = False
     """Whether the kernels of one stream could run side by side, once `single_stream` is removed."""
     comm_can_hide: bool = True
@@ -82,6 +87,7 @@ PACES = (
         captured_pause_ns=3_000_000,
         turns=0.94,
         fewer_turns=2,
+        least_habit=Applies.YES,
         like_peers=0,
         work_varies_by_chance=False,
     ),
@@ -92,6 +98,8 @@ PACES = (
         link=1.06,
         graph_nodes=1.875,
         turns=1.1,
+        least_habit=Applies.UNLIKELY,
+        pins_doubtful_copies=False,
         like_peers=1,
         unread_ranks_change=False,
     ),

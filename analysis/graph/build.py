@@ -11,15 +11,14 @@ from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.graph import Context, Graph, Nodes
 from hipstream_trace.analysis.graph.infer import capacity
 from hipstream_trace.analysis.graph.infer.collectives import measure_collectives, with_meetings, with_transfers_alone
+from hipstream_trace.analysis.graph.infer.delays import delay_causes
 from hipstream_trace.analysis.graph.infer.dependencies import find_dependencies
 from hipstream_trace.analysis.graph.infer.host_time import lead_in, measure_host_time
 from hipstream_trace.analysis.graph.infer.read_backs import depends_on_read_back
 from hipstream_trace.analysis.graph.infer.trace import Trace
-from hipstream_trace.analysis.graph.infer.unseen_work import behind_unseen_work
 from hipstream_trace.analysis.graph.infer.waits import find_waits
 from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import compact, pick_mask
 from hipstream_trace.analysis.model.gpus import host_link_bandwidth
 from hipstream_trace.analysis.model.schema import Process
@@ -40,7 +39,7 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
     calls, lead_in_ns = trace.calls, lead_in(trace) if view.waiting else 0
     origin_ns = int((calls.start[:1] - lead_in_ns).min(initial=work.start.min()))
     host = measure_host_time(trace, waits, Nodes(len(work), len(calls)), origin_ns)
-    blocking = pick_mask(waits.for_own_copy, calls.of_op)
+    blocking = pick_mask(waits.for_own_work, calls.of_op)
     fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, origin_ns)
     duplex = capacity.measure_duplex(work) if trace.platform.tracer.shows_link_contention else 0
     context = Context(
@@ -53,7 +52,6 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         step_keys=view.steps.key,
     )
     collectives, joints = measure_collectives(trace)
-    is_unseen = behind_unseen_work(trace, waits, fit.delay_ns)
     graph = Graph(
         work=work,
         calls=calls,
@@ -61,7 +59,7 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         usual=fit.usual,
         context=context,
         crowded=crowded,
-        delay_cause=compact(np.where(is_unseen, np.int8(Cause.NOT_TRACED), np.int8(Cause.UNKNOWN))),
+        delay_cause=delay_causes(trace, waits, fit.delay_ns),
         depends_on_read_back=compact(depends_on_read_back(trace, waits)),
         edges=host.edges | {Kind.LAUNCH: fit.launches, Kind.EARLY_START: fit.early_starts},
         resources=capacity.measure_resources(work, footprint, sharing.duplex if duplex is None else duplex),

@@ -13,7 +13,8 @@ from hipstream_trace.analysis.graph.typical import typical
 from hipstream_trace.analysis.graph.work import Runs, Work
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, groups, minima, pick
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, groups, minima, pick, pick_mask
+from hipstream_trace.analysis.prepare.roles import Role
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def calibrate(
     jitter = np.where(blocking, left, (thresholds.HANDOVER_NS - np.where(by_launch, latency, gap)).clip(0, left))
     latency = np.where(has_call, latency + jitter * by_launch, (launched - origin_ns).clip(0))
     source = np.where(has_call, call + np.where(blocking, nodes.first_call, nodes.first_return), nodes.root)
-    cause = np.select([~has_call, blocking], [Cause.UNKNOWN, Cause.BLOCKING_COPY], Cause.HOST_LATE)
+    causes = [Cause.UNKNOWN, Cause.HOST_LATE, Cause.BLOCKING_COPY]
+    cause = np.select([~has_call, ~blocking, pick_mask(calls.having(Role.COPIES), call)], causes, Cause.IMPLICIT_SYNC)
     early = np.flatnonzero(latency < 0)
     ahead_ns = (work.start[early] - issued[call[early]]).clip(max=0)
     return Calibration(

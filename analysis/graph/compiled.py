@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 from itertools import count
 from logging import getLogger
 from typing import Any
@@ -19,7 +19,19 @@ _slow_runs = count(1)
 
 
 def is_compiled(nodes: int) -> bool:
-    return nodes >= COMPILED_FROM and find_spec("numba") is not None
+    return nodes >= COMPILED_FROM and _has_numba()
+
+
+@cache
+def _has_numba() -> bool:
+    """One that is installed can still fail to load, as when NumPy is too new for it."""
+    try:
+        import_module("numba")
+    except Exception as error:
+        if not (isinstance(error, ModuleNotFoundError) and error.name == "numba"):
+            getLogger(__name__).warning("numba cannot be loaded, so the replay runs without it: %s", error)
+        return False
+    return True
 
 
 def make_room(nodes: int) -> None:

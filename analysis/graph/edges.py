@@ -51,7 +51,7 @@ class Edges:
     warm_up_ns: Ints
     """The part of the lag that went to loading code or starting a library."""
     unseen_ns: Ints
-    """The part of the lag in which tracing was paused."""
+    """The part of the lag in which tracing was paused, or a copy ran that has no record."""
 
     @staticmethod
     def of(

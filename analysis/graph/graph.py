@@ -13,7 +13,7 @@ from hipstream_trace.analysis.graph.resources import Queues, Resources
 from hipstream_trace.analysis.graph.waits import Waits, awaited
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import thresholds
-from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.causes import HOST_WAITS, Cause
 from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers
 from hipstream_trace.analysis.model.platforms import Platform
 
@@ -95,7 +95,7 @@ class Graph:
     crowded: Mask
     """True for an operation that was launched and had its stream free, but queued for compute units or a link."""
     delay_cause: Numbers
-    """What each operation's delay most likely was: work from before the trace, another process, or unknown."""
+    """What each operation's delay most likely was: such as a host function or another process."""
     depends_on_read_back: Mask
     """True for an operation whose launch depends on a value from the GPU, so that no captured graph can hold it."""
     collectives: Collectives
@@ -125,9 +125,9 @@ class Graph:
         return Nodes(len(self.work), len(self.calls))
 
     @property
-    def blocking_copies(self) -> Mask:
-        """True for a copy that runs inside its call."""
-        return np.asarray(self.edges[Kind.LAUNCH].cause == Cause.BLOCKING_COPY)
+    def inside_their_calls(self) -> Mask:
+        """True for an operation that runs inside its call."""
+        return np.isin(self.edges[Kind.LAUNCH].cause, HOST_WAITS)
 
     @property
     def stalled_ns(self) -> int:

@@ -20,7 +20,8 @@ class Waits:
     op: Numbers
     """The call waits for this operation, and so for all before it on its stream. NONE if there is no one such."""
     whole_gpu: Mask
-    for_own_copy: Mask
+    for_own_work: Mask
+    """True for a blocking copy, and for a launch that returns only once its work has ended."""
     returns_early: Mask
     """True if the operation's start is enough: a pageable upload returns once its last piece is on its way."""
     allocates: Mask

@@ -50,6 +50,10 @@ class Work:
     """The other GPU of a peer copy, or NONE."""
     workgroups: Ints
     workgroup_size: Ints
+    lds_bytes: Ints
+    registers: Ints
+    is_blit: Mask
+    """True for a copy that a kernel makes."""
     load: Shares
     """The share of the GPU that a kernel has threads for, up to 1."""
     bytes: Ints
@@ -95,7 +99,12 @@ class Work:
     @cached_property
     def engine_number(self) -> Ints:
         """Numbers the engines of all GPUs."""
-        return groups(self.device, self.engine, self.peer)[0]
+        return groups(self.device, np.where(self.on_copy_engine, self.engine, CUS), self.peer)[0]
+
+    @cached_property
+    def on_copy_engine(self) -> Mask:
+        """A blit copy loads the link too, but it waits for room on the compute units, and for no other copy."""
+        return np.asarray(self.on_link & ~self.is_blit)
 
     @cached_property
     def selected(self) -> Mask:

@@ -22,11 +22,18 @@ TAKES_STREAM_FLAGS = re.compile("WithFlags|WithPriority|^cu(?:GreenCtx)?StreamCr
 RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
 WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
 SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")
+WAIT_FOR_SIGNAL = re.compile("hsa_(?:amd_)?signal_wait")
+HOST_FUNCTION = re.compile(_PREFIX + "(?:LaunchHostFunc|StreamAddCallback)")
+SCRATCH_ALLOCATION = "SCRATCH_MEMORY_ALLOC"
+"""The runtime's own work, which rocprofv3 records and which is kept among the calls."""
 DEVICE_SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Ctx|Thread)Synchronize")
 EVENT_SYNCHRONIZE = re.compile(_PREFIX + "EventSynchronize")
 QUERY = re.compile(_PREFIX + "(?:Stream|Event)Query")
 ASYNCHRONOUS = re.compile(r"\w*Async")
-WAITS_FOR_GPU = re.compile(_PREFIX + r"(?!\w*Async)(?:(?:Device|Ctx|Thread)Synchronize|(?:Mem)?(?:Host)?Free)")
+WAITS_FOR_GPU = re.compile(
+    _PREFIX + r"(?!\w*Async)(?:(?:Device|Ctx|Thread)Synchronize|(?:Mem)?(?:Host)?Free)"
+    "|hipHostUnregister"  # ROCm/clr, ihipHostUnregister
+)
 STARTS_UP = re.compile(
     _PREFIX + r"(?:Init|\w*StreamCreate|ModuleLoad|Library|\w*Ctx(?:Create|Retain)|GraphInstantiate)"
 )
@@ -52,7 +59,7 @@ SIZES_ITS_RESULT = re.compile(r"aten::(?:nonzero$|masked_select|_?unique|repeat_
 COMPACTION_KERNEL = re.compile(r"DeviceCompactInit|DeviceSelectSweep|rocprim.*partition")
 """What such an operator launches once it knows."""
 
-_DIRECTION = re.compile(r"(host|device|array|[hda])_?to_?(host|device|array|[hda])", re.IGNORECASE)
+_DIRECTION = re.compile(r"(?<![23])(host|device|array|[hda])_?to_?(host|device|array|[hda])", re.IGNORECASE)
 _BY_SIDES = {(True, False): H2D, (False, True): D2H, (False, False): D2D, (True, True): H2H}
 _MEMCPY_KINDS = {"0": H2H, "1": H2D, "2": D2H, "3": D2D}
 

@@ -17,6 +17,8 @@ class Cause(IntEnum):
     SMALL_TRANSFERS = auto()
     EXPOSED_COMM = auto()
     STRAGGLER = auto()
+    HOST_FUNCTION = auto()
+    SCRATCH_ALLOCATION = auto()
     WARM_UP = auto()
     DEVICE_FULL = auto()
     COPY_ENGINE = auto()

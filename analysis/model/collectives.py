@@ -12,10 +12,10 @@ ALLREDUCE, ALLGATHER, REDUCE_SCATTER, ALL_TO_ALL, BARRIER, BROADCAST, REDUCE, GA
 
 _SPELLINGS = {
     "barrier": BARRIER,
-    "allreduce|crossdevicereduce": ALLREDUCE,
-    "allgather": ALLGATHER,
+    "allreduce|crossdevicereduce|ggmlcudaar|argfx": ALLREDUCE,
+    "allgather|aggfx": ALLGATHER,
     "reducescatter": REDUCE_SCATTER,
-    "alltoall|dispatch|combine": ALL_TO_ALL,
+    "all(?:to|2)all|dispatch|combine": ALL_TO_ALL,
     "broadcast|bcast": BROADCAST,
     "sendrecv": NONE,  # NCCL has given this name to kernels of every kind
     "send": SEND,
@@ -31,9 +31,15 @@ _KERNELS = (
     r"(?:multimem|one_shot|two_shot)_(?:all_reduce|all_gather|reduce_scatter)",  # PyTorch's symmetric memory
     r"quickreduce.*allreduce",
     r"(?:one|two)[sS]hotAll[rR]educeKernel|allreduce_fusion_kernel",  # TensorRT-LLM and FlashInfer
-    r"deep_ep.*(?:dispatch|combine)|Ep(?:Dispatch|Combine)\w*Kernel",  # DeepEP and MoRI
+    r"reduce_scatter_(?:cross_device|split_first_dim)|allReduceQuant",  # AITER
+    r"aiter\w*(?:::)?allgather|(?<![a-z_])a[rg]_gfx\d",  # AITER
+    r"(?:deep_ep.*?|(?:inter|intra)node(?:_ll)?)(?:::|\d+)(?:(?:cached_)?notify|dispatch|combine)",  # DeepEP
+    r"Ep(?:Dispatch|Combine)\w*(?:Kernel|LowLatency)",  # MoRI
+    r"(?:All2all|AllGather|AllReduce)SdmaKernel|SdmaReduceScatterKernel|InterNodeRing\w+Kernel",  # MoRI
+    r"ggml_cuda_ar_kernel",  # llama.cpp
 )
 _KERNEL = re.compile("|".join(_KERNELS))
+_HINTS = ("ccl", "reduce", "all", "dispatch", "combine", "notify", "recv", "shmem", "_ar_", "_gfx", "internode")
 _LOOKS_LIKE_ONE = re.compile(r"all_?(?:reduce|gather|(?:to|2)_?all)|reduce_?scatter|send_?recv|shmem", re.IGNORECASE)
 
 
@@ -62,7 +68,7 @@ def bus_factor(kind: int, ranks: int) -> float:
 def _has_a_hint(kernel: str) -> bool:
     """Each of the patterns holds one of these words. Thousands of long GEMM names make the patterns themselves slow."""
     name = kernel.lower()
-    return any(word in name for word in ("ccl", "reduce", "all", "dispatch", "combine", "recv", "shmem"))
+    return any(word in name for word in _HINTS)
 
 
 def _function(kernel: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.tracer_costs import EventCosts, FrameworkCosts
@@ -11,6 +12,39 @@ from hipstream_trace.analysis.model.tracer_costs import EventCosts, FrameworkCos
 _CUPTI = EventCosts(at_launch_ns=9000, at_node_ns=2000, call_ns=950, launch_ns=2700, graph_node_ns=1800, kernel_ns=200)
 # ROCm's are a guess. Its graph launch enqueues the nodes one by one, so each is taken to cost as a launch does.
 _ROCM = replace(_CUPTI, graph_node_ns=600, kernel_ns=0)
+
+
+class Applies(IntEnum):
+    """How sure it is that a runtime has a habit which costs time. A range covers both sides of a doubt."""
+
+    NO = 0
+    UNLIKELY = 1
+    LIKELY = 2
+    YES = 3
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What differs between a runtime's versions."""
+
+    graph_starts_after_launch: Applies = Applies.YES
+    """Otherwise its first node starts while the call still hands over the others."""
+    null_stream_keeps_a_queue: Applies = Applies.NO
+    """Once used, it counts against the hardware queues even while it is idle."""
+    copies_run_together: Applies = Applies.NO
+    """Copies of several streams in one direction share the link. Otherwise they take turns."""
+
+
+# From ROCm/clr (hip_graph_internal.cpp, getQueueFromPool, DmaBlitManager::hsaCopy) and the pulls of ROCm/rocm-systems.
+# Pull 1030 made 7.1 submit a graph in batches, and 2558 mended the delay. Pulls 1958 and 5244 free the null stream's
+# queue, and 2480 gives each stream a copy engine. Of these three, only 2480 is known to be in the branch of 7.2.
+_HIP_UP_TO = {
+    (7, 0): Habits(Applies.NO, Applies.LIKELY, Applies.NO),
+    (7, 1): Habits(Applies.LIKELY, Applies.LIKELY, Applies.NO),
+    (7, 2): Habits(Applies.UNLIKELY, Applies.UNLIKELY, Applies.UNLIKELY),
+}
+_NEWER_HIP = Habits(Applies.NO, Applies.UNLIKELY, Applies.LIKELY)
+_ANY_HIP = Habits(Applies.UNLIKELY, Applies.UNLIKELY, Applies.UNLIKELY)
 
 
 @dataclass(frozen=True)
@@ -31,6 +65,11 @@ class Runtime:
     tracing_is_measured: bool
     untraced_graph_gap_ns: int
     """The time between two kernels of a graph, beyond their traced lengths. Only CUDA's was measured."""
+    serializing_settings: str
+    """The variables that make each launch wait for its kernel."""
+    queue_advice_for_sharding: str = ""
+    doubt: str = ""
+    """What a prediction says if the model was not fitted on this runtime."""
 
 
 HIP = Runtime(
@@ -44,6 +83,11 @@ HIP = Runtime(
     tracing=_ROCM,
     tracing_is_measured=False,
     untraced_graph_gap_ns=500,
+    serializing_settings="HIP_LAUNCH_BLOCKING or AMD_SERIALIZE_KERNEL",
+    # From AMD's tuning guide for the MI300X, and pull 8485 of ROCm/rocm-systems.
+    queue_advice_for_sharding="For FSDP, AMD advises fewer queues: GPU_MAX_HW_QUEUES=2 with "
+    "TORCH_NCCL_HIGH_PRIORITY=1. The newest runtimes ignore that priority.",
+    doubt="The model follows ROCm's source, but was fitted on NVIDIA GPUs. selftest checks it on your GPU.",
 )
 CUDA = Runtime(
     "cuda",
@@ -56,6 +100,7 @@ CUDA = Runtime(
     tracing=_CUPTI,
     tracing_is_measured=True,
     untraced_graph_gap_ns=130,
+    serializing_settings="CUDA_LAUNCH_BLOCKING",
 )
 RUNTIMES = {runtime.name: runtime for runtime in (HIP, CUDA)}
 
@@ -117,13 +162,22 @@ class Platform:
     runtime: Runtime
     tracer: Tracer
     framework: Framework
+    habits: Habits
 
 
 def platform_of(process: Process, kernel_names: Iterable[str] = ()) -> Platform:
     """PyTorch is known by its profiler or, under any other, by its kernels."""
     tracer = TRACERS.get(process.profiler, Tracer(process.profiler))
     in_pytorch = tracer == PYTORCH_PROFILER or any("at::native::" in name for name in kernel_names)
-    return Platform(RUNTIMES[process.runtime], tracer, PYTORCH if in_pytorch else NO_FRAMEWORK)
+    return Platform(RUNTIMES[process.runtime], tracer, PYTORCH if in_pytorch else NO_FRAMEWORK, _habits_of(process))
+
+
+def _habits_of(process: Process) -> Habits:
+    if process.runtime != HIP.name or process.simulated:
+        return Habits()
+    if not (version := process.runtime_version):
+        return _ANY_HIP
+    return next((habits for last, habits in _HIP_UP_TO.items() if version <= last), _NEWER_HIP)
 
 
 def is_nvidia_gpu(name: str | None) -> bool:

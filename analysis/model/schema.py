@@ -36,7 +36,7 @@ _TIMED = {"thread": _INT, "correlation": _INT, "start_ns": _INT, "end_ns": _INT}
 OPERATIONS = pa.schema(
     {"name": TEXT, "category": TEXT, "device": _INT, "stream": _INT, "queue": _INT}
     | _TIMED
-    | {"workgroups": _INT, "workgroup_size": _INT}
+    | {"workgroups": _INT, "workgroup_size": _INT, "lds_bytes": _INT, "registers": _INT}
     | {"direction": TEXT, "bytes": _INT, "pinned": pa.bool_(), "blit": pa.bool_(), "peer_device": _INT}
     # Derived when a trace is read, so that an analysis needs neither the calls nor the rows that it leaves out.
     | {"call_id": _INT, "call_start_ns": _INT, "call_end_ns": _INT, "issued_ns": _INT}
@@ -67,6 +67,7 @@ class Gpu:
     arch: str | None = None
     cu_count: int | None = None
     threads_per_cu: int | None = None
+    lds_bytes_per_cu: int | None = None
 
 
 @dataclass
@@ -76,6 +77,7 @@ class Process:
     format: str
     profiler: str = ""
     runtime: Literal["hip", "cuda"] = "hip"
+    runtime_version: tuple[int, int] | None = None
     source: str = ""
     shares_file: bool = False
     """Its file holds other processes too."""

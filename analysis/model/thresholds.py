@@ -17,6 +17,16 @@ KERNEL_GAP_NS = 1_000  # pairs/stencil
 """Queued kernels follow each other after this time, if no kernel of the trace was ever queued."""
 GRAPH_GAP_NS = 500  # measured on an H100; pairs/solver
 """The kernels of a graph follow each other after this time."""
+GRAPH_FIRST_NODE_NS = 10_000  # rpd-graphs, csv-gfx1151-graph
+"""Where a graph's nodes start during its launch, the first starts this long after the call begins."""
+BLOCKED_NODE_NS = 8000  # scenes; traced launches take up to 2 µs
+"""A launch that takes longer than this for each of its operations was not just handing them over."""
+NEARLY_ALL = 0.9  # scenes
+"""A graph's launch blocks if the GPU works for this share of it. All launches do if this share outlast their work."""
+SCALAR_BYTES = 16  # policy
+"""A copy of at most this size moves a single value, which no other stream would hide."""
+PAGEABLE_SLOWDOWN = 1.5  # scenes
+"""A large blocking copy is taken to be pageable if it takes this many times as long as a pinned one would."""
 GRAPH_NODE_NS = 800  # the pairs whose names end in -graph
 """A traced graph launch takes the host this long for each node."""
 START_UP_NS = 1_000_000  # kineto-a100-start-up
@@ -125,6 +135,10 @@ FEWEST_MEETINGS = 3  # scenes
 """Ranks without GPU collectives are taken to meet only at a place that they pass this often."""
 MEETING_SPREAD = 0.25  # scenes
 """There, the spread of their next launches is at most this share of the spread of the times at which they ran dry."""
+HEAVY_KERNEL = 0.05  # policy
+"""A kernel with this share of a GPU's time is looked at for whether it behaves like a collective."""
+WAITING_KERNEL = 3  # scenes
+"""On a lone rank, it does if its mean time is this many times that of its quickest tenth."""
 SHORTEST_TURN_NS = 200_000  # the tuning set of benchmarks/jobs
 """A process that shares a GPU makes the others wait for at least this long."""
 LONGEST_TURN_NS = 2_100_000  # measured on an H200

@@ -11,6 +11,7 @@ from hipstream_trace.analysis.prepare.corrections import (
     forget_launches_before_tracing,
     separate_reused_streams,
     separate_threads_streams,
+    turn_copies_round,
 )
 from hipstream_trace.analysis.prepare.link import link
 from hipstream_trace.analysis.prepare.order import add_stream_order
@@ -19,6 +20,7 @@ from hipstream_trace.analysis.prepare.order import add_stream_order
 def prepare(recording: Recording) -> Recording:
     clean(recording)
     link(recording)
+    turn_copies_round(recording)
     separate_threads_streams(recording)
     separate_reused_streams(recording)
     add_stream_order(recording)
@@ -41,6 +43,7 @@ def reassess(recording: Recording) -> None:
     category = np.where(matches(operations["name"], is_comm_kernel), COMM, coded(operations["category"], CATEGORIES))
     recording.operations = with_columns(operations, category=text(category, CATEGORIES))
     recording.process.communicates = bool((category == COMM).any())
+    turn_copies_round(recording)
     if separate_reused_streams(recording):
         for code in ("timestamp_skew", "stream_ids_missing"):
             recording.process.warnings.pop(code, None)

@@ -33,7 +33,7 @@ def audit(recording: Recording) -> None:
     }
     places: dict[str, dict[str, Ints]] = {}
     counts: dict[str, int] = {}
-    if matches(calls["domain"], lambda domain: domain == "runtime").any():
+    if matches(calls["domain"], lambda domain: domain == "runtime").any() or (call != NONE).any():
         faulty["operation_without_call"] = call == NONE
         counts["start_before_call"] = int((ints(operations["start_ns"]) < ints(operations["call_start_ns"])).sum())
         for code, rows in _calls_without_records(calls, call).items():

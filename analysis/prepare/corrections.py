@@ -3,8 +3,20 @@
 import numpy as np
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, groups, ints, lookup, matches, maxima, pick, pick_mask
-from hipstream_trace.analysis.model.schema import Recording, with_columns
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    coded,
+    groups,
+    ints,
+    labels,
+    lookup,
+    matches,
+    maxima,
+    pick,
+    pick_mask,
+    text,
+)
+from hipstream_trace.analysis.model.schema import D2H, DIRECTIONS, H2D, Recording, with_columns
 from hipstream_trace.analysis.model.selection import FOREVER
 
 
@@ -53,6 +65,24 @@ def separate_threads_streams(recording: Recording) -> None:
     recording.operations = with_columns(operations, stream=np.where(moved, pick(ids, call), stream))
     recording.calls = with_columns(
         calls, stream=np.where(own, ids, of_calls), stream_handle=np.where(own, api_names.PER_THREAD_STREAM, handle)
+    )
+
+
+def turn_copies_round(recording: Recording) -> None:
+    """ROCm can file an upload as a download. Its call says which it is."""
+    operations, calls = recording.operations, recording.calls
+    if calls["direction"].null_count == len(calls):
+        return
+    direction = coded(operations["direction"], DIRECTIONS)
+    asked = pick(coded(calls["direction"], DIRECTIONS).astype(np.int64), ints(operations["call_id"]))
+    if not (turned := np.isin(asked, (H2D, D2H)) & (direction == H2D + D2H - asked)).any():
+        return
+    name, names = labels(operations["name"])
+    is_generic = turned & matches(operations["name"], lambda name: name.startswith("copy "))
+    recording.operations = with_columns(
+        operations,
+        direction=text(np.where(turned, asked, direction), DIRECTIONS),
+        name=text(np.where(is_generic, len(names) + asked, name), [*names, *(f"copy {way}" for way in DIRECTIONS)]),
     )
 
 

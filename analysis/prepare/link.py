@@ -58,7 +58,8 @@ def _enclosing_runtime_call(calls: Table, rows: Ints) -> Ints:
     is_runtime = matches(calls["domain"], lambda domain: domain == "runtime")
     inner = np.flatnonzero(rows != NONE)
     inner = inner[~is_runtime[rows[inner]]]
-    if not len(inner):
+    # A program that uses HSA itself, as OpenMP's offloading does, has no other calls.
+    if not len(inner) or (not is_runtime.any() and matches(calls["name"], api_names.WAIT_FOR_SIGNAL.match).any()):
         return rows
     runtime, start = np.flatnonzero(is_runtime), ints(calls["start_ns"])
     thread, _ = groups(ints(calls["thread"]))

@@ -1,5 +1,6 @@
 """What each call does, as far as its name tells. The graph and the findings ask for roles, never for names."""
 
+from collections.abc import Callable
 from enum import IntFlag, auto
 
 import numpy as np
@@ -27,10 +28,11 @@ class Role(IntFlag):
     LOADS_CODE = auto()
     PAUSES_TRACING = auto()
     RESUMES_TRACING = auto()
+    ENQUEUES_FUNCTION = auto()
 
 
-_TESTS = {
-    Role.SYNCHRONIZES: api_names.SYNCHRONIZE.match,
+_TESTS: dict[Role, Callable[[str], object]] = {
+    Role.SYNCHRONIZES: lambda name: api_names.SYNCHRONIZE.match(name) or api_names.WAIT_FOR_SIGNAL.match(name),
     Role.SYNCHRONIZES_EVENT: api_names.EVENT_SYNCHRONIZE.match,
     Role.DRAINS_GPU: api_names.WAITS_FOR_GPU.match,
     Role.POLLS: api_names.QUERY.match,
@@ -46,8 +48,9 @@ _TESTS = {
     Role.LOADS_CODE: api_names.LOADS_CODE.search,
     Role.PAUSES_TRACING: api_names.PAUSE_TRACING.match,
     Role.RESUMES_TRACING: api_names.RESUME_TRACING.match,
+    Role.ENQUEUES_FUNCTION: api_names.HOST_FUNCTION.match,
 }
-Roles = NDArray[np.uint16]
+Roles = NDArray[np.uint32]
 
 
 def role_of(name: str) -> Role:
@@ -56,9 +59,9 @@ def role_of(name: str) -> Role:
 
 def roles_of(names: Column) -> Roles:
     codes, words = labels(names)
-    return np.array([*map(role_of, words), 0], np.uint16)[codes]
+    return np.array([*map(role_of, words), 0], np.uint32)[codes]
 
 
 def having(roles: Roles, wanted: Role) -> Mask:
     """Which calls have any of the wanted roles."""
-    return np.asarray(roles & np.uint16(wanted) != 0)
+    return np.asarray(roles & np.uint32(wanted) != 0)

@@ -26,6 +26,7 @@ from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, T
 from hipstream_trace.analysis.readers.rocprof import Part, rows_of
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"
+_ROOM = "registersPerThread staticSharedMemory dynamicSharedMemory"
 _ON_GPU = "start end deviceId streamId"
 # CUPTI's kinds of copy, by number. Arrays lie on the GPU, and the last three are migrations of managed memory.
 _DIRECTIONS = np.array([NONE, H2D, D2H, H2D, D2H, D2D, D2D, D2D, D2D, H2H, D2D, H2D, D2H, D2D, NONE])
@@ -94,12 +95,13 @@ def _on_host(rows: dict[str, Ints]) -> Part:
 
 
 def _kernels(database: Database) -> Part:
-    part, rows = _on_gpu(database, "KERNEL", "demangledName shortName gridX gridY gridZ blockX blockY blockZ")
+    part, rows = _on_gpu(database, "KERNEL", "demangledName shortName gridX gridY gridZ blockX blockY blockZ " + _ROOM)
     name = np.where(rows["demangledName"] == NONE, rows["shortName"], rows["demangledName"])
     for ours, theirs in (("workgroups", "grid"), ("workgroup_size", "block")):
         axes = np.array([rows[theirs + axis] for axis in "XYZ"])
         part[ours] = np.where((axes > 0).all(0), axes.prod(0), NONE)
-    return part | {"name": database.strings("StringIds", "value", name)}
+    part["lds_bytes"] = rows["staticSharedMemory"] + rows["dynamicSharedMemory"].clip(0)
+    return part | {"name": database.strings("StringIds", "value", name), "registers": rows["registersPerThread"]}
 
 
 def _copies(database: Database) -> Part:
@@ -180,18 +182,19 @@ def _process(database: Database, pid: int, used_streams: Ints) -> Process:
     ranks = database.numbers("MPI_RANKS", "", "globalTid rank")
     process.rank = next(iter(ranks["rank"][_pid(ranks["globalTid"]) == pid].tolist()), None)
 
-    gpus = database.numbers("TARGET_INFO_GPU", "", "id smCount maxWarpsPerSm threadsPerWarp")
+    gpus = database.numbers("TARGET_INFO_GPU", "", "id smCount maxWarpsPerSm threadsPerWarp maxShmemPerSm")
     (name, names), visible = (
         database.words("TARGET_INFO_GPU", "name"),
         database.small("TARGET_INFO_CUDA_DEVICE", "pid", "gpuId", "cudaId"),
     )
     numbers = {gpu: number for owner, gpu, number in visible if owner == pid and isinstance(number, int)}
-    for code, gpu, cus, warps, threads in zip(
+    for code, gpu, cus, warps, threads, shared in zip(
         name.tolist(), *(column.tolist() for column in gpus.values()), strict=True
     ):
         if gpu in numbers or not numbers:
             room = warps * threads if min(warps, threads) > 0 else None
-            process.gpus.append(Gpu(numbers.get(gpu, gpu), names[code] or None, None, cus if cus > 0 else None, room))
+            sizes = cus if cus > 0 else None, room, shared if shared > 0 else None
+            process.gpus.append(Gpu(numbers.get(gpu, gpu), names[code] or None, None, *sizes))
 
     streams = database.numbers("TARGET_INFO_CUDA_STREAM", "", "processId streamId flag")
     flags = dict(

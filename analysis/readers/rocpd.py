@@ -127,6 +127,7 @@ def _recordings(database: _Database) -> list[Recording]:
     kernels = common(rows) | rocprof.shape([rows[axis] for axis in _SHAPES[:3]], [rows[axis] for axis in _SHAPES[3:]])
     kernels |= {"name": relabelled(names, api_names.without_descriptor_suffix), "device": device(rows["agent_id"])}
     kernels |= {"stream": rows["stream_id"], "queue": rows["queue_id"]} | nodes("kernel_dispatch")
+    kernels |= _room(database, rows["kernel_id"])
 
     rows = tables["memory_copy"]
     ends = device(rows["src_agent_id"]), device(rows["dst_agent_id"])
@@ -148,17 +149,35 @@ def _recordings(database: _Database) -> list[Recording]:
     rows = database.newer("graph_launch", " ".join([*_TIMED, "kernel_dispatch_count"]))
     gpu_sides.append(common(rows) | {"graph_kernels": rows["kernel_dispatch_count"]})
 
-    processes = _processes(database, agents)
+    scratch = rocprof.scratch_allocations(_scratch(database))
+    processes = _processes(database, agents, len(scratch["pid"]))
     pids = np.unique(np.concatenate([np.unique(part["pid"]) for part in (kernels, copies, host)])).tolist()
     recordings = []
     for pid in pids or list(processes)[:1] or [NONE]:
-        mine = [rocprof.rows_of(part, part["pid"] == pid) for part in (kernels, copies, host)]
+        mine = [rocprof.rows_of(part, part["pid"] == pid) for part in (kernels, copies, host, scratch)]
         for part in gpu_sides:
             mine[2] = rocprof.with_gpu_side(mine[2], rocprof.rows_of(part, part["pid"] == pid))
         recordings.append(
             rocprof.recording(processes.get(pid, Process(READER.name, rocprof.PROFILER)), mine[:2], mine[2:])
         )
     return recordings
+
+
+def _room(database: _Database, kernel: Ints) -> Part:
+    symbols = database.newer("info_kernel_symbol", "id arch_vgpr_count accum_vgpr_count")
+    registers = rocprof.registers(symbols["arch_vgpr_count"], symbols["accum_vgpr_count"])
+    return {
+        "lds_bytes": database.newer("kernel_dispatch", "group_segment_size")["group_segment_size"],
+        "registers": pick(registers, lookup(symbols["id"], kernel)),
+    }
+
+
+def _scratch(database: _Database) -> Part:
+    condition = "WHERE level = 'SCRATCH' AND type IN ('ALLOC', 'REALLOC')"
+    has_levels = database.has("memory_allocate", "level")
+    rows = database.rows("pid, tid, start, t.end", "memory_allocate", condition) if has_levels else []
+    names = ("pid", "thread", "start_ns", "end_ns")
+    return {name: _numbers([row[at] for row in rows]) for at, name in enumerate(names)}
 
 
 def _numbers(values: list[Any]) -> Ints:
@@ -214,7 +233,7 @@ def _arguments(database: _Database) -> dict[str, tuple[Ints, Ints]]:
     return result
 
 
-def _processes(database: _Database, agents: list[Any]) -> dict[int, Process]:
+def _processes(database: _Database, agents: list[Any], allocations_used: int) -> dict[int, Process]:
     gpus = [
         rocprof.gpu(number, _json_object(extdata) | {"name": name, "product_name": product})
         for _, number, kind, name, product, extdata in agents
@@ -238,8 +257,8 @@ def _processes(database: _Database, agents: list[Any]) -> dict[int, Process]:
         process.warn("counter_collection", has_counters)
         processes[key] = process
     for (count,) in database.rows("count(*)", "memory_allocate"):
-        if count and processes:
-            next(iter(processes.values())).records_not_used["memory_allocation"] = count
+        if count > allocations_used and processes:
+            next(iter(processes.values())).records_not_used["memory_allocation"] = count - allocations_used
     return processes
 
 

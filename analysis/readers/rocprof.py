@@ -61,7 +61,8 @@ _COPY_NAMES = (*(f"copy {direction}" for direction in DIRECTIONS), "copy")
 def gpu(number: int, agent: Mapping[str, Any]) -> Gpu:
     cus, waves, wave_size = (_count(agent.get(key)) for key in ("cu_count", "max_waves_per_cu", "wave_front_size"))
     name, arch = (str(agent[key]) if agent.get(key) else None for key in ("product_name", "name"))
-    return Gpu(number, name, arch, cus, waves * wave_size if waves and wave_size else None)
+    lds_kb = _count(agent.get("lds_size_in_kb"))
+    return Gpu(number, name, arch, cus, waves * wave_size if waves and wave_size else None, lds_kb and 1024 * lds_kb)
 
 
 def _count(value: object) -> int | None:
@@ -74,6 +75,18 @@ def shape(grid: list[Ints], workgroup: list[Ints]) -> Part:
     axes = zip(grid, workgroup, strict=True)
     count = prod(-(-items // np.maximum(size, 1)) if (size > 1).any() else items for items, size in axes)
     return {"workgroups": np.where(known, count, NONE), "workgroup_size": np.where(known, prod(workgroup), NONE)}
+
+
+def registers(ordinary: Ints, accumulating: Ints) -> Ints:
+    """Both kinds of vector register come from one file. Older releases give only the first."""
+    return np.where(ordinary == NONE, NONE, ordinary + accumulating.clip(0))
+
+
+def scratch_allocations(records: Part) -> Part:
+    """As calls. They have the id of a launch, but launch nothing."""
+    first = np.zeros(len(records["start_ns"]), np.int64)
+    kept = {name: records[name] for name in ("pid", "thread", "start_ns", "end_ns") if name in records}
+    return kept | {"name": text(first, [api_names.SCRATCH_ALLOCATION]), "domain": text(first, ["other"])}
 
 
 def copies(operation: Column, source: Ints, target: Ints) -> Part:

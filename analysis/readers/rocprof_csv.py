@@ -24,18 +24,21 @@ _INT = pa.int64()
 _COMMON = {"guid": TEXT} | dict.fromkeys(("thread_id", "correlation_id", "start_timestamp", "end_timestamp"), _INT)
 _SHAPES = [f"{what}_size_{axis}" for what in ("grid", "workgroup") for axis in "xyz"]
 _GRAPH_IDS = ("graph_exec_id", "graph_node_id")
+_LDS = ("lds_block_size", "group_segment_size")
+_REGISTERS = ("vgpr_count", "accum_vgpr_count")
 _COLUMNS = {
     "kernels": _COMMON
     | {"kernel_name": TEXT, "agent_id": TEXT}
-    | dict.fromkeys(("queue_id", "stream_id", "graph_exec_id", "graph_node_id", *_SHAPES), _INT),
+    | dict.fromkeys(("queue_id", "stream_id", "graph_exec_id", "graph_node_id", *_SHAPES, *_LDS, *_REGISTERS), _INT),
     "copies": _COMMON
     | {"stream_id": _INT}
     | dict.fromkeys(("direction", "source_agent_id", "destination_agent_id"), TEXT),
     "calls": _COMMON | {"domain": TEXT, "function": TEXT, "process_id": TEXT},
     "events": _COMMON | dict.fromkeys(("stream_id", "event_handle"), _INT),
     "graphs": _COMMON | {"kernel_dispatch_count": _INT},
+    "scratch": _COMMON | {"operation": TEXT},
     "agents": dict.fromkeys(("guid", "agent_type", "name", "product_name"), TEXT)
-    | dict.fromkeys(("logical_node_id", "cu_count", "max_waves_per_cu", "wave_front_size"), _INT),
+    | dict.fromkeys(("logical_node_id", "cu_count", "max_waves_per_cu", "wave_front_size", "lds_size_in_kb"), _INT),
 }
 _TIMES = ["start_timestamp", "end_timestamp"]
 _REQUIRED = {
@@ -44,6 +47,7 @@ _REQUIRED = {
     "calls": ["domain", *_TIMES],
     "events": ["correlation_id"],
     "graphs": [],
+    "scratch": ["operation", *_TIMES],
     "agents": [],
 }
 _LAYOUT = CsvLayout(
@@ -58,10 +62,13 @@ _ROLES = {
     "calls": TraceFile("part"),
     "events": TraceFile("aside", "the GPU's side of events"),
     "graphs": TraceFile("aside", "a list of graph launches"),
+    "scratch": TraceFile("aside", "a list of scratch allocations"),
     "agents": TraceFile("aside", "a list of GPUs"),
     "counters": TraceFile("aside", "hardware counters, which run kernels one at a time"),
 }
-_FILE_KINDS = r"(?:kernel|memory_copy|regions|graph_launch|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?|[a-z]+_api)_trace"
+_FILE_KINDS = (
+    r"(?:kernel|memory_copy|scratch_memory|regions|graph_launch|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?|[a-z]+_api)_trace"
+)
 _FILE_KINDS += "|agent_info|counter_collection"
 _TELLING_ZEROS = 4  # fewer may be chance
 _AGENT = re.compile(r"\s*(agent|gpu|cpu)?[ -]?(\d{1,18})\s*", re.I)
@@ -86,7 +93,7 @@ def _kind(columns: set[str]) -> str:
     telling = {"counter_name": "counters", "agent_type": "agents"}
     if columns.intersection(_TIMES):
         telling |= {"kernel_name": "kernels", "direction": "copies", "function": "calls"}
-        telling |= {"event_handle": "events", "kernel_dispatch_count": "graphs"}
+        telling |= {"event_handle": "events", "kernel_dispatch_count": "graphs", "alloc_flags": "scratch"}
     return next((kind for column, kind in telling.items() if column in columns), "")
 
 
@@ -180,7 +187,11 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path, guid: str) -> Re
             nodes = (
                 rocprof.graph_nodes(*(ints(part[key]) for key in _GRAPH_IDS)) if part.keys() >= {*_GRAPH_IDS} else {}
             )
-            operations.append(common | shape | nodes | {"name": name, "device": agents(part["agent_id"])})
+            operations.append(common | shape | _room(part) | nodes | {"name": name, "device": agents(part["agent_id"])})
+        elif kind == "scratch":
+            allocates = matches(part["operation"], lambda operation: operation.endswith("ALLOC"))
+            host.append(rocprof.scratch_allocations(rocprof.rows_of(common, allocates)))
+            process.records_not_used |= {"scratch_memory": int((~allocates).sum())} if not allocates.all() else {}
         elif kind == "events":
             events.append(common | {"event_handle": part["event_handle"]})
         elif kind == "graphs" and "correlation" in common:
@@ -201,6 +212,14 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path, guid: str) -> Re
     for record in (*events, *graphs):
         host = [rocprof.with_gpu_side(part, record) if "correlation" in part else part for part in host]
     return rocprof.recording(process, operations, host)
+
+
+def _room(kernels: Part) -> Part:
+    lds = next((kernels[name] for name in _LDS if name in kernels), None)
+    room = {} if lds is None else {"lds_bytes": lds}
+    if kernels.keys() >= {*_REGISTERS}:
+        room["registers"] = rocprof.registers(*(ints(kernels[name]) for name in _REGISTERS))
+    return room
 
 
 def _gpus(agents: Part) -> list[Gpu]:

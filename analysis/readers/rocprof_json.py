@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Raw, Struct, field
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
+from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, matches, pick, text
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.parsing.files import HEAD_BYTES, blaming
@@ -42,6 +42,7 @@ class _Dispatch(_Node, frozen=True):
     agent_id: _Handle
     kernel_id: int
     queue_id: _Handle = _Handle()
+    group_segment_size: int = NONE
     grid_size: _Size = _Size()
     workgroup_size: _Size = _Size()
 
@@ -100,6 +101,8 @@ class _Symbol(Struct):
     kernel_id: int
     kernel_name: str = ""
     formatted_kernel_name: str = ""
+    arch_vgpr_count: int = NONE
+    accum_vgpr_count: int = NONE
 
 
 class _Host(Struct, frozen=True):
@@ -121,6 +124,7 @@ class _Agent(Struct):
     cu_count: int = 0
     max_waves_per_cu: int = 0
     wave_front_size: int = 0
+    lds_size_in_kb: int = 0
 
 
 class _Process(Struct):
@@ -149,7 +153,12 @@ def _columns(at: Callable[[str], Ints], **paths: str) -> Columns:
 
 def _kernel_columns(at: Callable[[str], Ints]) -> Columns:
     grid, workgroup = ([at(f"dispatch_info.{what}_size.{axis}") for axis in "xyz"] for what in ("grid", "workgroup"))
-    paths = {"agent": "agent_id.handle", "queue": "queue_id.handle", "kernel": "kernel_id"}
+    paths = {
+        "agent": "agent_id.handle",
+        "queue": "queue_id.handle",
+        "kernel": "kernel_id",
+        "lds_bytes": "group_segment_size",
+    }
     return _columns(at, **{name: f"dispatch_info.{path}" for name, path in paths.items()}) | rocprof.shape(
         grid, workgroup
     )
@@ -179,7 +188,7 @@ def sniff(head: FileHead) -> TraceFile | NoTrace | None:
 
 def read(file: Path) -> list[Recording]:
     with blaming(file), ThreadPoolExecutor(2) as threads:
-        arrays = {key: RecordArray(_Call, _call_columns) for key in _HOST_ARRAYS}
+        arrays = {key: RecordArray(_Call, _call_columns) for key in (*_HOST_ARRAYS, "scratch_memory")}
         arrays["kernel_dispatch"] = NumberArray(_Kernel, _kernel_columns, threads)
         arrays["memory_copy"] = NumberArray(_Copy, _copy_columns, threads)
         arrays["hip_event"] = RecordArray(
@@ -211,19 +220,25 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
         return np.where(number == NONE, handles, number)
 
     kernels = records("kernel_dispatch")
+    symbol = lookup(column(found.kernel_symbols, "kernel_id"), kernels.pop("kernel"))
+    counts = (column(found.kernel_symbols, f"{kind}_vgpr_count") for kind in ("arch", "accum"))
     kernels |= {
-        "name": _kernel_names(kernels.pop("kernel"), found.kernel_symbols),
+        "name": _kernel_names(symbol, found.kernel_symbols),
+        "registers": pick(rocprof.registers(*counts), symbol),
         "device": device(kernels.pop("agent")),
     }
     copies = records("memory_copy")
     copies |= rocprof.copies(_names(copies, found.strings)[1], device(copies["source"]), device(copies["target"]))
     events = records("hip_event")
     host = [rocprof.with_gpu_side(_host(records(key), found.strings), events) for key in _HOST_ARRAYS]
+    scratch = records("scratch_memory")
+    allocates = matches(_names(scratch, found.strings)[1], lambda operation: operation.endswith("ALLOC"))
+    process.records_not_used |= {"scratch_memory": int((~allocates).sum())} if not allocates.all() else {}
+    host.append(rocprof.scratch_allocations(rocprof.rows_of(scratch, allocates)))
     return rocprof.recording(process, [kernels, copies], host)
 
 
-def _kernel_names(ids: Ints, symbols: list[_Symbol]) -> Column:
-    rows = lookup(column(symbols, "kernel_id"), ids)
+def _kernel_names(rows: Ints, symbols: list[_Symbol]) -> Column:
     if missing := int((rows == NONE).sum()):
         raise TraceError(f"{missing:,} kernel record(s) refer to a kernel that kernel_symbols does not list")
     ran = np.flatnonzero(np.bincount(rows))  # libraries list many thousands that never do

@@ -29,7 +29,8 @@ _ARGUMENT = re.compile(rf'\b({"|".join(rocprof.ARGUMENTS)})"?\s*[:=]\s*"?(\w+)')
 _TRACERS_OWN = re.compile(r"::writeRows$|_callback$|^rpdflush$|^run_to_completion$")
 _DOMAINS = ("runtime", "rccl", "range", "profiler", "other")
 _SHAPE = "gridX gridY gridZ workgroupX workgroupY workgroupZ"
-_LEAST_NS_FOR_4_GIB = 10_000_000
+_FASTEST_OVER_LINK, _FASTEST_ON_GPU = 128, 4000
+"""In bytes per nanosecond."""
 
 
 def read(file: Path) -> list[Recording]:
@@ -107,7 +108,7 @@ def _operations(database: Database, work: dict[str, Ints], kinds: Column, host: 
     described = np.array([*map(bool, names), False])[name]
     names = [*map(api_names.without_descriptor_suffix, names), *kind_words]
 
-    launches = database.numbers("rocpd_kernelapi", "api_ptr_id", _SHAPE)
+    launches = database.numbers("rocpd_kernelapi", "api_ptr_id", f"{_SHAPE} groupSegmentSize")
     alone = np.bincount(call + 1)[call + 1] == 1
     launch = np.where(alone & (category == NONE), lookup(launches["api_ptr_id"], api), NONE)
     sizes = [pick(launches[axis], launch) for axis in _SHAPE.split()]
@@ -120,17 +121,14 @@ def _operations(database: Database, work: dict[str, Ints], kinds: Column, host: 
         np.where(category == COPY, per_label(kinds, api_names.direction_in), NONE),
         pick(copies["size"], copy),
     )
-    if from_sdk:  # it keeps only 32 bits of a size, and the call's own argument serves better
-        given = pick(host["bytes"], call)
-        size = np.where(
-            given != NONE,
-            given,
-            np.where((work["end"] - work["start"] < _LEAST_NS_FOR_4_GIB) & (size >= 0), size, NONE),
-        )
-    else:  # roctracer takes a pinned buffer for the GPU's own
+    if not from_sdk:  # roctracer takes a pinned buffer for the GPU's own
         asked = np.array([NONE, *(api_names.direction_in(str(number)) for number in range(5))])
         asked = asked[pick(copies["kind"], copy).clip(NONE, 4) + 1]
         direction = np.where((asked != NONE) & np.isin(direction, (D2D, NONE)), asked, direction)
+    # Only 32 bits of a size are kept, so it is unknown if the copy had time for 4 GiB more. An argument has them all.
+    most = (work["end"] - work["start"]) * np.where(direction == D2D, _FASTEST_ON_GPU, _FASTEST_OVER_LINK)
+    given = pick(host["bytes"], call)
+    size = np.select([given != NONE, (size >= 0) & (most < size + 2**32)], [given, size], NONE)
     on_engine = (category == COPY) & from_sdk
     pids = np.unique(host["pid"])
     return rocprof.shape(grid, sizes[3:]) | {
@@ -139,6 +137,7 @@ def _operations(database: Database, work: dict[str, Ints], kinds: Column, host: 
         "category": text(category, CATEGORIES),
         "device": np.where(on_engine, NONE, work["gpuId"]),
         "queue": np.where(on_engine | (not from_sdk), NONE, work["queueId"]),
+        "lds_bytes": pick(launches["groupSegmentSize"], launch),
         "lane": work["queueId"],
         "handle": pick(host["stream_handle"], call),
         "thread": pick(host["thread"], call),

@@ -26,7 +26,7 @@ def _operations_without(*names: str) -> pa.Schema:
 
 LAYOUTS = {
     "kernels": _operations_without("direction", "bytes", "pinned", "blit", "peer_device"),
-    "copies": _operations_without("launched_idle", "collective_id"),
+    "copies": _operations_without("launched_idle", "collective_id", "lds_bytes", "registers"),
     "calls": schema.CALLS.append(_ID),
     "ranges": schema.RANGES.append(_ID),
 }

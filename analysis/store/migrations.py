@@ -80,9 +80,10 @@ def _manifest_from_2(manifest: Json) -> Json:
     return manifest
 
 
+_NEW_IN_3 = ("operators_before", "frames_before", "allocations_before", "peer_device", "lds_bytes", "registers")
 MIGRATIONS = {
     1: Migration(_manifest_from_1, _tables_from_1),
-    2: Migration(_manifest_from_2, None, ("operators_before", "frames_before", "allocations_before", "peer_device")),
+    2: Migration(_manifest_from_2, None, _NEW_IN_3),
 }
 """By the version that each starts from."""
 FORMAT_VERSION = max(MIGRATIONS) + 1

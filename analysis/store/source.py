@@ -25,6 +25,8 @@ _NOT_FOR_METRICS = (
     "thread",
     "workgroups",
     "workgroup_size",
+    "lds_bytes",
+    "registers",
     "pinned",
     "blit",
     "peer_device",

@@ -15,6 +15,7 @@ from hipstream_trace.analysis.graph.edits.host import before_more_work, unblocke
 from hipstream_trace.analysis.graph.edits.link_bandwidth import effort_of_bytes, link_bandwidth
 from hipstream_trace.analysis.graph.edits.moves import on_streams
 from hipstream_trace.analysis.graph.graph import Graph
+from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import NONE, Mask, pick_mask
@@ -30,13 +31,13 @@ _ORIGINS = {
 
 
 def _remove(graph: Graph, scenario: Scenario) -> Graph:
-    return unblocked(_pinned(_moved_to_their_kernels(graph), scenario.changes), Cause.BLOCKING_COPY)
+    return unblocked(_pinned(_moved_to_their_kernels(graph), scenario), Cause.BLOCKING_COPY)
 
 
 def _moved_to_their_kernels(graph: Graph) -> Graph:
     """A synchronous copy uses the null stream. Its asynchronous form takes the stream of the kernel that it serves."""
     work = graph.work
-    moved = graph.blocking_copies & work.selected & work.on_copy_stream & work.on_null_stream
+    moved = graph.inside_their_calls & work.selected & work.on_copy_stream & work.on_null_stream
     moved &= pick_mask(before_more_work(graph), graph.calls.of_op) | (work.engine == H2D)
     if not moved.any():
         return graph
@@ -45,31 +46,54 @@ def _moved_to_their_kernels(graph: Graph) -> Graph:
     return on_streams(graph.with_edges(Kind.NULL_STREAM, edges[~gone]), streams_by_data(work, moved))
 
 
-def _pageable(graph: Graph, changes: Changes) -> Mask:
-    """The copies that pinning speeds up. Where the trace does not say which are pageable, only a given rate counts."""
-    work = graph.work
-    suspect = (work.pinned == NONE) & graph.blocking_copies & bool(changes.link_bytes_per_second)
+def _pageable(graph: Graph, scenario: Scenario) -> Mask:
+    """The copies that pinning speeds up. Where the trace does not say which are pageable, it goes by their speed."""
+    work, changes = graph.work, scenario.changes
+    suspect = (work.pinned == NONE) & graph.inside_their_calls
+    if not changes.link_bytes_per_second:
+        suspect &= graph.resources.effort > thresholds.PAGEABLE_SLOWDOWN * effort_of_bytes(graph, changes)
+        # An asynchronous copy of that size blocks for no other reason.
+        is_sure = pick_mask(graph.calls.having(Role.IS_ASYNCHRONOUS), graph.calls.of_op)
+        suspect &= (work.bytes > thresholds.LARGE_COPY_BYTES) & (is_sure | scenario.pace.pins_doubtful_copies)
     return np.asarray(work.selected & work.on_host_link & (work.bytes > 0) & ((work.pinned == 0) | suspect))
 
 
-def _pinned(graph: Graph, changes: Changes) -> Graph:
-    if not (chosen := _pageable(graph, changes)).any():
+def _pinned(graph: Graph, scenario: Scenario) -> Graph:
+    if not (chosen := _pageable(graph, scenario)).any():
         return graph
     effort = graph.resources.effort
-    at_full_speed = np.minimum(effort, effort_of_bytes(graph, changes))
+    at_full_speed = np.minimum(effort, effort_of_bytes(graph, scenario.changes))
     return replace(graph, resources=graph.resources._replace(effort=np.where(chosen, at_full_speed, effort)))
 
 
 def _bandwidth_premise(graph: Graph, changes: Changes) -> list[str]:
-    if not _pageable(graph, changes).any():
+    if not (chosen := _pageable(graph, Scenario(changes))).any():
         return []
     bandwidth = link_bandwidth(graph, changes)
-    return [f"Once pinned, copies reach {bandwidth.bytes_per_second / 1e9:.3g} GB/s, {_ORIGINS[bandwidth.origin]}."]
+    said = [f"Once pinned, copies reach {bandwidth.bytes_per_second / 1e9:.3g} GB/s, {_ORIGINS[bandwidth.origin]}."]
+    unsaid = (
+        "The trace does not say which copies are pageable. Those that block and are slower than that are taken to be."
+    )
+    return said + [unsaid] * bool((graph.work.pinned[chosen] == NONE).any())
+
+
+def _uploads_a_scalar(case: Case) -> bool:
+    if not len(case.instances):
+        return False
+    calls, work, call = case.graph.calls, case.graph.work, case.instances.call[case.instances.worst]
+    op = calls.last_op[call if calls.launches[call] else calls.before[call]]
+    return bool(op != NONE and work.direction[op] == H2D and 0 < work.bytes[op] <= thresholds.SCALAR_BYTES)
 
 
 def _remedy(case: Case) -> str:
     if case.sites and case.sites[0].operator in _READS_A_VALUE:
         return KEEP_RESULTS_ON_THE_GPU
+    if _uploads_a_scalar(case):
+        return case.advice(
+            "It uploads a single value. Pass that as a kernel's argument instead.",
+            in_pytorch="It uploads a single value, and then waits for the stream. Make it on the GPU with torch.full, "
+            "or copy it with non_blocking=True.",
+        )
     api, pin = case.runtime.name, case.runtime.pinning_call
     plain = f"Use {api}MemcpyAsync on its kernel's stream, with a buffer pinned by {pin}."
     if Role.COPIES | Role.IS_ASYNCHRONOUS in role_of(case.call):

@@ -48,7 +48,8 @@ def _remedy(case: Case) -> str:
     if not len(case.instances):
         return otherwise
     work, op = case.graph.work, case.instances.op[case.instances.worst]
-    if 2 * (work.category[work.stream == work.stream[op]] == COMPUTE).mean() > 1:
+    of_kernels = work.stream[(work.category == COMPUTE) & (work.device == work.device[op])]
+    if 2 * (of_kernels == work.stream[op]).sum() > len(of_kernels):
         return (
             "It takes turns with the kernels of its own stream. Launch it asynchronously, and wait only where its "
             "result is needed. If the very next kernel needs it, split the batch in two and let the halves alternate."

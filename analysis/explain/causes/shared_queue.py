@@ -1,5 +1,7 @@
 """Another stream held the hardware queue."""
 
+import numpy as np
+
 from hipstream_trace.analysis.explain.case import Case, operation
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
 from hipstream_trace.analysis.explain.instances import of_edges
@@ -19,7 +21,13 @@ def _summary(case: Case) -> str:
 
 def _remedy(case: Case) -> str:
     setting = f"{case.runtime.queues_setting} ({case.runtime.default_queues} by default)"
-    return f"Use fewer streams, or raise {setting}. More is not always faster: measure it with sweep."
+    work, sharded = case.graph.work, case.runtime.queue_advice_for_sharding
+    if len(np.unique(work.stream[work.device == case.gpu.device])) <= 2:
+        return (
+            f"Two streams need not share one. See whether {setting} is set low, or idle streams hold the other queues."
+        )
+    words = f"Use fewer streams, or raise {setting}. More is not always faster: measure it with sweep."
+    return case.advice(words, in_pytorch=f"{words} {sharded * case.view.communicates}".strip())
 
 
 RULE = Rule(

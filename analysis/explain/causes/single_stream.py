@@ -25,9 +25,8 @@ _MORE_STREAMS = 4
 
 def _taking_turns(work: Work, stream: Ints) -> Mask:
     """The selected uploads and downloads on streams that run kernels too."""
-    return np.asarray(
-        work.selected & np.isin(work.engine, (H2D, D2H)) & ((stream != work.stream) | ~work.on_copy_stream)
-    )
+    copies = np.isin(work.engine, (H2D, D2H)) & ((work.bytes == NONE) | (work.bytes > thresholds.SCALAR_BYTES))
+    return np.asarray(work.selected & copies & ((stream != work.stream) | ~work.on_copy_stream))
 
 
 def _turns(graph: Graph) -> Instances:

@@ -41,7 +41,7 @@ def unblocked(graph: Graph, cause: Cause) -> Graph:
     lag_ns, rows = inside.lag_ns.copy(), np.flatnonzero(freed)
     lag_ns[rows] = inside.overhead_ns[rows] + usual.call_ns * graph.calls.launches[rows]
     graph = graph.without_waits(freed).with_lags(Kind.IN_CALL, lag_ns)
-    if not (copies := graph.blocking_copies & pick_mask(freed, graph.calls.of_op)).any():
+    if not (copies := graph.inside_their_calls & pick_mask(freed, graph.calls.of_op)).any():
         return graph
     launches = graph.edges[Kind.LAUNCH]
     launches = replace(

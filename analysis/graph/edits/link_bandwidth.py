@@ -13,7 +13,8 @@ from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.resources import WHOLE
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.changes import Changes
-from hipstream_trace.analysis.model.columns import Ints
+from hipstream_trace.analysis.model.columns import NONE, Ints, pick
+from hipstream_trace.analysis.model.schema import D2H, H2D
 from hipstream_trace.analysis.model.units import NUMBER
 from hipstream_trace.errors import UsageError
 
@@ -30,7 +31,11 @@ def link_bandwidth(graph: Graph, changes: Changes) -> Bandwidth:
     if changes.link_bytes_per_second:
         return Bandwidth(changes.link_bytes_per_second, "given")
     work = graph.work
-    telling = work.on_link & (work.pinned == 1) & (work.bytes >= thresholds.LARGE_COPY_BYTES) & (work.end > work.start)
+    # A large copy from pageable memory blocks its call (ROCm/clr, ihipMemcpy), so one that did not was pinned.
+    left_behind = (work.pinned == NONE) & (work.bytes > 2 * thresholds.LARGE_COPY_BYTES) & (graph.calls.of_op != NONE)
+    left_behind &= pick(graph.calls.end, graph.calls.of_op) < (work.start + work.end) // 2
+    telling = np.isin(work.engine, (H2D, D2H)) & ((work.pinned == 1) | left_behind)
+    telling &= (work.bytes >= thresholds.LARGE_COPY_BYTES) & (work.end > work.start)
     if telling.any():
         return Bandwidth(int(np.median(work.bytes[telling] * 1e9 * WHOLE / graph.resources.effort[telling])), "trace")
     return Bandwidth(graph.context.link_bytes_per_second, "model")

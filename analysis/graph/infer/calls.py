@@ -28,9 +28,9 @@ from hipstream_trace.analysis.prepare.roles import Role, Roles, having
 
 def read_calls(work: Work, table: Table, roles: Roles) -> Calls:
     start, end, launch_rows = ints(table["start_ns"]), ints(table["end_ns"]), work.call_id[work.call_id != NONE]
-    wanted = having(roles, Role.SYNCHRONIZES | Role.POLLS | Role.COPIES | Role.ALLOCATES)
+    wanted = having(roles, Role.SYNCHRONIZES | Role.POLLS | Role.COPIES | Role.ALLOCATES | Role.ENQUEUES_FUNCTION)
     wanted |= end - start > thresholds.SLOW_CALL_NS
-    wanted &= matches(table["domain"], "runtime".__eq__)
+    wanted &= matches(table["domain"], {"runtime", *table["domain"].take(launch_rows[:1]).to_pylist()}.__contains__)
     wanted &= (start >= start[launch_rows].min(initial=-NEVER)) & (start <= start[launch_rows].max(initial=0))
     wanted[launch_rows] = True
     rows = np.flatnonzero(wanted)

@@ -9,11 +9,12 @@ from hipstream_trace.analysis.graph.resources import WHOLE, Resources, shared_sp
 from hipstream_trace.analysis.graph.typical import typical_by
 from hipstream_trace.analysis.graph.work import Runs, Work
 from hipstream_trace.analysis.model import api_names, thresholds
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Shares, groups, pick
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Shares, extent, groups, pick
 from hipstream_trace.analysis.model.company import compare_company
+from hipstream_trace.analysis.model.gpus import registers_per_cu
 from hipstream_trace.analysis.model.intervals import Intervals, Moments
 from hipstream_trace.analysis.model.operations import UNKNOWN_LINK
-from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, Process
+from hipstream_trace.analysis.model.schema import COMM, D2H, H2D, Gpu, Process
 
 
 def full_load() -> int:
@@ -21,8 +22,8 @@ def full_load() -> int:
 
 
 def measure_footprints(work: Work, process: Process, sharing: Sharing) -> Ints:
-    """A copy fills its link. A kernel takes the share of the GPU that its shape asks for."""
-    shares = np.where(work.on_link, 1, _shares_by_shape(work, process, sharing))
+    """A copy fills its engine. A kernel takes the share of the GPU that its shape asks for."""
+    shares = np.where(work.on_copy_engine, 1, _shares_by_shape(work, process, sharing))
     return np.asarray(np.ceil(shares * WHOLE).clip(1), np.int64)
 
 
@@ -86,12 +87,15 @@ def _resource_of(work: Work) -> Ints:
 
 
 def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
-    cus = np.array([process.gpu(device).cu_count or np.inf for device in work.device[groups(work.gpu)[1]].tolist()])
+    gpus = [process.gpu(device) for device in work.device[groups(work.gpu)[1]].tolist()]
+    cus = np.array([gpu.cu_count or np.inf for gpu in gpus])
     # The share is squared, because a few workgroups say little, while libraries size their kernels to take every CU.
     reach = np.minimum(work.workgroups.clip(0) / cus[work.gpu], 1) ** 2
     tuned = np.array([bool(api_names.TUNED_KERNEL.search(name)) for name in work.names])[work.name]
     reach *= {"never": False, "in_libraries": tuned, "always": True}[sharing.one_workgroup_fills_a_cu]
-    if not reach.any():
+    if max(extent(work.lds_bytes)[1], extent(work.registers)[1]) > 0:
+        reach = np.maximum(reach, (work.workgroups.clip(0) / cus[work.gpu] / _fitting_on_a_cu(work, gpus)).clip(max=1))
+    if not (reach := reach * ~work.on_link).any():
         return work.load
     # Kernels that were seen wholly beside as wide ones did not fill the GPU.
     beside = wide = reach * WHOLE >= full_load()
@@ -100,6 +104,18 @@ def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
         beside = moments.means(moments.load(wide.astype(np.int64))) - 1 > full_load() / WHOLE
     had_room = 2 * np.bincount(work.shape, beside) > np.bincount(work.shape)
     return np.asarray(np.maximum(work.load, reach * ~had_room[work.shape]))
+
+
+def _fitting_on_a_cu(work: Work, gpus: list[Gpu]) -> Shares:
+    """How many of each kernel's workgroups a CU has LDS and registers for. It is infinite where that is unknown."""
+    fitting = np.full(len(work), np.inf)
+    for needed, sizes in (
+        (work.lds_bytes, [gpu.lds_bytes_per_cu for gpu in gpus]),
+        (work.registers.clip(0) * work.workgroup_size, [registers_per_cu(gpu) for gpu in gpus]),
+    ):
+        there = np.array([size or 0 for size in sizes])[work.gpu]
+        fitting = np.where((needed > 0) & (there > 0), np.minimum(fitting, there // needed.clip(1)), fitting)
+    return fitting.clip(1)
 
 
 def _as_contended(work: Work, moments: Moments, running: Ints, footprint: Ints) -> Ints:

@@ -16,7 +16,7 @@ from hipstream_trace.analysis.model.intervals import Intervals
 def find_dependencies(trace: Trace, waits: Waits, room: Room) -> tuple[Dependencies, Mask]:
     """Keeps only what the recorded times respect. Also gives the operations that were ready, and found no room."""
     work, calls, runtime = trace.work, trace.calls, trace.platform.runtime
-    blocking = pick_mask(waits.for_own_copy, calls.of_op)
+    blocking = pick_mask(waits.for_own_work, calls.of_op)
     ready = np.where(blocking, pick(calls.start, calls.of_op), np.minimum(pick(calls.end, calls.of_op), work.start))
     found: list[Dependencies] = []
 

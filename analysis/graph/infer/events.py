@@ -137,6 +137,8 @@ def _just_ended(trace: Trace, waiter: Ints, time: Ints) -> Ints:
     """
     work, records = trace.work, trace.records.time
     marked_at = np.append(records, -NEVER)[search(records, work.launched)]
+    if not len(records):  # PyTorch on ROCm leaves them out, so one may have come after any launch
+        marked_at = work.launched.copy()
     marked_at[(work.after != NONE) & (work.launched[work.after] <= marked_at)] = -NEVER
     by_end, start, found = np.argsort(work.end, kind="stable"), work.start[waiter], np.full(len(waiter), NONE)
     last = np.searchsorted(work.end[by_end], start + SKEW_NS, "right") - 1

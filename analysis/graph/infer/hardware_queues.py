@@ -24,16 +24,20 @@ def by_queue_ids(work: Work, runtime: Runtime) -> Dependencies:
 def by_elimination(work: Work, runtime: Runtime, ready: Ints, crowded: Mask) -> Dependencies:
     """Without queue ids, two kernels share a queue if one was long ready, had room, and started as the other let go."""
     kernels, device = np.flatnonzero(~work.on_link), work.device
-    if len(groups(work.stream[kernels])[1]) <= 2:  # no runtime has so few queues by default
+    # No runtime has so few queues by default. Only a start right after the last launch's start then shows one.
+    if (few := len(groups(work.stream[kernels])[1]) <= 2) and runtime.queue_waits_for_end:
         return Dependencies.join([])
     late = kernels[((work.start - ready > thresholds.HANDOVER_NS) & ~crowded & (work.call_id != NONE))[kernels]]
     parts = []
-    for from_start in (False,) if runtime.queue_waits_for_end else (True, False):
+    for from_start in (False,) if runtime.queue_waits_for_end else (True,) if few else (True, False):
         time = work.start if from_start else work.end
         source = pick(kernels, latest(device[kernels], time[kernels], device[late], work.start[late] - from_start))
         found = Dependencies.of(source, late, Kind.HARDWARE_QUEUE, inferred=True, from_start=from_start)
         fits = found.respected(work) & (work.start[late] - time[source] <= thresholds.HANDOVER_NS)
         fits &= work.stream[source] != work.stream[late]
+        if few:
+            fits &= source == kernels[np.searchsorted(kernels, late) - 1]
+            fits &= fits.sum() > 1
         parts.append(found[fits])
         late = late[~fits]
     return Dependencies.join(parts)

@@ -33,7 +33,7 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
     before_new_kernel, launches_new_work = _first_uses(trace)
 
     # Before a blocking copy begins, the tracer may stall. The first of its kind may also start something up.
-    copies = np.flatnonzero(waits.for_own_copy)
+    copies = np.flatnonzero(waits.for_own_work)
     start = calls.start[copies]
     prepared = first_starts(calls, copies).clip(start, calls.end[copies])
     idle = Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(start, prepared)) == 0
@@ -53,7 +53,7 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
     op, call = awaited(calls, waits, waits.waiting)
     released = maxima(call, np.where(waits.returns_early[call], work.start[op], work.end[op]), len(calls), least=NEVER)
     begun = np.maximum(issued, released)
-    starts_up, blocks = calls.having(Role.STARTS_UP), waits.for_own_copy | (waits.cause == Cause.HOST_SYNC)
+    starts_up, blocks = calls.having(Role.STARTS_UP), waits.for_own_work | (waits.cause == Cause.HOST_SYNC)
     starting = np.flatnonzero(
         starts_up | (~(blocks | calls.having(Role.SYNCHRONIZES)) & (launches_new_work | before_new_kernel))
     )
@@ -62,6 +62,10 @@ def measure_host_time(trace: Trace, waits: Waits, nodes: Nodes, origin_ns: int) 
     )
     cause = np.where(waits.waiting | waits.allocates, waits.cause, np.int8(Cause.HOST_LATE))
     lag_ns, parts = (calls.end - begun).clip(0), overhead.within(begun, calls.end, starting, longest)
+    # A slow copy without a record took its time on the GPU, which no change to the host shortens.
+    rest_ns = lag_ns - sum(parts)
+    unseen = calls.having(Role.COPIES) & ~calls.launches & (rest_ns > thresholds.SLOW_CALL_NS)
+    parts.unseen_ns[unseen] += rest_ns[unseen]
     inside = Edges.of(between.target, nodes.first_return + index, lag_ns, cause, False, *parts)
 
     edges = {

@@ -46,8 +46,9 @@ def read_work(view: View) -> tuple[Work, Operations]:
         peer=peer,
         **{
             column: ops.column(column)
-            for column in ("workgroups", "workgroup_size", "bytes", "pinned", "collective_id")
+            for column in ("workgroups", "workgroup_size", "lds_bytes", "registers", "bytes", "pinned", "collective_id")
         },
+        is_blit=ops.column("blit") == 1,
         load=ops.load,
         launched=launched[order],
         reported_start=ops.start,

@@ -8,7 +8,7 @@ from hipstream_trace.analysis.graph.infer.trace import Trace
 from hipstream_trace.analysis.graph.waits import Waits, could_have_waited
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, minima, pick, pick_mask, take_ints
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, maxima, minima, pick, pick_mask, take_ints, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.neighbours import nearest
 from hipstream_trace.analysis.model.schema import D2D, H2D
@@ -28,16 +28,45 @@ def find_waits(trace: Trace) -> Waits:
 
     sure = ~calls.having(Role.IS_ASYNCHRONOUS) | pick_mask(work.pinned == 0, calls.last_op)
     may_block = sure | (slow & ~_slow_on_the_host(trace, slow & copies & calls.launches))
-    for_own_copy, returns_early = _waiting_for_own_copy(
+    for_own_work, returns_early = _waiting_for_own_work(
         calls, np.flatnonzero(copies & calls.launches & may_block), sure
     )
-    op[for_own_copy] = calls.last_op[for_own_copy]
+    op[for_own_work] = calls.last_op[for_own_work]
+    # A blocking copy that has no record has still waited for the work before it.
+    unrecorded = np.flatnonzero(copies & sure & slow & ~calls.launches & (op == NONE))
+    earlier = work.last_launched(calls.op_thread, calls.thread[unrecorded], calls.start[unrecorded])
+    op[unrecorded] = np.where(could_have_waited(calls, earlier, unrecorded), earlier, NONE)
+    launches, last = _blocking_launches(calls)
+    op[launches], for_own_work[launches] = last, True
     if trace.platform.framework.synchronizes_after_upload:
-        uploads = for_own_copy & (work.engine[calls.last_op] == H2D)
+        # A small upload from pageable memory is staged, and so does not block by itself.
+        uploads = (for_own_work | (copies & sure)) & calls.launches & (work.engine[calls.last_op] == H2D)
         cause[synchronizes & ~whole_gpu & uploads[calls.before] & (calls.before != NONE)] = Cause.BLOCKING_COPY
     allocates = calls.having(Role.ALLOCATES) & ~calls.launches
     inferred = ~(explicit | allocates | (copies & sure))
-    return Waits(op.astype(np.int32), whole_gpu, for_own_copy, returns_early, allocates, cause, inferred)
+    return Waits(op.astype(np.int32), whole_gpu, for_own_work, returns_early, allocates, cause, inferred)
+
+
+def _blocking_launches(calls: Calls) -> tuple[Ints, Ints]:
+    """The launches of kernels and graphs that lasted as long as their work, and the last operation that each outlasted.
+    A graph's launch may return during its last nodes."""
+    work, launches = calls.work, calls.launches & ~calls.having(Role.COPIES)
+    ops = np.flatnonzero(pick_mask(launches, calls.of_op) & (work.end <= pick(calls.end, calls.of_op)))
+    if not len(chosen := np.unique(calls.of_op[ops])):
+        return chosen, chosen
+    own, start, end = np.searchsorted(chosen, calls.of_op[ops]), calls.start[chosen], calls.end[chosen]
+    ended = maxima(own, work.end[ops], len(chosen))
+    last = maxima(own, np.where(work.end[ops] == ended[own], ops, NONE), len(chosen))
+    nodes, own_ns = np.bincount(calls.of_op + 1)[chosen + 1], totals(own, work.length[ops], len(chosen))
+    at_the_end = (np.bincount(own) == nodes) & (end - ended <= thresholds.HANDOVER_NS)
+    busy_ns = Intervals.ungrouped(work.start, work.end).merged().cover(Intervals.ungrouped(start, end))
+    blocked = np.where(at_the_end, 2 * busy_ns > end - start, busy_ns > thresholds.NEARLY_ALL * (end - start))
+    blocked &= (at_the_end | (2 * own_ns > end - start)) & (own_ns > thresholds.HANDOVER_NS)
+    blocked &= end - start > nodes * thresholds.BLOCKED_NODE_NS
+    # A short kernel can end within its launch by chance, but not nearly every time.
+    blocked |= at_the_end & (blocked.any() and at_the_end.sum() > thresholds.NEARLY_ALL * launches.sum())
+    blocked &= (first_starts(calls, chosen) >= start) & could_have_waited(calls, last, chosen)
+    return chosen[blocked], last[blocked]
 
 
 def _slow_on_the_host(trace: Trace, copies: Mask) -> Mask:
@@ -112,7 +141,7 @@ def _seen_waiting(calls: Calls, chosen: Ints, explicit: Mask) -> tuple[Ints, Int
     return chosen[seen], ended[seen]
 
 
-def _waiting_for_own_copy(calls: Calls, copies: Ints, sure: Mask) -> tuple[Mask, Mask]:
+def _waiting_for_own_work(calls: Calls, copies: Ints, sure: Mask) -> tuple[Mask, Mask]:
     """For each call: whether it waited for its copy, and whether it returned before that ended. A call that is not
     `sure` to block must outlast half its copy."""
     work, own, returned = calls.work, calls.last_op[copies], calls.end[copies]

@@ -24,6 +24,7 @@ from hipstream_trace.analysis.readers.kineto.events import (
     Event,
     EventReader,
     Events,
+    number,
 )
 from hipstream_trace.analysis.readers.kineto.messages import find_messages
 from hipstream_trace.analysis.readers.kineto.sites import find_sites
@@ -50,6 +51,9 @@ class _Device(Struct, rename="camel"):
     name: str = ""
     num_sms: int | None = None
     max_threads_per_multiprocessor: int | None = None
+    shared_mem_per_multiprocessor: int | None = None
+    max_shared_memory_per_multi_processor: int | None = None
+    """ROCm's name for the one before."""
 
 
 class _Distributed(Struct, frozen=True):
@@ -65,6 +69,7 @@ class _Document(Struct):
     record_shapes: int | bool | str = 0
     sdk_version: float | str | None = msgspec.field(name="rocprofiler-sdk_version", default=None)
     roctracer_version: float | str | None = None
+    hip_runtime_version: int | str | None = None
 
 
 def sniff(head: FileHead) -> TraceFile | None:
@@ -118,15 +123,16 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
     calls = _calls(rocprof.rows_of(rows, (kind == CALL) | (kind == OVERHEAD)))
     calls |= find_sites(events, calls) | count_events(events, calls)
     for device in document.devices:
-        process.gpus.append(
-            Gpu(device.id, device.name or None, None, device.num_sms, device.max_threads_per_multiprocessor)
-        )
+        sizes = device.num_sms, device.max_threads_per_multiprocessor
+        lds_bytes = device.shared_mem_per_multiprocessor or device.max_shared_memory_per_multi_processor
+        process.gpus.append(Gpu(device.id, device.name or None, None, *sizes, lds_bytes))
 
     operations = _operations(rocprof.rows_of(rows, kind <= FILL), calls)
     from_sdk = document.sdk_version is not None
     if from_sdk or document.roctracer_version is not None or matches(calls["name"], _HIP_CALL.match).any():
         operations = rocm.corrected(operations, calls, from_sdk=from_sdk)
         process.null_stream = NONE if from_sdk else 0
+        process.runtime_version = rocm.release(number(document.hip_runtime_version))
         if not from_sdk:
             process.gpus = rocm.renumbered(process.gpus, np.unique(operations["device"]).tolist())
     elif matches(calls["name"], _CUDA_CALL.match).any():
@@ -161,7 +167,7 @@ def _operations(rows: Part, calls: Part) -> Part:
     # On AMD the launch's shape is often only on the call.
     shape = {
         name: np.where(rows[name] == NONE, pick(calls[name], call), rows[name])
-        for name in ("workgroups", "workgroup_size")
+        for name in ("workgroups", "workgroup_size", "lds_bytes")
     }
     return (
         rows

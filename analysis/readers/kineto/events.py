@@ -37,6 +37,8 @@ _OF_RECORDS = [
     "queue",
     "rank",
     "peer_device",
+    "lds_bytes",
+    "registers",
 ]
 FRAME, ALLOCATION = range(2)
 _OF_THREADS = ("operators", "frames", "links", "announcements", "marks")
@@ -66,6 +68,8 @@ class _Arguments(Struct, gc=False):
     grid: tuple[int, ...] = ()
     block: tuple[int, ...] = ()
     hsa_queue: int | str | None = None
+    lds_bytes: int | str | None = field(name="shared memory", default=None)
+    registers: int | str | None = field(name="registers per thread", default=None)
     rank: int | str | None = None
     source_gpu: int = field(name="fromDevice", default=NONE)
     target_gpu: int = field(name="toDevice", default=NONE)
@@ -210,6 +214,8 @@ def _record(event: Event, args: _Arguments) -> tuple[int, ...]:
         number(args.hsa_queue),
         number(args.rank),
         NONE if peer == device else peer,
+        number(args.lds_bytes),
+        number(args.registers),
     )
 
 

@@ -8,6 +8,7 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, coded, lookup, matches, pick, pick_mask, text
 from hipstream_trace.analysis.model.schema import D2D, D2H, DIRECTIONS, H2H, Gpu
 from hipstream_trace.analysis.readers.kineto.events import MEMCPY
+from hipstream_trace.analysis.readers.kineto.sdk_streams import true_streams
 from hipstream_trace.analysis.readers.rocprof import Part
 
 
@@ -27,15 +28,15 @@ def corrected(operations: Part, calls: Part, *, from_sdk: bool) -> Part:
     }
     if not from_sdk:
         return operations
-    # A copy is filed under its destination, which for a download is a CPU; and stream 0 only means unknown.
-    stream, handle = operations["stream"], pick(calls["stream_handle"], call)
-    telling = np.flatnonzero((stream > 0) & (handle > 0))
-    learnt = pick(stream[telling], lookup(handle[telling], handle))
+    # A copy is filed under its destination, which for a download is a CPU.
     misfiled = (operations["kind"] == MEMCPY) & np.isin(direction, (D2H, H2H))
-    return operations | {
-        "device": np.where(misfiled, NONE, operations["device"]),
-        "stream": np.where((stream == 0) & (learnt != NONE), learnt, stream),
-    }
+    device = np.where(misfiled, NONE, operations["device"])
+    return operations | {"device": device, "stream": true_streams(operations, calls, call, misfiled)}
+
+
+def release(hip_version: int) -> tuple[int, int] | None:
+    """HIP writes 7.0.51831 as 70051831."""
+    return divmod(hip_version // 100_000, 100) if hip_version >= 10_000_000 else None
 
 
 def renumbered(gpus: list[Gpu], devices: list[int]) -> list[Gpu]:

@@ -173,7 +173,7 @@ def test_a_graphs_branch_on_the_same_stream_does_not_change_what_came_before_eac
 
 def test_numba_is_not_needed_but_a_large_trace_asks_for_it(save, monkeypatch, caplog):
     monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
-    monkeypatch.setattr(compiled, "find_spec", lambda _: None)
+    monkeypatch.setattr(compiled, "_has_numba", lambda: False)
     monkeypatch.setattr(compiled, "_compiled", None)
     assert_replays_to_itself(path := save(pipeline()))
     assert not caplog.messages
