@@ -28,6 +28,7 @@ from hipstream_trace.cli.commands import (
     record,
     report,
     run,
+    selftest,
     sweep,
     view,
 )
@@ -64,6 +65,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "ingest": ingest.ingest,
     "list": list_workloads.list_workloads,
     "doctor": doctor.doctor,
+    "selftest": selftest.selftest,
 }
 
 

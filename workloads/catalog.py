@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from hipstream_trace.errors import UsageError, suggestion
-from hipstream_trace.workloads import calibration, cu_mask, graph, launch, overlap, pitfalls, transpose
+from hipstream_trace.workloads import calibration, cu_mask, graph, launch, overlap, pitfalls, probe, transpose
 from hipstream_trace.workloads.device import Device
-from hipstream_trace.workloads.outcome import Outcome
+from hipstream_trace.workloads.outcome import Issued, Outcome
 
 
 @dataclass(frozen=True)
@@ -18,21 +18,38 @@ class Workload:
     run: Callable[[Device, Any], Outcome]
     environment: Callable[[Any, str], dict[str, str]] = lambda parameters, backend: {}
     """Variables that the runtime reads before the workload could set them."""
+    issued: Callable[[Any], Issued] | None = None
 
 
 CLASSICS = (
-    Workload("overlap", "hide copies behind kernels, a slice per stream", overlap.Parameters, overlap.run),
-    Workload("cu-mask", "give each stream its own compute units", cu_mask.Parameters, cu_mask.run),
-    Workload("launch", "launch cost over more and more streams", launch.Parameters, launch.run),
-    Workload("graph", "short kernels without and with a graph", graph.Parameters, graph.run),
-    Workload("transpose", "two streams, two shared-memory kernels", transpose.Parameters, transpose.run),
+    Workload(
+        "overlap",
+        "hide copies behind kernels, a slice per stream",
+        overlap.Parameters,
+        overlap.run,
+        issued=overlap.issued,
+    ),
+    Workload(
+        "cu-mask", "give each stream its own compute units", cu_mask.Parameters, cu_mask.run, issued=cu_mask.issued
+    ),
+    Workload("launch", "launch cost over more and more streams", launch.Parameters, launch.run, issued=launch.issued),
+    Workload("graph", "short kernels without and with a graph", graph.Parameters, graph.run, issued=graph.issued),
+    Workload(
+        "transpose",
+        "two streams, two shared-memory kernels",
+        transpose.Parameters,
+        transpose.run,
+        issued=transpose.issued,
+    ),
 )
 PITFALLS = Workload(
     "pitfalls", "each way to lose overlap, broken and fixed", pitfalls.Parameters, pitfalls.run, pitfalls.environment
 )
 WORKLOADS = {workload.name: workload for workload in (*CLASSICS, PITFALLS)}
 CALIBRATION = Workload("calibration", "what the tracer costs", calibration.Parameters, calibration.run)
-"""`run` and `record` start it themselves, so it is not listed."""
+PROBE = Workload("probe", "what the model assumes of a GPU", calibration.Parameters, probe.run)
+UNLISTED = {workload.name: workload for workload in (CALIBRATION, PROBE)}
+"""The commands start these themselves."""
 
 
 def find(name: str) -> Workload:

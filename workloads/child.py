@@ -64,7 +64,7 @@ def main(request: Request) -> int:
 
     warnings.showwarning = caution
     try:
-        workload = {catalog.CALIBRATION.name: catalog.CALIBRATION, **catalog.WORKLOADS}[request.workload]
+        workload = (catalog.UNLISTED | catalog.WORKLOADS)[request.workload]
         with open_device(request.backend, Path(request.events_file) if request.events_file else None) as device:
             result |= asdict(workload.run(device, parameters.configure(workload.parameters, request.settings)))
     except (HipstreamError, MemoryError) as error:

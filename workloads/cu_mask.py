@@ -9,7 +9,7 @@ import numpy as np
 from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads import cu_layouts
 from hipstream_trace.workloads.device import Device, HostBuffer, Launch
-from hipstream_trace.workloads.outcome import Outcome, Timing, require_equal, validation_on
+from hipstream_trace.workloads.outcome import Issued, Outcome, Timing, require_equal, validation_on
 from hipstream_trace.workloads.parameters import parameter
 
 
@@ -20,6 +20,10 @@ class Parameters:
     blocks: int = parameter(512, "blocks per kernel")
     threads: int = parameter(256, "threads per block", most=1024)
     layout: str = parameter("interleaved", "how the streams share the CUs", choices=cu_layouts.LAYOUTS)
+
+
+def issued(p: Parameters) -> Issued:
+    return Issued(p.streams + 1, 2 * p.streams + 1)
 
 
 def run(device: Device, p: Parameters) -> Outcome:

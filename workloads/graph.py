@@ -9,7 +9,7 @@ import numpy as np
 
 from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads.device import Device, Handle, HostBuffer, Launch
-from hipstream_trace.workloads.outcome import Outcome, Timing, require_equal, validation_on
+from hipstream_trace.workloads.outcome import Issued, Outcome, Timing, require_equal, validation_on
 from hipstream_trace.workloads.parameters import parameter
 
 
@@ -20,6 +20,10 @@ class Parameters:
     kernels: int = parameter(25, "kernels per step")
     threads: int = parameter(512, "threads per block", most=1024)
     factor: float = parameter(5.34, "the double that the kernel multiplies by", least=-(10**9), most=10**9)
+
+
+def issued(p: Parameters) -> Issued:
+    return Issued(2 * p.steps * p.kernels, 4)
 
 
 def run(device: Device, p: Parameters) -> Outcome:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads.device import Device, Handle, Launch
-from hipstream_trace.workloads.outcome import Outcome, Timing
+from hipstream_trace.workloads.outcome import Issued, Outcome, Timing
 from hipstream_trace.workloads.parameters import parameter
 
 
@@ -17,6 +17,10 @@ class Parameters:
     warmup_rounds: int = parameter(10, "rounds before the measured one", least=0)
     warmup_dispatches: int = parameter(10, "kernels per stream in a warm-up round")
     kernel_us: int = parameter(100, "kernel duration; 0 measures the empty kernel", least=0)
+
+
+def issued(p: Parameters) -> Issued:
+    return Issued(sum(p.streams) * (p.warmup_rounds * p.warmup_dispatches + p.dispatches), 0)
 
 
 def run(device: Device, p: Parameters) -> Outcome:

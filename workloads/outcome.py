@@ -28,6 +28,14 @@ class Outcome:
     """What the program set out to show, with its own figures."""
 
 
+@dataclass(frozen=True)
+class Issued:
+    """What a workload launches, by its parameters. A trace must hold just that."""
+
+    kernels: int
+    copies: int
+
+
 def validation_on(device: Device) -> Literal["passed", "not run"]:
     """The verdict of a workload that reached its end: a wrong result raises on the way."""
     return "passed" if device.info.executes else "not run"

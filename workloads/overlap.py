@@ -8,7 +8,7 @@ import numpy as np
 from hipstream_trace.errors import UsageError
 from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads.device import Device, Launch
-from hipstream_trace.workloads.outcome import Outcome, Timing, require_equal, validation_on
+from hipstream_trace.workloads.outcome import Issued, Outcome, Timing, require_equal, validation_on
 from hipstream_trace.workloads.parameters import parameter
 
 DOUBLE = 8
@@ -26,6 +26,10 @@ class Parameters:
     def __post_init__(self) -> None:
         if self.elements < self.streams:
             raise UsageError(f"{self.elements} elements are too few for {self.streams} streams")
+
+
+def issued(p: Parameters) -> Issued:
+    return Issued(p.streams, 2 * p.streams + p.null_copy)
 
 
 def run(device: Device, p: Parameters) -> Outcome:

@@ -8,7 +8,7 @@ import numpy as np
 from hipstream_trace.errors import UsageError
 from hipstream_trace.kernels import Kernel
 from hipstream_trace.workloads.device import Device, Launch
-from hipstream_trace.workloads.outcome import Outcome, Timing, require_equal, validation_on
+from hipstream_trace.workloads.outcome import Issued, Outcome, Timing, require_equal, validation_on
 from hipstream_trace.workloads.parameters import parameter
 
 
@@ -20,6 +20,10 @@ class Parameters:
     def __post_init__(self) -> None:
         if self.width % self.tile:
             raise UsageError(f"width ({self.width}) must be a multiple of tile ({self.tile})")
+
+
+def issued(_: Parameters) -> Issued:
+    return Issued(2, 4)
 
 
 def run(device: Device, p: Parameters) -> Outcome:

@@ -31,6 +31,8 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
     process = scenarios.subjects[scenarios.longest].process
     if (doubt := RUNTIMES[process.runtime].doubt) and not process.simulated:
         said.append(doubt)
+    if process.machine:
+        said.append("The link, the queues, the copy engines and graph launches are as selftest measured on this GPU.")
     unknown = max(int(scenarios.activity(gpu).by_part[Cause.UNKNOWN]) for gpu in gpus)
     if unknown > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay, except at the low end.")

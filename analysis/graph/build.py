@@ -40,7 +40,6 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
     origin_ns = int((calls.start[:1] - lead_in_ns).min(initial=work.start.min()))
     host = measure_host_time(trace, waits, Nodes(len(work), len(calls)), origin_ns)
     blocking = pick_mask(waits.for_own_work, calls.of_op)
-    fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, origin_ns)
     duplex = capacity.measure_duplex(work) if trace.platform.tracer.shows_link_contention else 0
     context = Context(
         platform=trace.platform,
@@ -51,6 +50,7 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         device=view.selection.device,
         step_keys=view.steps.key,
     )
+    fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, context)
     collectives, joints = measure_collectives(trace)
     graph = Graph(
         work=work,

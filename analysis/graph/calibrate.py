@@ -1,12 +1,12 @@
 """Setting the lags and the queues so that an unchanged replay gives each operation's recorded start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hipstream_trace.analysis.graph.calls import Calls
 from hipstream_trace.analysis.graph.edges import Edges
-from hipstream_trace.analysis.graph.graph import Nodes, TypicalTimes
+from hipstream_trace.analysis.graph.graph import Context, Nodes, TypicalTimes
 from hipstream_trace.analysis.graph.infer.capacity import Room, full_load
 from hipstream_trace.analysis.graph.resources import Queues
 from hipstream_trace.analysis.graph.typical import typical
@@ -14,6 +14,7 @@ from hipstream_trace.analysis.graph.work import Runs, Work
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, groups, minima, pick, pick_mask
+from hipstream_trace.analysis.model.machine import Machine
 from hipstream_trace.analysis.prepare.roles import Role
 
 
@@ -28,13 +29,13 @@ class Calibration:
 
 
 def calibrate(
-    work: Work, calls: Calls, issued: Ints, blocking: Mask, met: Ints, room: Room, crowded: Mask, origin_ns: int
+    work: Work, calls: Calls, issued: Ints, blocking: Mask, met: Ints, room: Room, crowded: Mask, context: Context
 ) -> Calibration:
     """`issued` has a time for each call. For each operation, `blocking` says whether it ran inside its call, and `met`
     when its dependencies were met."""
     call, has_call, nodes = calls.of_op, calls.of_op != NONE, Nodes(len(work), len(calls))
     handed_over = np.where(blocking, pick(issued, call), pick(calls.end, call))
-    usual = _usual(work, calls, handed_over, met, plain=has_call & ~blocking & ~crowded)
+    usual = _usual(work, calls, handed_over, met, context.platform.machine, plain=has_call & ~blocking & ~crowded)
     slack, (launch, launches) = np.where(has_call, work.start - handed_over, 0), groups(call)
     least_slack = minima(launch, slack, len(launches))[launch]
     latency = np.where(
@@ -49,7 +50,7 @@ def calibrate(
     # What is left lengthens the lag that counted, as far as a lag can go. A blocking copy's call accounts for any.
     by_launch, left = launched >= met + gap, arrival - earliest
     jitter = np.where(blocking, left, (thresholds.HANDOVER_NS - np.where(by_launch, latency, gap)).clip(0, left))
-    latency = np.where(has_call, latency + jitter * by_launch, (launched - origin_ns).clip(0))
+    latency = np.where(has_call, latency + jitter * by_launch, (launched - context.origin_ns).clip(0))
     source = np.where(has_call, call + np.where(blocking, nodes.first_call, nodes.first_return), nodes.root)
     causes = [Cause.UNKNOWN, Cause.HOST_LATE, Cause.BLOCKING_COPY]
     cause = np.select([~has_call, ~blocking, pick_mask(calls.having(Role.COPIES), call)], causes, Cause.IMPLICIT_SYNC)
@@ -65,9 +66,14 @@ def calibrate(
     )
 
 
-def _usual(work: Work, calls: Calls, returned: Ints, met: Ints, *, plain: Mask) -> TypicalTimes:
+def _usual(
+    work: Work, calls: Calls, returned: Ints, met: Ints, machine: Machine | None, *, plain: Mask
+) -> TypicalTimes:
     longest, launches = thresholds.HANDOVER_NS, calls.launching(plain)
-    latency = typical((work.start - returned)[plain & (met < returned)].clip(0, longest), 0)
+    latency = typical(
+        (work.start - returned)[plain & (met < returned)].clip(0, longest),
+        min(machine.launch_latency_ns, longest) if machine else 0,
+    )
     queued, gaps = plain & (returned + latency < met), (work.start - met).clip(max=longest)
     # Handing over between engines or streams takes longer, about as long as a launch.
     direct = (work.before != NONE) & (work.engine[work.before] == work.engine)
@@ -76,7 +82,10 @@ def _usual(work: Work, calls: Calls, returned: Ints, met: Ints, *, plain: Mask) 
         typical(gaps[queued & ~direct], latency),
     )
     call_ns = min(typical(calls.end[launches] - calls.start[launches], longest), longest)
-    return TypicalTimes(call_ns, latency, np.where(direct, direct_ns, other_ns))
+    usual = TypicalTimes(call_ns, latency, np.where(direct, direct_ns, other_ns))
+    if not machine:
+        return usual
+    return replace(usual, graph_node_ns=machine.graph_node_ns, graph_first_node_ns=machine.graph_first_node_ns)
 
 
 def fit_queues(work: Runs, room: Room, ready: Ints) -> tuple[Queues, Ints]:

@@ -61,6 +61,7 @@ class TypicalTimes:
     """The time between two kernels of a graph."""
     graph_node_ns: int = thresholds.GRAPH_NODE_NS
     """The time that a graph's launch takes for each node."""
+    graph_first_node_ns: int = thresholds.GRAPH_FIRST_NODE_NS
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from hipstream_trace.analysis.model.machine import Machine
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.tracer_costs import EventCosts, FrameworkCosts
 
@@ -163,13 +164,28 @@ class Platform:
     tracer: Tracer
     framework: Framework
     habits: Habits
+    machine: Machine | None
 
 
 def platform_of(process: Process, kernel_names: Iterable[str] = ()) -> Platform:
     """PyTorch is known by its profiler or, under any other, by its kernels."""
     tracer = TRACERS.get(process.profiler, Tracer(process.profiler))
     in_pytorch = tracer == PYTORCH_PROFILER or any("at::native::" in name for name in kernel_names)
-    return Platform(RUNTIMES[process.runtime], tracer, PYTORCH if in_pytorch else NO_FRAMEWORK, _habits_of(process))
+    runtime, habits = RUNTIMES[process.runtime], _habits_of(process)
+    if machine := process.machine:
+        queues = machine.queues or runtime.default_queues
+        runtime, habits = (
+            replace(runtime, default_queues=queues, untraced_graph_gap_ns=machine.graph_gap_ns),
+            _seen(machine, habits),
+        )
+    return Platform(runtime, tracer, PYTORCH if in_pytorch else NO_FRAMEWORK, habits, machine)
+
+
+def _seen(machine: Machine, assumed: Habits) -> Habits:
+    sure = {True: Applies.YES, False: Applies.NO, None: assumed.null_stream_keeps_a_queue}
+    return Habits(
+        sure[machine.graph_starts_after_launch], sure[machine.null_stream_keeps_a_queue], sure[machine.copy_engines > 1]
+    )
 
 
 def _habits_of(process: Process) -> Habits:

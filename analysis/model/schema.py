@@ -20,6 +20,7 @@ from hipstream_trace.analysis.model.columns import (
     nulls,
     whole,
 )
+from hipstream_trace.analysis.model.machine import Machine
 from hipstream_trace.analysis.model.tracer_costs import EventCosts
 
 CATEGORIES = ("compute", "comm", "copy", "memset", "other")
@@ -112,6 +113,8 @@ class Process:
     """Its profiler recorded the shapes of each operator's inputs."""
     calibration: EventCosts | None = None
     """What its tracer cost on its machine, if `run` or `record` measured that."""
+    machine: Machine | None = None
+    """What `selftest` had measured of its GPU, if `run` or `record` made it."""
     first_ns: int = 0
     last_ns: int = 0
 

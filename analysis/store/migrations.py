@@ -87,6 +87,7 @@ MIGRATIONS = {
 }
 """By the version that each starts from."""
 FORMAT_VERSION = max(MIGRATIONS) + 1
+FIRST_WITH_MESSAGES = 2
 
 
 def since(version: int) -> list[Migration]:

@@ -11,12 +11,16 @@ from hipstream_trace.analysis.readers.refusals import is_our_timeline
 from hipstream_trace.analysis.store.atomic import is_stream, new_file, protect, real_path
 from hipstream_trace.errors import UsageError
 
+BUNDLE_INDEX = "hipstream-selftest.json"
+"""The first file in the zip that `selftest` writes."""
+
 
 class Kind(StrEnum):
     PAGE = "a page"
     TIMELINE = "a timeline"
     MARKDOWN = "a Markdown summary"
     JUNIT = "a JUnit file"
+    BUNDLE = "a bundle"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class OutputFile:
                     return start.startswith(b"### hipstream-trace ")
                 case Kind.JUNIT:
                     return start.startswith(b'<testsuites>\n  <testsuite name="hipstream-trace')
+                case Kind.BUNDLE:
+                    return start.startswith(b"PK") and BUNDLE_INDEX.encode() in start[:100]
         return False
 
     def require_free(self) -> None:

@@ -56,7 +56,7 @@ class StoredSource:
 
     @property
     def has_current_tables(self) -> bool:
-        return not any(migration.tables for migration in migrations.since(self.format_version))
+        return self.format_version == migrations.FORMAT_VERSION
 
     def size(self) -> int:
         return 100 * self.process.records_stored  # about what a profiler's file takes
@@ -104,9 +104,10 @@ class StoredSource:
             recover_columns(recording, set() if is_for_metrics else unknown, self.directory / "raw")
         if is_current:
             recording.faults = table("faults", schema.FAULTY.names, {})
-            recording.messages = table("messages", schema.MESSAGES.names, {}) if not only else recording.messages
         else:
             reassess(recording)
+        if not only and self.format_version >= migrations.FIRST_WITH_MESSAGES:
+            recording.messages = table("messages", schema.MESSAGES.names, {})
         return [recording]
 
     def _stored(self, name: str, columns: list[str] | None = None, bounds: _Bounds | None = None) -> Table:

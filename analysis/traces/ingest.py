@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from hipstream_trace.analysis.model.machine import Machine
 from hipstream_trace.analysis.model.schema import PREDICTION, Process
 from hipstream_trace.analysis.model.tracer_costs import EventCosts
 from hipstream_trace.analysis.model.units import path_text
@@ -92,7 +93,11 @@ def _ingest_run(trace_set: TraceSet, directory: Path, notify: Notify) -> Stored:
 
 
 def write_run(
-    trace_set: TraceSet, directory: Path, run: Run | None = None, calibration: EventCosts | None = None
+    trace_set: TraceSet,
+    directory: Path,
+    run: Run | None = None,
+    calibration: EventCosts | None = None,
+    machines: Sequence[Machine] = (),
 ) -> Manifest:
     """The tables and the manifest, beside the raw/ folder that is already there."""
     # A process's label depends on all the others, so its tables get their final names only at the end.
@@ -108,8 +113,10 @@ def write_run(
             write_table(layout.empty_table(), directory / name / EMPTY_TABLE)
     shutil.rmtree(parts, ignore_errors=True)
     processes, run = [process for process, _ in kept], run or trace_set.run
-    for process in processes if calibration else ():
-        process.calibration = calibration
+    for process in processes:
+        gpus = {process.gpu(device).name for device in process.devices}
+        process.calibration = calibration or process.calibration
+        process.machine = next((machine for machine in machines if gpus == {machine.gpu}), process.machine)
     manifest = Manifest(
         complete=trace_set.complete and not (run and run.failure),
         simulated=any(process.simulated for process in processes) or bool(run and run.backend == "sim"),

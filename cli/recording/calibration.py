@@ -1,4 +1,4 @@
-"""What the tracer costs on this machine: the same bursts with it and without, once for each version of it."""
+"""What is known of this machine. The tracer's cost comes from the same bursts with it and without."""
 
 import os
 import platform
@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from hipstream_trace import __version__
+from hipstream_trace.analysis.model.machine import Machine
 from hipstream_trace.analysis.model.tracer_costs import EventCosts
 from hipstream_trace.analysis.model.variables import GPU_SETTINGS
 from hipstream_trace.cli.recording import rocprof
@@ -21,22 +22,27 @@ from hipstream_trace.errors import RunError
 from hipstream_trace.workloads.catalog import CALIBRATION
 
 _TIMEOUT_SECONDS = 30
-_SETTINGS = frozenset(name for name in GPU_SETTINGS if "VISIBLE" not in name)
+SETTINGS = frozenset(name for name in GPU_SETTINGS if "VISIBLE" not in name)
 """One run's settings, such as blocking launches, must not get into what all later runs use."""
 
 
-def calibrate(plan: Plan, profiler: rocprof.Profiler | None, notify: Notify) -> EventCosts | None:
+def calibrate(
+    plan: Plan, profiler: rocprof.Profiler | None, notify: Notify, *, again: bool = False
+) -> EventCosts | None:
     """None if that fails, which never stops the run."""
     if plan.backend == "sim":
         return None
-    file = _cache_file(profiler.version() if profiler else _cupti_version())
+    file = _cache_file("tracer", profiler)
+    if again:
+        with suppress(OSError):
+            file.unlink()
     with suppress(OSError, msgspec.DecodeError):
         known: EventCosts | None = msgspec.json.decode(file.read_bytes(), type=EventCosts | None)
         if not known:
             notify(f"The tracer's cost will be guessed, since it could not be calibrated. To try again, delete {file}")
         return known
     bursts = Plan(
-        plan.backend, CALIBRATION.name, variables=plan.variables, timeout=_TIMEOUT_SECONDS, quiet=True, unset=_SETTINGS
+        plan.backend, CALIBRATION.name, variables=plan.variables, timeout=_TIMEOUT_SECONDS, quiet=True, unset=SETTINGS
     )
     untraced = costs = None
     try:
@@ -50,6 +56,20 @@ def calibrate(plan: Plan, profiler: rocprof.Profiler | None, notify: Notify) -> 
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(msgspec.json.encode(costs))
     return costs
+
+
+def known_machines(plan: Plan, profiler: rocprof.Profiler | None) -> list[Machine]:
+    """What `selftest` has measured on this host, with this tracer and so with this runtime."""
+    if plan.backend != "sim":
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(_cache_file("gpus", profiler).read_bytes(), type=list[Machine])
+    return []
+
+
+def remember(machine: Machine, plan: Plan, profiler: rocprof.Profiler | None) -> None:
+    others = [known for known in known_machines(plan, profiler) if known.gpu != machine.gpu]
+    (file := _cache_file("gpus", profiler)).parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(msgspec.json.encode([*others, machine]))
 
 
 def _timings(bursts: Plan, profiler: rocprof.Profiler | None, *, traced: bool) -> dict[str, int]:
@@ -79,13 +99,14 @@ def _costs(untraced: dict[str, int], traced: dict[str, int]) -> EventCosts:
     )
 
 
-def _cupti_version() -> str:
+def cupti_version() -> str:
     with suppress(PackageNotFoundError):
         return version("cupti-python")
     return ""
 
 
-def _cache_file(tracer: str) -> Path:
+def _cache_file(topic: str, profiler: rocprof.Profiler | None) -> Path:
     """The host's name is a part of it, since a cluster's machines share a home."""
+    tracer = profiler.version() if profiler else cupti_version()
     name = sha256(os.fsencode("\n".join([__version__, platform.node(), tracer]))).hexdigest()[:16]
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hipstream-trace", f"tracer-{name}.json").expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hipstream-trace", f"{topic}-{name}.json").expanduser()

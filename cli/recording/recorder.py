@@ -24,7 +24,7 @@ from hipstream_trace.analysis.traces.pool import Pool
 from hipstream_trace.analysis.traces.search import open_trace_set
 from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.cli.recording import rocprof
-from hipstream_trace.cli.recording.calibration import calibrate
+from hipstream_trace.cli.recording.calibration import calibrate, known_machines
 from hipstream_trace.cli.recording.launch import launch
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.recording.process import Failure, Notify
@@ -47,7 +47,7 @@ def record(plan: Plan, directory: Path, pool: Pool, notify: Notify) -> Failure |
     """Fill the directory, which stays empty if nothing was recorded."""
     directory.mkdir(exist_ok=True)
     profiler = rocprof.of(plan)
-    record_once = partial(_record_once, plan, profiler, calibrate(plan, profiler, notify), pool, notify)
+    record_once = partial(record_with, plan, profiler, calibrate(plan, profiler, notify), pool, notify)
     if plan.repeats == 1:
         return record_once(directory)
     names, failure = [], None
@@ -71,7 +71,7 @@ def kept_name(directory: Path) -> list[str]:
     return []
 
 
-def _record_once(
+def record_with(
     plan: Plan,
     profiler: rocprof.Profiler | None,
     calibration: EventCosts | None,
@@ -79,6 +79,7 @@ def _record_once(
     notify: Notify,
     directory: Path,
 ) -> Failure | None:
+    """One run, into a directory that exists."""
     (raw := directory / "raw").mkdir()
     (marker := directory / INCOMPLETE_NAME).touch()
     failure, result = launch(plan, raw, notify, profiler, traced=True)
@@ -106,7 +107,7 @@ def _record_once(
     )
     try:
         run = replace(run, failure=failure and failure.message)
-        write_run(open_trace_set([raw], pool=pool), directory, run, calibration)
+        write_run(open_trace_set([raw], pool=pool), directory, run, calibration, known_machines(plan, profiler))
     except FileError as error:
         cause = f"its trace cannot be read: {relative(error.path, directory.resolve())}: {error.cause}"
         message = f"{failure.message}; {cause}" if failure else f"{plan.name} ran, but {cause}"

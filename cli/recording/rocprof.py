@@ -32,6 +32,13 @@ class Profiler:
         status = (file := Path(self.path).resolve()).stat()
         return f"{file} {status.st_size} {status.st_mtime_ns}"
 
+    def release(self) -> str | None:
+        """Of the ROCm that it came with, if that says."""
+        with suppress(OSError):
+            content = (Path(self.path).resolve().parents[1] / ".info/version").read_text("utf-8", "replace")
+            return found[0] if (found := re.match(r"[\d.]+", content)) else None
+        return None
+
 
 def of(plan: Plan) -> Profiler | None:
     """None for a back end that traces itself."""

@@ -26,6 +26,7 @@ _READS_A_VALUE = ("aten::_local_scalar_dense", "aten::item", "aten::nonzero")
 _ORIGINS = {
     "given": "as given",
     "trace": "as the trace's pinned copies do",
+    "selftest": "as selftest measured",
     "model": "a guess from the GPU's model. If you know better, give --link-bandwidth",
 }
 

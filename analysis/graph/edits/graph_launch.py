@@ -10,7 +10,6 @@ from hipstream_trace.analysis.graph.edits import WhatIf, parse_flag
 from hipstream_trace.analysis.graph.edits.host import launches_selected, with_shorter_pauses, without_calls
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.graph.typical import typical
-from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.columns import (
     NONE,
@@ -70,7 +69,7 @@ def _started_during_the_launch(graph: Graph, launch: Ints) -> Graph:
     call, source, lag_ns = launch[ops], edges.source.copy(), edges.lag_ns.copy()
     handing_over_ns = (inside.lag_ns - inside.overhead_ns - graph.usual.call_ns).clip(0)[call]
     source[ops] = graph.nodes.first_call + call
-    lag_ns[ops] = thresholds.GRAPH_FIRST_NODE_NS + inside.overhead_ns[call]
+    lag_ns[ops] = graph.usual.graph_first_node_ns + inside.overhead_ns[call]
     lag_ns[ops] += handing_over_ns * places_in(call) // np.bincount(call)[call]
     early = graph.edges[Kind.EARLY_START]
     graph = graph.with_edges(Kind.EARLY_START, early[~np.isin(early.target, ops)])

@@ -24,7 +24,7 @@ _BYTES_PER = {"mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30
 @dataclass(frozen=True)
 class Bandwidth:
     bytes_per_second: int
-    origin: Literal["given", "trace", "model"]
+    origin: Literal["given", "trace", "selftest", "model"]
 
 
 def link_bandwidth(graph: Graph, changes: Changes) -> Bandwidth:
@@ -38,6 +38,8 @@ def link_bandwidth(graph: Graph, changes: Changes) -> Bandwidth:
     telling &= (work.bytes >= thresholds.LARGE_COPY_BYTES) & (work.end > work.start)
     if telling.any():
         return Bandwidth(int(np.median(work.bytes[telling] * 1e9 * WHOLE / graph.resources.effort[telling])), "trace")
+    if machine := graph.context.platform.machine:
+        return Bandwidth(machine.link_bytes_per_second, "selftest")
     return Bandwidth(graph.context.link_bytes_per_second, "model")
 
 

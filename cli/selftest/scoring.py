@@ -1,0 +1,105 @@
+"""Whether today's model is right about the selftest's runs."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from hipstream_trace.analysis.explain.explanation import explain
+from hipstream_trace.analysis.explain.prediction import predict
+from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.operations import Operations
+from hipstream_trace.analysis.model.schema import COMPUTE, COPY
+from hipstream_trace.analysis.model.tracer_costs import NO_GIVEN_TIME
+from hipstream_trace.analysis.model.units import percent
+from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.model.warnings import undermines
+from hipstream_trace.analysis.results import SCHEMA_VERSION
+from hipstream_trace.analysis.traces.search import open_trace_set
+from hipstream_trace.analysis.traces.trace_set import TraceSet
+from hipstream_trace.cli.selftest.results import FixScore, Selftest, Session, WorkloadScore
+from hipstream_trace.cli.selftest.trials import pitfall
+from hipstream_trace.errors import HipstreamError, TraceError
+from hipstream_trace.workloads.outcome import Issued
+
+Score = TypeVar("Score", WorkloadScore, FixScore)
+Open = Callable[[str], TraceSet]
+
+
+def score(session: Session, folder: Path) -> Selftest:
+    def opened(name: str) -> TraceSet:
+        if name in session.failures:
+            raise TraceError(session.failures[name])
+        return open_trace_set([folder / name])
+
+    workloads = [
+        _tried(WorkloadScore, name, partial(_workload, opened, name, issued)) for name, issued in session.issued.items()
+    ]
+    fixes = [_tried(FixScore, cause, partial(_pitfall, opened, cause)) for cause in session.causes]
+    fixes.append(_tried(FixScore, "graph", partial(_graph, opened)))
+    held = all(one.held for one in workloads) and all(one.held for one in fixes) and not session.failures
+    if session.backend == "sim":
+        return Selftest(SCHEMA_VERSION, "simulated", session, workloads, fixes)
+    return Selftest(SCHEMA_VERSION, "held" if held else "failed", session, workloads, fixes)
+
+
+def _tried(kind: type[Score], name: str, judge: Callable[[], Score]) -> Score:
+    try:
+        return judge()
+    except HipstreamError as error:
+        return kind(name, held=False, problem=str(error))
+
+
+def _workload(opened: Open, name: str, issued: Issued) -> WorkloadScore:
+    run, recordings = (trace_set := opened(name)).run, (own for source in trace_set.sources for own in source.read())
+    work = [Operations.selected(View(recording, trace_set.selection)) for recording in recordings]
+    counts = sum((Counter(ops.view.warnings()) for ops in work), Counter[str]())
+    kernels = sum(int((ops.category == COMPUTE).sum()) for ops in work)
+    # The runtime may make one copy in pieces, or on the CPU, where it leaves no record.
+    copies = sum(len(np.unique(ops.call[ops.category == COPY])) for ops in work)
+    faults = [code for code in counts if code != "copy_without_record" and undermines(code, "wall_ns")]
+    problem = f"its trace has the warning {faults[0]}" if faults else None
+    if Issued(kernels, copies + counts["copy_without_record"]) != issued:
+        problem = f"it issued {issued.kernels:,} kernels and {issued.copies:,} copies"
+    return WorkloadScore(name, not problem, problem, run.validation if run else None, kernels, copies)
+
+
+def _pitfall(opened: Open, cause: str) -> FixScore:
+    broken, fixed = (opened(pitfall(cause, fixed=fixed)) for fixed in (False, True))
+    before, after = ([finding.cause for finding in explain(one).findings] for one in (broken, fixed))
+    problem = f"{cause} is still found after the fix" if cause in after else None
+    if before[:1] != [cause]:
+        problem = f"the first finding is {before[0] if before else 'missing'}"
+    # The fixed program deals its chunks over streams, which is more than giving the copies their own.
+    streams = int(broken.run.parameters["streams"]) if broken.run else None
+    changes = Changes(streams=streams) if cause == "single_stream" else Changes(without=(cause,))
+    real_ns = _untraced_ns(broken, "pipeline") - _untraced_ns(fixed, "pipeline")
+    return _compared(FixScore(cause, not problem, problem, named=not problem, real_gain_ns=real_ns), broken, changes)
+
+
+def _graph(opened: Open) -> FixScore:
+    both = opened("graph")
+    real_ns = _untraced_ns(both, "without graph") - _untraced_ns(both, "replay")
+    eager = replace(both, selection=both.selection.changed(range="without graph"))
+    return _compared(FixScore("graph", held=True, real_gain_ns=real_ns), eager, Changes(graph=True))
+
+
+def _compared(found: FixScore, broken: TraceSet, changes: Changes) -> FixScore:
+    prediction, real_ns = predict(broken, changes, NO_GIVEN_TIME), found.real_gain_ns or 0
+    problem = found.problem or prediction.reason
+    allowed_ns = max(thresholds.SELFTEST_ERROR * real_ns, thresholds.SMALLEST_FINDING * (prediction.baseline_ns or 0))
+    if not problem and abs((prediction.gain_ns or 0) - real_ns) > allowed_ns:
+        problem = f"the predicted gain is over {percent(thresholds.SELFTEST_ERROR)} off"
+    return FixScore(found.name, not problem, problem, found.named, prediction.gain_ns, real_ns)
+
+
+def _untraced_ns(trace_set: TraceSet, phase: str) -> int:
+    for timing in trace_set.run.timings if trace_set.run else ():
+        if timing.range == phase and timing.untraced_ns is not None:
+            return timing.untraced_ns
+    raise TraceError(f"'{phase}' has no untraced time")
