@@ -116,7 +116,7 @@ class Writer:
         pays_with = [other.label for other in overview.large if hidden and other.avoidable and other != cause]
         # The recording may show little of a wait that only another fix would bring out.
         is_latent = bool(pays_with and len(found)) and 2 * int(scenarios.instances(gpu, cause).ns.sum()) < lost_ns
-        latent = f" Most of that time is lost only after a fix of {' or '.join(pays_with)}." * is_latent
+        latent = " Most of that time would be lost only once other causes are fixed." * is_latent
         return Finding(
             cause=cause.label,
             avoidable=cause.avoidable,

@@ -27,7 +27,7 @@ def premises(scenarios: Scenarios, changes: Changes) -> list[str]:
 
 def blind_spots(scenarios: Scenarios) -> list[str]:
     """The time that no change touches, though a real fix might."""
-    said, gpus = _of_the_job(scenarios), [gpu for gpu in scenarios.gpus if gpu.subject == scenarios.longest]
+    said, gpus = [], [gpu for gpu in scenarios.gpus if gpu.subject == scenarios.longest]
     process = scenarios.subjects[scenarios.longest].process
     if (doubt := RUNTIMES[process.runtime].doubt) and not process.simulated:
         said.append(doubt)
@@ -36,7 +36,7 @@ def blind_spots(scenarios: Scenarios) -> list[str]:
     unknown = max(int(scenarios.activity(gpu).by_part[Cause.UNKNOWN]) for gpu in gpus)
     if unknown > thresholds.SMALLEST_FINDING * scenarios.baseline_ns:
         said.append(f"The {duration(unknown)} of waits that the trace does not explain stay, except at the low end.")
-    return said
+    return said + _of_the_job(scenarios)
 
 
 def _of_the_job(scenarios: Scenarios) -> list[str]:

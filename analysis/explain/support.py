@@ -66,12 +66,6 @@ def lacks(recording: Recording) -> list[str]:
             "calls_not_traced",
         ),
         (waits.null_count > 0, "No call arguments, so event waits are inferred from timing.", "arguments"),
-        (
-            operations["call_id"].null_count > thresholds.MOST_MISSING * len(operations)
-            and "operation_without_call" in process.warnings,
-            "Some work has no launching call, so its waits are unknown.",
-            "operation_without_call",
-        ),
         (not process.has_streams, "No stream ids, so queues stand for streams.", "stream_ids_missing"),
         (unplaced, "Stream 0 is work whose stream was not recorded, so its order is unknown.", "stream_ids_missing"),
         (not process.has_queues, "No queue ids, so a shared queue is inferred by elimination.", "queues"),

@@ -76,7 +76,7 @@ def rpd(scene, folder, sdk=False):
             (
                 c.correlation,
                 handles.get(c.correlation),
-                c.size % 2**32 if sdk else c.size,
+                c.size % 2**32,
                 "",
                 2 if sdk else _KINDS[c.direction],
             )
@@ -104,8 +104,8 @@ def nsight(scene, folder, more=None):
         return [(pid, c.correlation, stream(c), event(c)) for c in calls]
 
     tables = {
-        f"CUPTI_ACTIVITY_KIND_KERNEL {on_gpu} demangledName gridX gridY gridZ blockX blockY blockZ": [
-            (*common(k), strings[k.name], k.blocks, 1, 1, k.threads, 1, 1) for k in scene.kernels
+        f"CUPTI_ACTIVITY_KIND_KERNEL {on_gpu} demangledName gridX gridY gridZ blockX blockY blockZ staticSharedMemory": [
+            (*common(k), strings[k.name], k.blocks, 1, 1, k.threads, 1, 1, k.lds) for k in scene.kernels
         ],
         f"CUPTI_ACTIVITY_KIND_MEMCPY {on_gpu} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId": [
             (
@@ -128,7 +128,9 @@ def nsight(scene, folder, more=None):
             (r.start, r.end, 59, pid | r.thread, *((r.name, None) if number % 2 else (None, strings[r.name])))
             for number, r in enumerate(scene.ranges)
         ],
-        "TARGET_INFO_GPU id name smCount maxWarpsPerSm threadsPerWarp": [(n, "Test GPU", 100, 64, 32) for n in (2, 3)],
+        "TARGET_INFO_GPU id name smCount maxWarpsPerSm threadsPerWarp maxShmemPerSm": [
+            (n, "Test GPU", 100, 64, 32, 65_536) for n in (2, 3)
+        ],
         "TARGET_INFO_SYSTEM_ENV name value": [("DeviceEnvironment", f"API_TOKEN={SECRET}")],
         "StringIds id value": [(number, words) for words, number in strings.items()] + [(10**6, f"TOKEN={SECRET}")],
     }

@@ -23,6 +23,8 @@ class Record:
     """Where a copy between GPUs goes."""
     blocks: int = 1
     threads: int = 64
+    lds: int = 0
+    registers: int = 8
     domain: str = "HIP_RUNTIME_API"
     arguments: dict = field(default_factory=dict)
 
@@ -37,7 +39,7 @@ class Scene:
         self.pid, self.host, self.rank, self.origin = pid, host, rank, origin
         self.kernels, self.copies, self.calls, self.ranges = [], [], [], []
         self.correlations = 0
-        self.python = []
+        self.python, self.scratch = [], []
 
     def _add(self, table, name, start, end, correlation=None, **more):
         self.correlations += correlation is None
@@ -47,6 +49,9 @@ class Scene:
 
     def call(self, name, start, end, domain="HIP_RUNTIME_API", thread=7, **arguments):
         return self._add(self.calls, name, start, end, domain=domain, thread=thread, arguments=arguments)
+
+    def allocate_scratch(self, start, end):
+        self._add(self.scratch, "SCRATCH_MEMORY_ALLOC", start, end, thread=8)
 
     def range(self, name, start, end):
         return self._add(self.ranges, name, start, end, domain="MARKER_CORE_RANGE_API")

@@ -9,6 +9,7 @@ from tests.support.scene import GPU, handle
 
 DIRECTIONS = {"h2d": "HOST_TO_DEVICE", "d2h": "DEVICE_TO_HOST", "d2d": "DEVICE_TO_DEVICE"}
 AGENT = {"name": "gfx942", "product_name": "Test GPU", "cu_count": 100, "max_waves_per_cu": 32, "wave_front_size": 64}
+AGENT["lds_size_in_kb"] = 64
 AGENTS = (GPU, GPU + 1)
 
 
@@ -19,6 +20,10 @@ def _ends(copy):
 def _shape(kernel, spell):
     sizes = {"workgroup": (kernel.threads, 1, 1), "grid": (kernel.blocks * kernel.threads, 1, 1)}
     return {spell(what, axis): size for what, values in sizes.items() for axis, size in zip("xyz", values, strict=True)}
+
+
+def _registers(scene, name):
+    return next((k.registers for k in scene.kernels if k.name == name), 0)
 
 
 def csv(scene, folder, rocm=7):
@@ -43,6 +48,7 @@ def csv(scene, folder, rocm=7):
         "kernel_trace": [
             {"Kind": "KERNEL_DISPATCH", "Agent_Id": agent(k.device), "Queue_Id": k.queue, "Kernel_Name": k.name}
             | common(k)
+            | {"LDS_Block_Size": k.lds, "VGPR_Count": k.registers - 4, "Accum_VGPR_Count": 4}
             | _shape(k, lambda what, axis: f"{what}_size_{axis}".title())
             for k in scene.kernels
         ],
@@ -52,6 +58,7 @@ def csv(scene, folder, rocm=7):
             | common(c)
             for c in scene.copies
         ],
+        "scratch_memory_trace": [{"Operation": r.name, "Alloc_Flags": 1} | common(r) for r in scene.scratch],
         "hip_api_trace": host(scene.calls),
         "marker_api_trace": host(scene.ranges),
         "agent_info": [
@@ -74,6 +81,7 @@ def rocprof_json(scene, folder):
     kinds = {
         "MEMORY_COPY": [f"MEMORY_COPY_{way}" for way in DIRECTIONS.values()],
         "MARKER_CORE_RANGE_API": ["roctxThreadRangeA"],
+        "SCRATCH_MEMORY": ["SCRATCH_MEMORY_ALLOC"],
     }
     for call in scene.calls:
         kinds.setdefault(call.domain, []).append(call.name)
@@ -96,6 +104,7 @@ def rocprof_json(scene, folder):
             "agent_id": {"handle": 900 + k.device},
             "queue_id": {"handle": k.queue},
             "kernel_id": names.index(k.name) + 1,
+            "group_segment_size": k.lds,
         } | sizes
 
     records = {
@@ -111,6 +120,7 @@ def rocprof_json(scene, folder):
             | {"args": [{"type": "t", "name": n, "value": v} for n, v in c.arguments.items()]}
             for c in scene.calls
         ],
+        "scratch_memory": [record(r, "SCRATCH_MEMORY", r.name) for r in scene.scratch],
         "marker_api": [record(r, r.domain, "roctxThreadRangeA") for r in scene.ranges],
     }
     process = {
@@ -118,7 +128,10 @@ def rocprof_json(scene, folder):
         "agents": [
             {"id": {"handle": 900 + n}, "type": 2 if n else 1, "logical_node_id": n} | AGENT for n in (0, *AGENTS)
         ],
-        "kernel_symbols": [{"kernel_id": n, "formatted_kernel_name": name} for n, name in enumerate(["0", *names])],
+        "kernel_symbols": [
+            {"kernel_id": n, "formatted_kernel_name": name, "arch_vgpr_count": _registers(scene, name)}
+            for n, name in enumerate(["0", *names])
+        ],
         "strings": {
             "buffer_records": [{"kind": kind, "operations": operations} for kind, operations in kinds.items()],
             "marker_api": [{"key": r.correlation, "value": r.name} for r in scene.ranges],
@@ -163,8 +176,13 @@ def rocpd(scene, folder, suffix="_a1", file=None, more=None):
             (50 + n, n, "GPU" if n else "CPU", AGENT["name"], AGENT["product_name"], json.dumps(AGENT))
             for n in (0, *AGENTS)
         ],
-        "info_kernel_symbol id kernel_name display_name": [(n, "_Z.kd", name) for n, name in enumerate(names)],
-        f"kernel_dispatch {times} agent_id kernel_id queue_id stream_id {shape}": [
+        "memory_allocate pid tid type level start end": [
+            (scene.pid, r.thread, "ALLOC", "SCRATCH", r.start, r.end) for r in scene.scratch
+        ],
+        "info_kernel_symbol id kernel_name display_name arch_vgpr_count": [
+            (n, "_Z.kd", name, _registers(scene, name)) for n, name in enumerate(names)
+        ],
+        f"kernel_dispatch {times} agent_id kernel_id queue_id stream_id {shape} group_segment_size": [
             (
                 *timed(k, "KERNEL_DISPATCH").values(),
                 50 + k.device,
@@ -172,6 +190,7 @@ def rocpd(scene, folder, suffix="_a1", file=None, more=None):
                 k.queue,
                 k.stream,
                 *_shape(k, lambda *key: key).values(),
+                k.lds,
             )
             for k in scene.kernels
         ],
@@ -217,7 +236,10 @@ def kineto(scene, folder, **header):
         return event(r, category, name, r.device, r.stream, device=r.device, stream=r.stream, **args, **r.arguments)
 
     ways = {"h2d": "HtoD (Pinned -> Device)", "d2h": "DtoH (Device -> Pinned)", "d2d": "DtoD (Device -> Device)"}
-    events = [on_gpu(k, "kernel", k.name, grid=[k.blocks, 1, 1], block=[k.threads, 1, 1]) for k in scene.kernels]
+    events = [
+        on_gpu(k, "kernel", k.name, grid=[k.blocks, 1, 1], block=[k.threads, 1, 1], **{"shared memory": k.lds})
+        for k in scene.kernels
+    ]
     for c in scene.copies:
         ends = {"fromDevice": c.device, "toDevice": c.peer} if c.direction == "d2d" and c.peer != c.device else {}
         way = "PtoP (Device -> Device)" if ends else ways[c.direction]
@@ -239,7 +261,16 @@ def kineto(scene, folder, **header):
         link = {"ph": r.name, "id": r.arguments["id"]} if r.domain == "fwdbwd" else {}
         instant = {"ph": "i"} if r.domain == "cpu_instant_event" else {}
         events.append(event(r, r.domain, r.name, scene.pid, r.thread, **r.arguments) | link | instant)
-    devices = [{"id": n, "name": "Test GPU", "numSms": 100, "maxThreadsPerMultiprocessor": 2048} for n in AGENTS]
+    devices = [
+        {
+            "id": n,
+            "name": "Test GPU",
+            "numSms": 100,
+            "maxThreadsPerMultiprocessor": 2048,
+            "maxSharedMemoryPerMultiProcessor": 65_536,
+        }
+        for n in AGENTS
+    ]
     document = {
         "schemaVersion": 1,
         "deviceProperties": devices,

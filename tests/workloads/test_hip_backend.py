@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 from hipstream_trace.cli.recording import calibration, recorder
+from hipstream_trace.cli.selftest import trials
 from hipstream_trace.workloads.child import Request
 from hipstream_trace.workloads.pitfalls import LESSONS
+from tests.cli.test_selftest import words_in
 from tests.support import tools
+from tests.support.other_writers import SECRET
 
 SMALL = {
     "overlap": {"elements": "1003", "streams": "2", "blocks": "3", "threads": "8", "repeats": "3"},
@@ -130,6 +133,26 @@ def test_the_tracer_is_calibrated_once_for_each_version(cli, stand_in, rocprofv3
 
     script.write_text(script.read_text().replace("1*calibration", "*calibration"))
     assert [record("third"), record("fourth")] == [(True, None), (False, None)]
+
+
+def test_selftest_reports_a_trace_that_is_not_the_workloads_and_keeps_names_out(
+    cli, stand_in, rocprofv3, tmp_path, monkeypatch
+):
+    """The workloads run and validate, but the test double's trace is a made-up one."""
+    for name, value in (stand_in | {"STAND_IN_LOG": tmp_path / "log", "HIP_VISIBLE_DEVICES": "0"}).items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(calibration, "calibrate", lambda *_, **__: None)
+    monkeypatch.setattr(trials, "SIZES", SMALL)
+    monkeypatch.setattr(trials, "CAUSES", ["host_sync"])
+    done = cli("selftest", "--backend", "hip", "-o", "sent.zip", "--json")
+    assert done.status == 1 and "phase 'queues'" in done.json["session"]["failures"]["probe"]
+    assert {(one["validation"], one["held"], one["kernels"]) for one in done.json["workloads"]} == {
+        ("passed", False, 3),
+        ("nothing to check", False, 3),
+    }
+    words = words_in("sent.zip", tmp_path / "unpacked")
+    assert "hipLaunchKernel" in words
+    assert [word for word in (SECRET, "node1", str(tmp_path), "_results.db", "VISIBLE") if word in words] == []
 
 
 def test_a_calibration_that_cannot_reach_the_gpu_does_not_stop_the_run(cli, rocprofv3, monkeypatch):

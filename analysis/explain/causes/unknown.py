@@ -5,6 +5,8 @@ from hipstream_trace.analysis.explain.causes import Rule
 from hipstream_trace.analysis.explain.instances import of_activity
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.model.columns import NONE
+from hipstream_trace.analysis.readers import remedy_for
 
 
 def _summary(case: Case) -> str:
@@ -21,6 +23,9 @@ def _summary(case: Case) -> str:
 def _remedy(case: Case) -> str:
     if not len(case.graph.calls):
         return "Record the calls too, which show when the host issued each operation."
+    if len(case.instances) and case.graph.calls.of_op[case.instances.op[case.instances.worst]] == NONE:
+        advice = remedy_for(case.view.process, "operation_without_call")
+        return f"The trace lacks the calls that launched this work. {advice}".strip()
     return "Look at that moment in the timeline. Another process on the GPU, or an untraced wait, can do this."
 
 

@@ -104,7 +104,7 @@ def test_a_kernel_that_waited_for_a_draining_one_is_shorter_alone(load):
 
 def test_copies_in_opposite_directions_slow_each_other(load):
     """40 chunks of 1 ms each way. The first upload and the last download run alone."""
-    prediction = load(in_turn(count=40, streams=1, kernel=1, down=1000)).predict(streams=4)
+    prediction = load(on_nvidia(in_turn(count=40, streams=1, kernel=1, down=1000)), "kineto").predict(streams=4)
     assert prediction["predicted_ns"] == about(2000 + 39 * 1330)
     assert (prediction["low_ns"], prediction["high_ns"]) == (about(44_900 - 2150, 0.02), about(60_500 + 3230, 0.02))
     assert "33% longer" in " ".join(prediction["assumptions"])
@@ -147,20 +147,19 @@ def test_pinned_copies_reach_the_links_speed(cli, tmp_path, trace, options, us, 
     assert document["predicted_ns"] == about(us) and words in " ".join(document["assumptions"])
 
 
-def test_a_copy_that_may_be_pinned_already_speeds_up_only_at_a_given_rate(load):
+@pytest.mark.parametrize(("us", "rate", "pinned_us"), [(1400, None, 1400), (1400, 52e9, 1000), (1600, None, 1000)])
+def test_a_copy_that_may_be_pinned_already_speeds_up_if_it_is_clearly_slow(load, us, rate, pinned_us):
     scene = Scene()
-    scene.copy("h2d", 4, 10_004, call=(0, 10_006), api="hipMemcpy", size=52_000_000)
-    assert [predicted(load(scene), without="blocking_copy", link_bandwidth=rate) for rate in (None, 52e9)] == [
-        10_000_000,
-        1_000_000,
-    ]
+    scene.copy("h2d", 4, 4 + us, call=(0, 6 + us), api="hipMemcpy", size=52_000_000)
+    found = load(scene).predict(without="blocking_copy", link_bandwidth=rate)
+    assert found["predicted_ns"] == about(pinned_us) and (rate or found["high_ns"] > 1000 * us)
 
 
 def test_a_graph_costs_its_launch_and_a_small_gap(load_as_traced):
     """Two bursts of 50 kernels of 5 µs. Between them the host synchronizes, and launches 50 nodes at 0.8 µs."""
     scene = launches(pause=20)
     scene.call("hipDeviceSynchronize", 985, 1019)
-    prediction = load_as_traced(scene).predict(graph=True)
+    prediction = load_as_traced(on_nvidia(scene), "kineto").predict(graph=True)
     assert prediction["predicted_ns"] == about(2 * (250 + 49 * 0.5) + 28 + 1 + (4 + 40) + 2)
     assert prediction["low_ns"] == about(2 * (244 + 49 * 0.25) + 0.88 * (29 + 4 + 10) + 2)
     assert prediction["high_ns"] == about(2 * (254 + 49) + 1.12 * (29 + 4 + 75) + 2)

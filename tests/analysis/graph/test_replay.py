@@ -2,6 +2,8 @@
 
 import pickle
 import random
+import sys
+from functools import cache
 
 import numpy as np
 import pytest
@@ -169,6 +171,16 @@ def test_a_graphs_branch_on_the_same_stream_does_not_change_what_came_before_eac
     for start, end in ((5, 100), (10, 50), (60, 70)):
         scene.kernel(start, end, 1, correlation=launch, queue=1 + (start > 5))
     assert build(views(save(scene))[0], Sharing()).work.before.tolist() == [-1, 0, 1]
+
+
+def test_a_numba_that_cannot_be_imported_is_done_without(save, monkeypatch, caplog, tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs an older NumPy')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "numba", raising=False)
+    monkeypatch.setattr(compiled, "COMPILED_FROM", 0)
+    monkeypatch.setattr(compiled, "_has_numba", cache(compiled._has_numba.__wrapped__))
+    assert_replays_to_itself(save(pipeline()))
+    assert ["older NumPy" in words for words in caplog.messages] == [True]
 
 
 def test_numba_is_not_needed_but_a_large_trace_asks_for_it(save, monkeypatch, caplog):

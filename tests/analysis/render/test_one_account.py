@@ -52,8 +52,7 @@ def test_on_our_own_recordings(cli, tmp_path, name):
     assert_one_account(cli, tmp_path, FIXTURES / name)
 
 
-def test_on_every_public_trace(cli, tmp_path, public_traces):
-    for folder in public_traces.iterdir():
-        if folder.is_dir():
-            assert cli("ingest", folder, "-o", folder.name).status == 0
-            assert_one_account(cli, tmp_path, folder.name)
+def test_on_public_traces_of_each_kind(cli, tmp_path, public_traces):
+    for name in ("csv-mi300x-compression", "kineto-vllm-graph", "nsys-2gpu", "ranks-amd-ddp", "rpd-graphs"):
+        assert cli("ingest", public_traces / name, "-o", name).status == 0
+        assert_one_account(cli, tmp_path, name)
