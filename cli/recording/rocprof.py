@@ -14,7 +14,7 @@ from pathlib import Path
 from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.errors import RunError
 
-_DOMAINS = ("--kernel-trace", "--memory-copy-trace", "--hip-runtime-trace", "--marker-trace")
+_DOMAINS = ("--kernel-trace", "--memory-copy-trace", "--hip-runtime-trace", "--marker-trace", "--scratch-memory-trace")
 
 
 @dataclass(frozen=True)

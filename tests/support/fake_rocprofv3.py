@@ -10,7 +10,13 @@ import sys
 from pathlib import Path
 
 parser = argparse.ArgumentParser()
-for flag in ("--kernel-trace", "--memory-copy-trace", "--hip-runtime-trace", "--marker-trace"):
+for flag in (
+    "--kernel-trace",
+    "--memory-copy-trace",
+    "--hip-runtime-trace",
+    "--marker-trace",
+    "--scratch-memory-trace",
+):
     parser.add_argument(flag, action="store_true", required=True)
 parser.add_argument("--output-format", choices=os.environ["FAKE_FORMATS"].split(), required=True)
 parser.add_argument("-d", type=Path, required=True)

@@ -91,6 +91,7 @@ def rpd(scene, folder, sdk=False):
 def nsight(scene, folder, more=None):
     strings, pid = _numbering(), 1 << 48 | scene.pid << 24
     on_gpu = "start end deviceId streamId correlationId globalPid"
+    shape = "gridX gridY gridZ blockX blockY blockZ"
 
     def common(r):
         return r.start, r.end, r.device, r.stream, r.correlation, pid
@@ -104,7 +105,7 @@ def nsight(scene, folder, more=None):
         return [(pid, c.correlation, stream(c), event(c)) for c in calls]
 
     tables = {
-        f"CUPTI_ACTIVITY_KIND_KERNEL {on_gpu} demangledName gridX gridY gridZ blockX blockY blockZ staticSharedMemory": [
+        f"CUPTI_ACTIVITY_KIND_KERNEL {on_gpu} demangledName {shape} staticSharedMemory": [
             (*common(k), strings[k.name], k.blocks, 1, 1, k.threads, 1, 1, k.lds) for k in scene.kernels
         ],
         f"CUPTI_ACTIVITY_KIND_MEMCPY {on_gpu} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId": [
