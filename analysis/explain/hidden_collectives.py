@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
+from hipstream_trace.analysis.model.api_names import TUNED_KERNEL
 from hipstream_trace.analysis.model.columns import Ints, groups, split
 from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.operations import Operations
@@ -43,7 +44,7 @@ def candidates(view: View) -> list[Candidate]:
                 continue
             alike = max(split(rows, groups(ops.workgroups[rows])[0]), key=lambda own: int(length[own].sum()))
             varies = np.mean(length[alike]) > thresholds.WAITING_KERNEL * np.quantile(length[alike], 0.1)
-            waits = varies and 0 < 2 * ops.workgroups[alike[0]] <= cus
+            waits = varies and 0 < 2 * ops.workgroups[alike[0]] <= cus and not TUNED_KERNEL.search(names[code])
             first = rows[:_RUNS_COMPARED]
             found.append(Candidate(names[code], process.host, ops.start[first], ops.end[first], bool(waits)))
     return found

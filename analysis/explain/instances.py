@@ -78,11 +78,6 @@ def of_collectives(graph: Graph, ns: Ints) -> Instances:
     return Instances.behind(collectives.op, collectives.op, ns, proven=collectives.known)[ns > 0]
 
 
-def of_delays(graph: Graph, cause: Cause, *, proven: bool) -> Instances:
-    ops = np.flatnonzero((graph.delay_cause == cause) & (graph.delay_ns > 0))
-    return Instances.behind(ops, graph.work.before[ops], graph.delay_ns[ops], proven=proven)
-
-
 def of_crowding(graph: Graph, *, on_link: bool) -> Instances:
     """A wait for room is proven behind a copy, or behind a kernel that has threads for the whole GPU."""
     work = graph.work

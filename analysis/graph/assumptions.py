@@ -33,6 +33,8 @@ class Pace:
     """The runtime has the costly habits that are at least this sure."""
     pins_doubtful_copies: bool = True
     """Whether a slow blocking copy is pageable, where the trace does not say."""
+    unsized_copies: float = 1.0
+    """Scales such a copy once it is pinned, if the trace does not give its size."""
     like_peers: float = 0.5
     """A late rank becomes like this quantile of its peers."""
     work_varies_by_chance: bool = True
@@ -88,6 +90,7 @@ PACES = (
         turns=0.94,
         fewer_turns=2,
         least_habit=Applies.YES,
+        unsized_copies=0.25,  # real pageable uploads on ROCm ran at 13 GB/s, and pinned ones at 52
         like_peers=0,
         work_varies_by_chance=False,
     ),

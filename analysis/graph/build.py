@@ -11,8 +11,9 @@ from hipstream_trace.analysis.graph.edges import Kind
 from hipstream_trace.analysis.graph.graph import Context, Graph, Nodes
 from hipstream_trace.analysis.graph.infer import capacity
 from hipstream_trace.analysis.graph.infer.collectives import measure_collectives, with_meetings, with_transfers_alone
-from hipstream_trace.analysis.graph.infer.delays import delay_causes
+from hipstream_trace.analysis.graph.infer.delays import explain_delays
 from hipstream_trace.analysis.graph.infer.dependencies import find_dependencies
+from hipstream_trace.analysis.graph.infer.host_functions import with_host_functions
 from hipstream_trace.analysis.graph.infer.host_time import lead_in, measure_host_time
 from hipstream_trace.analysis.graph.infer.read_backs import depends_on_read_back
 from hipstream_trace.analysis.graph.infer.trace import Trace
@@ -52,6 +53,7 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
     )
     fit = calibrate(work, calls, host.issued, blocking, dependencies.all_met(work), room, crowded, context)
     collectives, joints = measure_collectives(trace)
+    delay_cause, scratch_ns = explain_delays(trace, waits, fit.delay_ns)
     graph = Graph(
         work=work,
         calls=calls,
@@ -59,7 +61,8 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         usual=fit.usual,
         context=context,
         crowded=crowded,
-        delay_cause=delay_causes(trace, waits, fit.delay_ns),
+        delay_cause=delay_cause,
+        scratch_ns=scratch_ns,
         depends_on_read_back=compact(depends_on_read_back(trace, waits)),
         edges=host.edges | {Kind.LAUNCH: fit.launches, Kind.EARLY_START: fit.early_starts},
         resources=capacity.measure_resources(work, footprint, sharing.duplex if duplex is None else duplex),
@@ -75,7 +78,7 @@ def build(view: View, sharing: Sharing = Sharing()) -> Graph:  # noqa: B008 - it
         pause_ns=host.pause_ns,
         lead_in_ns=lead_in_ns,
     )
-    graph = with_transfers_alone(graph.with_wait_edges().with_dependencies(dependencies))
+    graph = with_transfers_alone(with_host_functions(graph.with_wait_edges(), trace).with_dependencies(dependencies))
     return with_meetings(graph, view.waiting) if view.waiting and view.waiting.on_host else graph
 
 

@@ -24,6 +24,8 @@ class Kind(IntEnum):
     """From a call's return, or a blocking copy's start, to its operation. Edge i leads to operation i."""
     EARLY_START = auto()
     """From a call's start to its operation, if that starts before the call returns."""
+    HOST_FUNCTION = auto()
+    """From what let a host function start, to the next operation of its stream and to a call that waited for it."""
     EVENT = auto()
     NULL_STREAM = auto()
     HARDWARE_QUEUE = auto()

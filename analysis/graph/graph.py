@@ -14,7 +14,7 @@ from hipstream_trace.analysis.graph.waits import Waits, awaited
 from hipstream_trace.analysis.graph.work import Work
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.causes import HOST_WAITS, Cause
-from hipstream_trace.analysis.model.columns import Ints, Mask, Numbers
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Numbers, pick_mask
 from hipstream_trace.analysis.model.platforms import Platform
 
 
@@ -96,7 +96,9 @@ class Graph:
     crowded: Mask
     """True for an operation that was launched and had its stream free, but queued for compute units or a link."""
     delay_cause: Numbers
-    """What each operation's delay most likely was: such as a host function or another process."""
+    """What each operation's delay most likely was: such as another process, or work from before the trace."""
+    scratch_ns: Ints
+    """The part of that delay in which the runtime allocated scratch memory."""
     depends_on_read_back: Mask
     """True for an operation whose launch depends on a value from the GPU, so that no captured graph can hold it."""
     collectives: Collectives
@@ -188,4 +190,7 @@ class Graph:
         waits, inside = self.edges[Kind.WAIT], self.edges[Kind.IN_CALL]
         cause = np.where(freed & ~self.waits.allocates, np.int8(Cause.HOST_LATE), inside.cause)
         graph = self.with_edges(Kind.WAIT, waits[~freed[waits.target - self.nodes.first_return]])
+        functions = self.edges[Kind.HOST_FUNCTION]
+        awaited_ones = pick_mask(freed, (functions.target - self.nodes.first_return).clip(NONE))
+        graph = graph.with_edges(Kind.HOST_FUNCTION, functions[~awaited_ones])
         return replace(graph.with_edges(Kind.IN_CALL, replace(inside, cause=cause)), waiting=self.waiting & ~freed)

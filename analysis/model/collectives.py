@@ -32,7 +32,7 @@ _KERNELS = (
     r"quickreduce.*allreduce",
     r"(?:one|two)[sS]hotAll[rR]educeKernel|allreduce_fusion_kernel",  # TensorRT-LLM and FlashInfer
     r"reduce_scatter_(?:cross_device|split_first_dim)|allReduceQuant",  # AITER
-    r"aiter\w*(?:::)?allgather|(?<![a-z_])a[rg]_gfx\d",  # AITER
+    r"aiter\w*(?:::)?allgather|(?<![A-Za-z_])a[rg]_gfx\d",  # AITER
     r"(?:deep_ep.*?|(?:inter|intra)node(?:_ll)?)(?:::|\d+)(?:(?:cached_)?notify|dispatch|combine)",  # DeepEP
     r"Ep(?:Dispatch|Combine)\w*(?:Kernel|LowLatency)",  # MoRI
     r"(?:All2all|AllGather|AllReduce)SdmaKernel|SdmaReduceScatterKernel|InterNodeRing\w+Kernel",  # MoRI

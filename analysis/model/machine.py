@@ -1,12 +1,15 @@
 """What `selftest` measured of one GPU and its runtime, in place of what the model would assume."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
 
 
 @dataclass(frozen=True)
 class Machine:
     gpu: str | None
-    link_bytes_per_second: int
+    link_bytes_per_second: Annotated[int, Meta(ge=1)]
     """The mean of pinned uploads and downloads."""
     queues: int | None
     """How many hardware queues the streams get by default. This and the next are None without queue ids."""

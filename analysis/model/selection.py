@@ -10,7 +10,7 @@ from msgspec import Struct
 from hipstream_trace.analysis.model.columns import Mask, Table, ints, matches
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import Process, Recording
-from hipstream_trace.analysis.model.units import parse_time
+from hipstream_trace.analysis.model.units import given_time
 from hipstream_trace.errors import UsageError
 
 FOREVER = 2**63 - 1
@@ -61,7 +61,7 @@ class Selection(Struct, frozen=True):
         """With what is given, as users give it, in place of what was there."""
 
         def nanoseconds(time: str | int | None, otherwise: int | None) -> int | None:
-            return otherwise if time is None else parse_time(f"{time}ns" if isinstance(time, Integral) else str(time))
+            return otherwise if time is None else given_time(time)
 
         names = self.ranges
         if range is not None:

@@ -1,10 +1,9 @@
 """What a tracer costs for each thing that it records, and what the user knows of the program's time without it."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal, TypeAlias
 
-from hipstream_trace.analysis.model.units import parse_time
+from hipstream_trace.analysis.model.units import given_time
 from hipstream_trace.errors import UsageError
 
 Origin: TypeAlias = Literal["given", "calibrated", "estimated", "guessed", "as_traced"]
@@ -57,10 +56,7 @@ class GivenTime:
         """The times are text such as "31.6ms", or nanoseconds."""
         if (step is not None) + (wall is not None) + bool(as_traced) > 1:
             raise UsageError("give only one of --untraced-step, --untraced-time and --as-traced")
-        times = [
-            None if time is None else parse_time(f"{time}ns" if isinstance(time, Integral) else str(time))
-            for time in (step, wall)
-        ]
+        times = [None if time is None else given_time(time) for time in (step, wall)]
         if 0 in times:
             raise UsageError("an untraced time must be more than 0")
         return GivenTime(times[0], times[1], bool(as_traced))

@@ -3,6 +3,7 @@
 import os
 import re
 from decimal import Decimal
+from numbers import Integral
 from pathlib import Path
 
 from hipstream_trace.errors import UsageError
@@ -19,6 +20,11 @@ def parse_time(words: str) -> int:
     if ns >= 2**62:
         raise UsageError(f"'{words}' is longer than any trace")
     return ns
+
+
+def given_time(time: str | int) -> int:
+    """As Python's keywords take it: text such as "1.5ms", or nanoseconds."""
+    return parse_time(f"{time}ns" if isinstance(time, Integral) else str(time))
 
 
 def duration(ns: float | None) -> str:

@@ -20,7 +20,7 @@ from hipstream_trace.analysis.store.manifest import MANIFEST_NAME, is_run_direct
 from hipstream_trace.analysis.store.output_files import BUNDLE_INDEX
 from hipstream_trace.cli.selftest.results import Selftest, Session
 from hipstream_trace.errors import TraceError
-from hipstream_trace.workloads.catalog import WORKLOADS
+from hipstream_trace.workloads.catalog import CLASSICS, WORKLOADS
 from hipstream_trace.workloads.pitfalls import LESSONS
 
 FILE_NAME = "hipstream-selftest.zip"
@@ -54,10 +54,12 @@ def unpack(file: Path, folder: Path) -> Session:
             if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
                 raise TraceError(f"{file} is far too large for a bundle")
             archive.extractall(folder)
-    except (BadZipFile, KeyError, RuntimeError, zlib.error, msgspec.DecodeError) as error:
+    except (BadZipFile, KeyError, OSError, RuntimeError, zlib.error, msgspec.DecodeError) as error:
         raise TraceError(f"{file} is not a bundle of selftest, or it is damaged ({error})") from None
     if unknown := [*(session.issued.keys() - WORKLOADS.keys()), *({*session.causes} - LESSONS.keys())]:
         raise TraceError(f"{file} has a part that this release does not know: {unknown[0]!r}. Upgrade hipstream-trace.")
+    if session.issued.keys() != {workload.name for workload in CLASSICS} or not session.causes:
+        raise TraceError(f"{file} lacks some of the selftest's parts")
     return session
 
 

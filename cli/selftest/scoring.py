@@ -1,5 +1,6 @@
 """Whether today's model is right about the selftest's runs."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,17 +26,23 @@ from hipstream_trace.analysis.traces.trace_set import TraceSet
 from hipstream_trace.cli.selftest.results import FixScore, Selftest, Session, WorkloadScore
 from hipstream_trace.cli.selftest.trials import pitfall
 from hipstream_trace.errors import HipstreamError, TraceError
+from hipstream_trace.workloads.catalog import PITFALLS
 from hipstream_trace.workloads.outcome import Issued
+from hipstream_trace.workloads.parameters import configure
 
 Score = TypeVar("Score", WorkloadScore, FixScore)
 Open = Callable[[str], TraceSet]
 
 
 def score(session: Session, folder: Path) -> Selftest:
+    backends = {session.backend}
+
     def opened(name: str) -> TraceSet:
         if name in session.failures:
             raise TraceError(session.failures[name])
-        return open_trace_set([folder / name])
+        trace_set = open_trace_set([folder / name])
+        backends.add(trace_set.run.backend if trace_set.run else "")
+        return trace_set
 
     workloads = [
         _tried(WorkloadScore, name, partial(_workload, opened, name, issued)) for name, issued in session.issued.items()
@@ -43,7 +50,7 @@ def score(session: Session, folder: Path) -> Selftest:
     fixes = [_tried(FixScore, cause, partial(_pitfall, opened, cause)) for cause in session.causes]
     fixes.append(_tried(FixScore, "graph", partial(_graph, opened)))
     held = all(one.held for one in workloads) and all(one.held for one in fixes) and not session.failures
-    if session.backend == "sim":
+    if "sim" in backends:
         return Selftest(SCHEMA_VERSION, "simulated", session, workloads, fixes)
     return Selftest(SCHEMA_VERSION, "held" if held else "failed", session, workloads, fixes)
 
@@ -52,7 +59,8 @@ def _tried(kind: type[Score], name: str, judge: Callable[[], Score]) -> Score:
     try:
         return judge()
     except HipstreamError as error:
-        return kind(name, held=False, problem=str(error))
+        is_of_a_file = re.match(r"\S*/\S*: ", str(error))  # its advice would be about a temporary folder
+        return kind(name, held=False, problem="its stored trace is damaged" if is_of_a_file else str(error))
 
 
 def _workload(opened: Open, name: str, issued: Issued) -> WorkloadScore:
@@ -76,7 +84,7 @@ def _pitfall(opened: Open, cause: str) -> FixScore:
     if before[:1] != [cause]:
         problem = f"the first finding is {before[0] if before else 'missing'}"
     # The fixed program deals its chunks over streams, which is more than giving the copies their own.
-    streams = int(broken.run.parameters["streams"]) if broken.run else None
+    streams = configure(PITFALLS.parameters, broken.run.parameters if broken.run else {}).streams
     changes = Changes(streams=streams) if cause == "single_stream" else Changes(without=(cause,))
     real_ns = _untraced_ns(broken, "pipeline") - _untraced_ns(fixed, "pipeline")
     return _compared(FixScore(cause, not problem, problem, named=not problem, real_gain_ns=real_ns), broken, changes)

@@ -49,7 +49,9 @@ def test_a_simulated_one_proves_nothing_and_goes_on_after_a_failure(cli, monkeyp
     def spoil(name, document):
         if name == INDEX:
             document["session"]["backend"], document["session"]["issued"]["overlap"]["kernels"] = "hip", 9
-        elif name.startswith("host_sync-fixed"):
+            return
+        document["run"]["backend"] = "hip"
+        if name.startswith("host_sync-fixed"):
             document["run"]["timings"][0]["untraced_ns"] *= 2
 
     spoilt = cli("selftest", "--from", edited(Path("out", bundle.FILE_NAME), tmp_path / "spoilt.zip", spoil))

@@ -11,6 +11,7 @@ from hipstream_trace.analysis.explain.instances import of_blocking_calls
 from hipstream_trace.analysis.graph.assumptions import Scenario
 from hipstream_trace.analysis.graph.dependencies import streams_by_data
 from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.edits.durations import scaled
 from hipstream_trace.analysis.graph.edits.host import before_more_work, unblocked
 from hipstream_trace.analysis.graph.edits.link_bandwidth import effort_of_bytes, link_bandwidth
 from hipstream_trace.analysis.graph.edits.moves import on_streams
@@ -59,7 +60,16 @@ def _pageable(graph: Graph, scenario: Scenario) -> Mask:
     return np.asarray(work.selected & work.on_host_link & (work.bytes > 0) & ((work.pinned == 0) | suspect))
 
 
+def _unsized(graph: Graph) -> Mask:
+    """Blocking copies that may be large and pageable."""
+    work = graph.work
+    unknown = (work.pinned == NONE) & (work.bytes == NONE) & (work.length > thresholds.SLOW_CALL_NS)
+    return np.asarray(unknown & work.selected & work.on_host_link & graph.inside_their_calls)
+
+
 def _pinned(graph: Graph, scenario: Scenario) -> Graph:
+    if scenario.pace.unsized_copies != 1:
+        graph = scaled(graph, _unsized(graph), scenario.pace.unsized_copies)
     if not (chosen := _pageable(graph, scenario)).any():
         return graph
     effort = graph.resources.effort
@@ -68,10 +78,13 @@ def _pinned(graph: Graph, scenario: Scenario) -> Graph:
 
 
 def _bandwidth_premise(graph: Graph, changes: Changes) -> list[str]:
+    said = ["Copies without a size in the trace keep their time, though pinning may shorten them."] * bool(
+        _unsized(graph).any()
+    )
     if not (chosen := _pageable(graph, Scenario(changes))).any():
-        return []
+        return said
     bandwidth = link_bandwidth(graph, changes)
-    said = [f"Once pinned, copies reach {bandwidth.bytes_per_second / 1e9:.3g} GB/s, {_ORIGINS[bandwidth.origin]}."]
+    said += [f"Once pinned, copies reach {bandwidth.bytes_per_second / 1e9:.3g} GB/s, {_ORIGINS[bandwidth.origin]}."]
     unsaid = (
         "The trace does not say which copies are pageable. Those that block and are slower than that are taken to be."
     )

@@ -4,11 +4,26 @@ import numpy as np
 
 from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import Removal, Rule, Stage
-from hipstream_trace.analysis.explain.instances import of_delays
-from hipstream_trace.analysis.graph.edits.durations import without_delays
-from hipstream_trace.analysis.model.causes import Cause
+from hipstream_trace.analysis.explain.instances import Instances
+from hipstream_trace.analysis.graph.assumptions import Scenario
+from hipstream_trace.analysis.graph.edges import Kind
+from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.prepare.roles import Role
+
+
+def _waits(graph: Graph) -> Instances:
+    edges = graph.edges[Kind.HOST_FUNCTION]
+    edges = edges[edges.target < len(graph.work)]
+    ops = edges.target.astype(np.int64)
+    return Instances.behind(ops, graph.work.before[ops], edges.lag_ns, proven=False)
+
+
+def _remove(graph: Graph, _: Scenario) -> Graph:
+    edges = graph.edges[Kind.HOST_FUNCTION]
+    chosen = np.zeros(len(graph.nodes), np.bool_)
+    chosen[: len(graph.work)], chosen[graph.nodes.first_return : -1] = graph.work.selected, graph.calls.amid_selection
+    return graph.with_edges(Kind.HOST_FUNCTION, edges[~chosen[edges.target]])
 
 
 def _summary(case: Case) -> str:
@@ -19,7 +34,7 @@ def _summary(case: Case) -> str:
 
 
 RULE = Rule(
-    find=lambda scenarios, gpu: of_delays(scenarios.graph_of(gpu), Cause.HOST_FUNCTION, proven=False),
+    find=lambda scenarios, gpu: _waits(scenarios.graph_of(gpu)),
     summary=_summary,
     remedy=lambda case: (
         f"Later work waits until a function from {case.runtime.name}LaunchHostFunc returns. Let it only wake a thread "
@@ -27,7 +42,7 @@ RULE = Rule(
     ),
     removal=Removal(
         Stage.DURATIONS,
-        lambda graph, _: without_delays(graph, Cause.HOST_FUNCTION),
+        _remove,
         "No GPU work needs what the host functions do, so they run beside it.",
     ),
 )

@@ -46,10 +46,3 @@ def with_transfers(graph: Graph, ns: Ints) -> Graph:
     effort = graph.resources.effort.copy()
     effort[graph.collectives.op] += WHOLE * (ns - transfer_ns(graph))
     return replace(graph, resources=graph.resources._replace(effort=effort))
-
-
-def without_delays(graph: Graph, cause: Cause) -> Graph:
-    """The operations that it delayed follow the work before them as closely as any."""
-    freed = (graph.delay_cause == cause) & graph.work.selected & (graph.delay_ns > 0)
-    graph = graph.with_gaps(np.where(freed, np.minimum(graph.gap_ns, graph.usual.gap_ns), graph.gap_ns))
-    return replace(graph, delay_ns=graph.delay_ns * ~freed)

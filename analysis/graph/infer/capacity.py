@@ -9,7 +9,7 @@ from hipstream_trace.analysis.graph.resources import WHOLE, Resources, shared_sp
 from hipstream_trace.analysis.graph.typical import typical_by
 from hipstream_trace.analysis.graph.work import Runs, Work
 from hipstream_trace.analysis.model import api_names, thresholds
-from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Shares, extent, groups, pick
+from hipstream_trace.analysis.model.columns import NEVER, NONE, Ints, Mask, Shares, extent, groups, maxima, pick
 from hipstream_trace.analysis.model.company import compare_company
 from hipstream_trace.analysis.model.gpus import registers_per_cu
 from hipstream_trace.analysis.model.intervals import Intervals, Moments
@@ -107,14 +107,18 @@ def _shares_by_shape(work: Work, process: Process, sharing: Sharing) -> Shares:
 
 
 def _fitting_on_a_cu(work: Work, gpus: list[Gpu]) -> Shares:
-    """How many of each kernel's workgroups a CU has LDS and registers for. It is infinite where that is unknown."""
+    """How many of each kernel's workgroups a CU has LDS and registers for. It is infinite where that is unknown,
+    or where they leave enough for the kernels of every other stream."""
     fitting = np.full(len(work), np.inf)
     for needed, sizes in (
         (work.lds_bytes, [gpu.lds_bytes_per_cu for gpu in gpus]),
         (work.registers.clip(0) * work.workgroup_size, [registers_per_cu(gpu) for gpu in gpus]),
     ):
         there = np.array([size or 0 for size in sizes])[work.gpu]
-        fitting = np.where((needed > 0) & (there > 0), np.minimum(fitting, there // needed.clip(1)), fitting)
+        *_, second, first = np.sort(np.append(by_stream := maxima(work.stream, needed, work.stream.max() + 1), 0))
+        of_others = np.where((by_stream[work.stream] == first) & (len(by_stream) > 1), second, first)
+        keeps_out = (needed > 0) & (there > 0) & (of_others > there % needed.clip(1))
+        fitting = np.where(keeps_out, np.minimum(fitting, there // needed.clip(1)), fitting)
     return fitting.clip(1)
 
 

@@ -8,7 +8,7 @@ from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, coded, lookup, matches, pick, pick_mask, text
 from hipstream_trace.analysis.model.schema import D2D, D2H, DIRECTIONS, H2H, Gpu
 from hipstream_trace.analysis.readers.kineto.events import MEMCPY
-from hipstream_trace.analysis.readers.kineto.sdk_streams import true_streams
+from hipstream_trace.analysis.readers.kineto.sdk_streams import true_places
 from hipstream_trace.analysis.readers.rocprof import Part
 
 
@@ -30,8 +30,7 @@ def corrected(operations: Part, calls: Part, *, from_sdk: bool) -> Part:
         return operations
     # A copy is filed under its destination, which for a download is a CPU.
     misfiled = (operations["kind"] == MEMCPY) & np.isin(direction, (D2H, H2H))
-    device = np.where(misfiled, NONE, operations["device"])
-    return operations | {"device": device, "stream": true_streams(operations, calls, call, misfiled)}
+    return operations | true_places(operations, calls, call, misfiled)
 
 
 def release(hip_version: int) -> tuple[int, int] | None:

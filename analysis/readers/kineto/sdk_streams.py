@@ -14,33 +14,36 @@ _EARLY_NS = 1000
 """Firmware can report a start this long before the end that it waited for."""
 
 
-def true_streams(operations: Part, calls: Part, call: Ints, misfiled: Mask) -> Ints:
-    """A copy takes the stream of the kernels with its call's pointer, or else of those that it takes turns with."""
+def true_places(operations: Part, calls: Part, call: Ints, misfiled: Mask) -> Part:
+    """Each operation's stream and GPU. A copy takes those of the kernels with its call's pointer, or else of the
+    kernels that it takes turns with."""
     stream, device, handle = operations["stream"], operations["device"], pick(calls["stream_handle"], call)
     kernels = np.flatnonzero((operations["kind"] == KERNEL) & (stream > 0))
     gpus = np.unique(device[kernels])
     of_a_cpu = misfiled & (stream > 0) & (device != (gpus[0] if len(gpus) == 1 else NONE))
     telling = np.flatnonzero((stream > 0) & ~of_a_cpu & (handle > 0))
-    learnt = np.where((stream == 0) | of_a_cpu, pick(stream[telling], lookup(handle[telling], handle)), NONE)
-    found = np.where(learnt == NONE, stream, learnt)
+    like = np.where((stream == 0) | of_a_cpu, pick(telling, lookup(handle[telling], handle)), NONE)
+    found, gpu = np.where(like == NONE, stream, stream[like]), np.where(misfiled, NONE, device)
+    gpu[misfiled] = pick(gpu, like)[misfiled]
     # Only the versions that give queues leave nothing but the null stream's copies on stream 0.
     on_null = (stream == 0) & (operations["kind"] != KERNEL) & (operations["queue"] != NONE).any()
-    rows = np.flatnonzero((of_a_cpu | on_null) & (learnt == NONE))
+    rows = np.flatnonzero((of_a_cpu | on_null) & (like == NONE))
     lanes = split(kernels, groups(device[kernels], stream[kernels])[0]) if len(kernels) else []
     launched = pick(calls["end_ns"], call)
     for own in split(rows, groups(device[rows], stream[rows])[0]) if len(rows) else []:
         near = [lane for lane in lanes if misfiled[own[0]] or device[lane[0]] == device[own[0]]]
-        turns = [_turns(operations, launched, own, lane) for lane in near]
-        if any(turns):
-            found[own] = stream[near[int(np.argmax(turns))][0]]
+        fits = [(_turns(operations, launched, own, lane), len(lane), int(lane[0])) for lane in near]
+        turns, _, kernel = max(fits, default=(NONE, 0, 0))
+        if turns != NONE:
+            found[own], gpu[own] = stream[kernel], device[kernel] if turns or not misfiled[own[0]] else NONE
         elif of_a_cpu[own[0]]:
             found[own] = found.max() + 1
-    return found
+    return {"stream": found, "device": gpu}
 
 
 def _turns(operations: Part, launched: Ints, copies: Ints, kernels: Ints) -> int:
-    """How often one of them had to wait, and then started as the other ended. It is 0 if they ever broke the order of
-    their launches, as no stream does."""
+    """How often one of them had to wait, and then started as the other ended. It is NONE if they ever broke the order
+    of their launches, as no stream does."""
     rows = np.append(copies, kernels)
     rows = rows[launched[rows] != NONE]
     rows = rows[np.argsort(launched[rows], kind="stable")]
@@ -48,5 +51,5 @@ def _turns(operations: Part, launched: Ints, copies: Ints, kernels: Ints) -> int
     before, after = rows[changes], rows[changes + 1]
     gap_ns = operations["start_ns"][after] - operations["end_ns"][before]
     if (gap_ns < -_EARLY_NS).any():
-        return 0
+        return NONE
     return int(((gap_ns <= thresholds.HANDOVER_NS) & (launched[after] < operations["end_ns"][before])).sum())

@@ -169,16 +169,57 @@ def test_a_host_function_holds_its_stream(load_as_traced, form):
     assert found["gain_ns"] == about(4000) and "hipLaunchHostFunc" in found["summary"]
 
 
+@pytest.mark.parametrize(("cause", "synchronizes"), [("host_sync", True), ("host_late", False)])
+def test_it_does_so_whatever_the_host_does_meanwhile(load_as_traced, cause, synchronizes):
+    scene = Scene()
+    for at in range(0, 10_000, 2500):
+        launched = at - 1000 * (at > 0 and not synchronizes)
+        scene.kernel(at + 10, at + 510, call=(launched, launched + 2))
+        scene.call("hipLaunchHostFunc", launched + 3, launched + 5)
+        if synchronizes:
+            scene.call("hipStreamSynchronize", at + 6, at + 2498)
+    trace = load_as_traced(scene)
+    assert predicted(trace, without=cause) == about(8000)
+    assert predicted(trace, without=f"{cause},host_function") == about(2000, 0.04)
+
+
+def test_a_function_on_another_stream_explains_no_gap(load_as_traced):
+    scene = Scene()
+    for n in range(3):
+        scene.kernel(10 + 2500 * n, 510 + 2500 * n, call=(10 * n, 10 * n + 2))
+        scene.call("hipLaunchHostFunc", 10 * n + 3, 10 * n + 5, stream="0x77")
+    assert causes(load_as_traced(scene)) == [("unknown", "likely")]
+
+
+def test_a_copy_without_a_size_may_gain_by_pinning(load):
+    found = load(blocking_uploads("hipMemcpy"), "csv").predict(without="blocking_copy")
+    assert found["low_ns"] < 6_000_000 and found["predicted_ns"] == about(15_000)
+
+
+def test_a_kernel_that_needs_no_lds_is_not_kept_out_by_it(load):
+    scene = two_kernels(blocks=100, threads=256)
+    scene.kernels[0].lds = 65_536
+    assert causes(load(scene, "csv")) == [("unknown", "likely")]
+
+
+def test_downloads_go_to_the_gpus_whose_kernels_they_follow(pytorch):
+    scene = Scene()
+    for n, us in enumerate((1000, 2000)):
+        scene.kernel(10, us, call=(n, n + 0.5), device=GPU + n)
+        scene.copy("d2h", us + 1, us + 300, 1 + n, call=(3 + n, 3.5 + n), device=0)
+    assert pytorch(scene, **SDK).copies["device"].tolist() == [GPU, GPU + 1]
+
+
 @pytest.mark.parametrize("form", ["rocpd", "json", "csv"])
 def test_a_kernel_waits_for_its_scratch_memory(load_as_traced, form):
     scene = Scene()
     for n in range(4):
         scene.kernel(10 + 1000 * n, 410 + 1000 * n, call=(n, n + 0.5))
     for n in range(2):
-        scene.allocate_scratch(415 + 1000 * n, 1005 + 1000 * n)
+        scene.allocate_scratch(605 + 1000 * n, 1005 + 1000 * n)
     found = finding(trace := load_as_traced(scene, form), "scratch_allocation")
-    assert found["gain_ns"] == about(1200, 0.04) and "HSA_NO_SCRATCH_RECLAIM" in found["remedy"]
-    assert finding(trace, "unknown")["count"] == 1
+    assert found["gain_ns"] == about(800) and "HSA_NO_SCRATCH_RECLAIM" in found["remedy"]
+    assert finding(trace, "unknown")["lost_ns"] == about(1000, 0.07)
 
 
 def test_unregistering_memory_waits_in_the_place_of_a_synchronize(load_as_traced):
@@ -279,7 +320,9 @@ def test_collectives_outside_rccl():
         turbo::deep_ep::internode::cached_notify<true> mine::intranode::notify_dispatch
         _ZN2ep9internode8dispatchILb0EEv"""
     local = "aiter::local_device_load_rmsnorm ReduceScatterLocalReduceKernel deep_ep::layout::get_dispatch_layout"
-    assert [name for name in f"{names} {local} moe::combine star_gfx9".split() if is_comm_kernel(name)] == names.split()
+    assert [
+        name for name in f"{names} {local} moe::combine RunningVar_gfx942".split() if is_comm_kernel(name)
+    ] == names.split()
 
 
 def exchanges(rank, lengths, waits):
