@@ -309,8 +309,10 @@ def finding_heading(finding: Finding, gpus: int, *, name_the_gpu: bool) -> str:
     else:
         heading = f"{finding.cause}: takes {duration(finding.lost_ns)}, {percent(finding.share_of_span)} of the span"
     remarks = ["not avoidable"] * (not finding.avoidable) + [finding.confidence] * (finding.cause != "unknown")
-    several = f"in {gpus:,} processes, such as " if finding.processes else f"{gpus:,} GPUs, worst "
-    remarks += [f"{several * (gpus > 1)}on {gpu_name(finding)}"] * name_the_gpu
+    if finding.processes and gpus > 1:
+        remarks.append(f"on {process_name(finding.process, finding.rank)} and {gpus - 1:,} more")
+    elif name_the_gpu:
+        remarks.append(f"{gpus:,} GPUs, worst " * (gpus > 1) + f"on {gpu_name(finding)}")
     return f"{heading} ({', '.join(remarks)})"
 
 
