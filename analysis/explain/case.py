@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.results import Evidence, Site
 from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.explain.subject import Gpu
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.changes import Changes
+from hipstream_trace.analysis.model.columns import NONE, pick
 from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.platforms import PYTORCH, Runtime
-from hipstream_trace.analysis.model.schema import COMM
+from hipstream_trace.analysis.model.schema import COMM, H2D
 from hipstream_trace.analysis.model.units import counted, duration, moment, printable
 from hipstream_trace.analysis.model.view import View
 
@@ -51,6 +54,15 @@ class Case:
     @property
     def is_about_collectives(self) -> bool:
         return bool(len(self.instances) and self.graph.work.category[self.instances.op[self.instances.worst]] == COMM)
+
+    @property
+    def uploaded_bytes(self) -> int | None:
+        """If the worst call made an upload or directly followed one, its size. That is NONE where it is unknown."""
+        if not len(self.instances) or (call := self.instances.call[self.instances.worst]) == NONE:
+            return None
+        calls, work = self.graph.calls, self.graph.work
+        op = pick(calls.last_op, np.array([call if calls.launches[call] else calls.before[call]]))[0]
+        return int(work.bytes[op]) if op != NONE and work.direction[op] == H2D else None
 
     def advice(self, plain: str, *, in_pytorch: str) -> str:
         return {PYTORCH: in_pytorch}.get(self.graph.context.platform.framework, plain)

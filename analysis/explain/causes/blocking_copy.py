@@ -91,18 +91,10 @@ def _bandwidth_premise(graph: Graph, changes: Changes) -> list[str]:
     return said + [unsaid] * bool((graph.work.pinned[chosen] == NONE).any())
 
 
-def _uploads_a_scalar(case: Case) -> bool:
-    if not len(case.instances):
-        return False
-    calls, work, call = case.graph.calls, case.graph.work, case.instances.call[case.instances.worst]
-    op = calls.last_op[call if calls.launches[call] else calls.before[call]]
-    return bool(op != NONE and work.direction[op] == H2D and 0 < work.bytes[op] <= thresholds.SCALAR_BYTES)
-
-
 def _remedy(case: Case) -> str:
     if case.sites and case.sites[0].operator in _READS_A_VALUE:
         return KEEP_RESULTS_ON_THE_GPU
-    if _uploads_a_scalar(case):
+    if 0 < (case.uploaded_bytes or 0) <= thresholds.SCALAR_BYTES:
         return case.advice(
             "It uploads a single value. Pass that as a kernel's argument instead.",
             in_pytorch="It uploads a single value, and then waits for the stream. Make it on the GPU with torch.full, "

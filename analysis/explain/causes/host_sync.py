@@ -19,7 +19,9 @@ def _remedy(case: Case) -> str:
     return case.advice(
         f"Issue all the work first and synchronize once. "
         f"Order streams with {case.runtime.name}StreamWaitEvent instead.",
-        in_pytorch=KEEP_RESULTS_ON_THE_GPU,
+        in_pytorch=KEEP_RESULTS_ON_THE_GPU
+        if case.uploaded_bytes is None
+        else "Upload with non_blocking=True, and do not synchronize after it.",
     )
 
 

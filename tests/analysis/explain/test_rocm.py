@@ -268,15 +268,18 @@ def test_a_program_that_uses_hsa_itself_has_calls(load_as_traced):
     assert found["gain_ns"] == about(3000) and "nowait" in found["remedy"]
 
 
-def test_the_upload_of_one_value_is_not_told_to_keep_its_result(save):
+@pytest.mark.parametrize(
+    ("memory", "cause", "words"), [("Pageable", "blocking_copy", "torch.full"), ("Pinned", "host_sync", "non_blocking")]
+)
+def test_the_upload_of_one_value_is_not_told_to_keep_its_result(save, memory, cause, words):
     scene = Scene()
     for at in range(0, 5200, 1300):
         scene.kernel(at + 8, at + 1008, call=(at, at + 4))
         scene.copy("h2d", at + 1009, at + 1011, call=(at + 5, at + 8), size=4)
         scene.call("hipStreamSynchronize", at + 9, at + 1014)
-    (path := save(scene, "kineto")).write_text(path.read_text().replace("Pinned", "Pageable"))
+    (path := save(scene, "kineto")).write_text(path.read_text().replace("Pinned", memory))
     (found,) = hipstream_trace.load(path).explain(as_traced=True)
-    assert found["cause"] == "blocking_copy" and "torch.full" in found["remedy"]
+    assert found["cause"] == cause and words in found["remedy"]
 
 
 def test_two_streams_can_share_one_connection(load_as_traced):
