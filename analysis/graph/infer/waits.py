@@ -28,7 +28,7 @@ def find_waits(trace: Trace) -> Waits:
 
     sure = ~calls.having(Role.IS_ASYNCHRONOUS) | pick_mask(work.pinned == 0, calls.last_op)
     may_block = sure | (slow & ~_slow_on_the_host(trace, slow & copies & calls.launches))
-    for_own_work, returns_early = _waiting_for_own_work(
+    for_own_work, returns_early = _waiting_for_own_copy(
         calls, np.flatnonzero(copies & calls.launches & may_block), sure
     )
     op[for_own_work] = calls.last_op[for_own_work]
@@ -141,7 +141,7 @@ def _seen_waiting(calls: Calls, chosen: Ints, explicit: Mask) -> tuple[Ints, Int
     return chosen[seen], ended[seen]
 
 
-def _waiting_for_own_work(calls: Calls, copies: Ints, sure: Mask) -> tuple[Mask, Mask]:
+def _waiting_for_own_copy(calls: Calls, copies: Ints, sure: Mask) -> tuple[Mask, Mask]:
     """For each call: whether it waited for its copy, and whether it returned before that ended. A call that is not
     `sure` to block must outlast half its copy."""
     work, own, returned = calls.work, calls.last_op[copies], calls.end[copies]

@@ -27,6 +27,7 @@ def true_places(operations: Part, calls: Part, call: Ints, misfiled: Mask) -> Pa
     gpu[misfiled] = pick(gpu, like)[misfiled]
     # Only the versions that give queues leave nothing but the null stream's copies on stream 0.
     on_null = (stream == 0) & (operations["kind"] != KERNEL) & (operations["queue"] != NONE).any()
+    on_null &= ~misfiled | (len(gpus) == 1)  # all GPUs' downloads would be taken for one stream's
     rows = np.flatnonzero((of_a_cpu | on_null) & (like == NONE))
     lanes = split(kernels, groups(device[kernels], stream[kernels])[0]) if len(kernels) else []
     launched = pick(calls["end_ns"], call)
