@@ -214,7 +214,7 @@ def test_downloads_on_the_default_streams_of_two_gpus_stay_apart(pytorch):
     scene = Scene()
     for n, at in enumerate((0, 2000)):
         scene.kernel(at + 10, at + 1000, call=(at, at + 1), device=GPU + n, arguments={"hsa_queue": 1})
-        scene.copy("d2h", at + 1001, at + 1300, 0, call=(at + 2, at + 1301), device=0)
+        scene.copy("d2h", at + 1001, at + 1300, 0, call=(at + 2, at + 3), device=0)
     assert pytorch(scene, **SDK).copies["device"].tolist() == [GPU, GPU + 1]
 
 
