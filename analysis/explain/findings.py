@@ -97,11 +97,8 @@ class Writer:
         """The evidence is from that GPU, and the times from the overview, so that a job's findings add up."""
         scenarios, told, rule = self.scenarios, self.overviews[gpu].device, rule_of(cause)
         lost_ns, gain_ns = overview.large[cause], overview.gains.get(cause)
-        found, graph, view = (
-            _significant(scenarios.instances(gpu, cause)),
-            scenarios.graph_of(gpu),
-            self.view_of(gpu.subject),
-        )
+        every = scenarios.instances(gpu, cause)
+        found, graph, view = _significant(every), scenarios.graph_of(gpu), self.view_of(gpu.subject)
         evidence = evidence_of(graph, view, cause, found)
         subject, places = (rule.find_sites and rule.find_sites(scenarios)) or (gpu.subject, found)
         recording = self.view_of(subject).recording
@@ -115,7 +112,7 @@ class Writer:
         is_sure = self.trusted and not _rests_on_estimate(scenarios, gpu, cause, lost_ns, gain_ns or 0)
         pays_with = [other.label for other in overview.large if hidden and other.avoidable and other != cause]
         # The recording may show little of a wait that only another fix would bring out.
-        is_latent = bool(pays_with and len(found)) and 2 * int(scenarios.instances(gpu, cause).ns.sum()) < lost_ns
+        is_latent = bool(pays_with and len(found)) and 2 * int(every.ns.sum()) < lost_ns
         latent = " Most of that time would be lost only once other causes are fixed." * is_latent
         return Finding(
             cause=cause.label,

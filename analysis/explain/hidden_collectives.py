@@ -14,6 +14,7 @@ from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMPUTE
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.clocks import first_on_its_host
 
 _RUNS_COMPARED = 256
 """So many of a kernel's runs go back from a worker. The limit only bounds the work."""
@@ -69,8 +70,7 @@ def _end_together(own: list[Candidate]) -> bool:
     if len(own) < 2 or len({len(one.end) for one in own}) > 1:
         return False
     start, end = np.array([one.start for one in own]), np.array([one.end for one in own])
-    _, first, clock = np.unique([one.host or "" for one in own], return_index=True, return_inverse=True)
-    offset = np.median(end - end[0], axis=1).astype(np.int64)[first[clock], None]
+    offset = np.median(end - end[0], axis=1).astype(np.int64)[first_on_its_host([one.host for one in own]), None]
     apart_at_start, apart_at_end = (np.ptp(time - offset, axis=0).sum() for time in (start, end))
     waited = apart_at_start > thresholds.MEETING_SPREAD * (end - start).max(0).sum()
     return bool(waited and apart_at_end < thresholds.MEETING_SPREAD * apart_at_start)

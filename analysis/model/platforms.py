@@ -39,13 +39,13 @@ class Habits:
 # From ROCm/clr (hip_graph_internal.cpp, getQueueFromPool, DmaBlitManager::hsaCopy) and the pulls of ROCm/rocm-systems.
 # Pull 1030 made 7.1 submit a graph in batches, and 2558 mended the delay. Pulls 1958 and 5244 free the null stream's
 # queue, and 2480 gives each stream a copy engine. Of these three, only 2480 is known to be in the branch of 7.2.
+_ANY_HIP = Habits(Applies.UNLIKELY, Applies.UNLIKELY, Applies.UNLIKELY)
 _HIP_UP_TO = {
     (7, 0): Habits(Applies.NO, Applies.LIKELY, Applies.NO),
     (7, 1): Habits(Applies.LIKELY, Applies.LIKELY, Applies.NO),
-    (7, 2): Habits(Applies.UNLIKELY, Applies.UNLIKELY, Applies.UNLIKELY),
+    (7, 2): _ANY_HIP,
 }
 _NEWER_HIP = Habits(Applies.NO, Applies.UNLIKELY, Applies.LIKELY)
-_ANY_HIP = Habits(Applies.UNLIKELY, Applies.UNLIKELY, Applies.UNLIKELY)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Aligning the ranks' clocks. A collective's members end together, so their ends show the offset and the drift."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hipstream_trace.analysis.model.columns import NONE, Ints, Shares, groups, maxima, places_in
@@ -58,3 +60,9 @@ def _by_ends(matching: Matching, rows: Ints, other: Ints, shift: Ints, wanted: I
 def _decile(group: Ints, values: Ints, nth: int) -> Ints:
     counts = np.bincount(group)
     return values[np.lexsort((values, group))][np.cumsum(counts) - counts + (counts - 1) * nth // 10]
+
+
+def first_on_its_host(hosts: Sequence[str | None]) -> Ints:
+    """For each, the first that has its host and so its clock. Those that name none are taken to share one."""
+    _, first, host = np.unique([name or "" for name in hosts], return_index=True, return_inverse=True)
+    return first[host]

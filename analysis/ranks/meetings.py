@@ -17,6 +17,7 @@ from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.view import View
+from hipstream_trace.analysis.ranks.clocks import first_on_its_host
 from hipstream_trace.analysis.ranks.members import Member, Rows
 from hipstream_trace.analysis.ranks.own_time import CAUSES, OwnTime
 
@@ -79,8 +80,7 @@ def find_meetings(ranks: Sequence[Restarts], processes: Sequence[Process]) -> li
     idlest = table[max(repeated, key=lambda lines: (launched - dry)[table[lines]].sum())]
     offset = np.median(launched[idlest] - launched[idlest[:, :1]], axis=0).astype(np.int64)
     # On one clock, processes that launch at different times do not meet, even if each keeps the same beat.
-    _, first, clock = np.unique([process.host or "" for process in processes], return_index=True, return_inverse=True)
-    offset = offset[first[clock]]
+    offset = offset[first_on_its_host([process.host for process in processes])]
     ran_dry, went_on = (np.ptp(time[table] - offset, axis=1) for time in (dry, launched))
     meet = [lines for lines in sites if went_on[lines].sum() < thresholds.MEETING_SPREAD * ran_dry[lines].sum()]
     if not any(len(lines) >= thresholds.FEWEST_MEETINGS for lines in meet):

@@ -49,7 +49,9 @@ class RawSource:
             with blaming(self.files[0]):
                 prepare(recording)
             if only and not only.needs_all_of(process):  # the calls are most of the memory
-                recording.operations = recording.operations.drop_columns(["workgroups", "workgroup_size"])
+                recording.operations = recording.operations.drop_columns(
+                    ["workgroups", "workgroup_size", "lds_bytes", "registers"]
+                )
                 recording.calls = CALLS.empty_table()
         return recordings
 

@@ -89,6 +89,14 @@ def scratch_allocations(records: Part) -> Part:
     return kept | {"name": text(first, [api_names.SCRATCH_ALLOCATION]), "domain": text(first, ["other"])}
 
 
+def allocations_among(records: Part, operation: Column, process: Process) -> Part:
+    """Of scratch records of all kinds. The others are counted as not used."""
+    allocates = matches(operation, lambda name: name.endswith("ALLOC"))
+    if not allocates.all():
+        process.records_not_used["scratch_memory"] = int((~allocates).sum())
+    return scratch_allocations(rows_of(records, allocates))
+
+
 def copies(operation: Column, source: Ints, target: Ints) -> Part:
     direction = per_label(operation, api_names.direction_in)
     return {

@@ -189,9 +189,7 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path, guid: str) -> Re
             )
             operations.append(common | shape | _room(part) | nodes | {"name": name, "device": agents(part["agent_id"])})
         elif kind == "scratch":
-            allocates = matches(part["operation"], lambda operation: operation.endswith("ALLOC"))
-            host.append(rocprof.scratch_allocations(rocprof.rows_of(common, allocates)))
-            process.records_not_used |= {"scratch_memory": int((~allocates).sum())} if not allocates.all() else {}
+            host.append(rocprof.allocations_among(common, part["operation"], process))
         elif kind == "events":
             events.append(common | {"event_handle": part["event_handle"]})
         elif kind == "graphs" and "correlation" in common:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Raw, Struct, field
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, matches, pick, text
+from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.parsing.files import HEAD_BYTES, blaming
@@ -232,9 +232,7 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
     events = records("hip_event")
     host = [rocprof.with_gpu_side(_host(records(key), found.strings), events) for key in _HOST_ARRAYS]
     scratch = records("scratch_memory")
-    allocates = matches(_names(scratch, found.strings)[1], lambda operation: operation.endswith("ALLOC"))
-    process.records_not_used |= {"scratch_memory": int((~allocates).sum())} if not allocates.all() else {}
-    host.append(rocprof.scratch_allocations(rocprof.rows_of(scratch, allocates)))
+    host.append(rocprof.allocations_among(scratch, _names(scratch, found.strings)[1], process))
     return rocprof.recording(process, [kernels, copies], host)
 
 

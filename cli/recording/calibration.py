@@ -99,7 +99,7 @@ def _costs(untraced: dict[str, int], traced: dict[str, int]) -> EventCosts:
     )
 
 
-def cupti_version() -> str:
+def _cupti_version() -> str:
     with suppress(PackageNotFoundError):
         return version("cupti-python")
     return ""
@@ -107,6 +107,6 @@ def cupti_version() -> str:
 
 def _cache_file(topic: str, profiler: rocprof.Profiler | None) -> Path:
     """The host's name is a part of it, since a cluster's machines share a home."""
-    tracer = profiler.version() if profiler else cupti_version()
+    tracer = profiler.version() if profiler else _cupti_version()
     name = sha256(os.fsencode("\n".join([__version__, platform.node(), tracer]))).hexdigest()[:16]
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hipstream-trace", f"{topic}-{name}.json").expanduser()

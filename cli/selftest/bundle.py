@@ -25,7 +25,7 @@ from hipstream_trace.workloads.pitfalls import LESSONS
 
 FILE_NAME = "hipstream-selftest.zip"
 _MOST_BYTES = 1 << 28
-"""A real bundle unpacks to about 2 MB."""
+"""A simulated bundle unpacks to 0.6 MB."""
 
 
 class _Index(Struct):

@@ -7,11 +7,9 @@ import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, groups, lookup, pick, split
+from hipstream_trace.analysis.prepare.order import SKEW_NS
 from hipstream_trace.analysis.readers.kineto.events import KERNEL
 from hipstream_trace.analysis.readers.rocprof import Part
-
-_EARLY_NS = 1000
-"""Firmware can report a start this long before the end that it waited for."""
 
 
 def true_places(operations: Part, calls: Part, call: Ints, misfiled: Mask) -> Part:
@@ -51,6 +49,6 @@ def _turns(operations: Part, launched: Ints, copies: Ints, kernels: Ints) -> int
     changes = np.flatnonzero(np.diff(np.isin(rows, copies)))
     before, after = rows[changes], rows[changes + 1]
     gap_ns = operations["start_ns"][after] - operations["end_ns"][before]
-    if (gap_ns < -_EARLY_NS).any():
+    if (gap_ns < -SKEW_NS).any():
         return NONE
     return int(((gap_ns <= thresholds.HANDOVER_NS) & (launched[after] < operations["end_ns"][before])).sum())
