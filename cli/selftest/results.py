@@ -1,6 +1,8 @@
 """What `selftest` keeps, and what it prints."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from hipstream_trace.analysis.model.machine import Machine
 from hipstream_trace.analysis.model.tracer_costs import EventCosts
@@ -16,6 +18,7 @@ class Session(Result, frozen=True):
     issued: dict[str, Issued]
     """By workload."""
     causes: list[str]
+    graph_runs: Annotated[list[str], Meta(min_length=1)]
     failures: dict[str, str]
     """Why a run or a measurement failed, by its name."""
     tracer_costs: EventCosts | None = None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 from typing import TypeVar
 
 import numpy as np
@@ -48,7 +49,7 @@ def score(session: Session, folder: Path) -> Selftest:
         _tried(WorkloadScore, name, partial(_workload, opened, name, issued)) for name, issued in session.issued.items()
     ]
     fixes = [_tried(FixScore, cause, partial(_pitfall, opened, cause)) for cause in session.causes]
-    fixes.append(_tried(FixScore, "graph", partial(_graph, opened)))
+    fixes.append(_tried(FixScore, "graph", partial(_graph, opened, session.graph_runs)))
     held = all(one.held for one in workloads) and all(one.held for one in fixes) and not session.failures
     if "sim" in backends:
         return Selftest(SCHEMA_VERSION, "simulated", session, workloads, fixes)
@@ -87,20 +88,26 @@ def _pitfall(opened: Open, cause: str) -> FixScore:
     streams = configure(PITFALLS.parameters, broken.run.parameters if broken.run else {}).streams
     changes = Changes(streams=streams) if cause == "single_stream" else Changes(without=(cause,))
     real_ns = _untraced_ns(broken, "pipeline") - _untraced_ns(fixed, "pipeline")
-    return _compared(FixScore(cause, not problem, problem, named=not problem, real_gain_ns=real_ns), broken, changes)
+    return _compared(FixScore(cause, not problem, problem, named=not problem), [broken], changes, [real_ns])
 
 
-def _graph(opened: Open) -> FixScore:
-    both = opened("graph")
-    real_ns = _untraced_ns(both, "without graph") - _untraced_ns(both, "replay")
-    eager = replace(both, selection=both.selection.changed(range="without graph"))
-    return _compared(FixScore("graph", held=True, real_gain_ns=real_ns), eager, Changes(graph=True))
+def _graph(opened: Open, names: list[str]) -> FixScore:
+    runs = list(map(opened, names))
+    real_ns = [_untraced_ns(run, "without graph") - _untraced_ns(run, "replay") for run in runs]
+    eager = [replace(run, selection=run.selection.changed(range="without graph")) for run in runs]
+    return _compared(FixScore("graph", held=True), eager, Changes(graph=True), real_ns)
 
 
-def _compared(found: FixScore, broken: TraceSet, changes: Changes) -> FixScore:
-    prediction, real_ns = predict(broken, changes, NO_GIVEN_TIME), found.real_gain_ns or 0
-    problem = found.problem or prediction.reason
-    allowed_ns = max(thresholds.SELFTEST_ERROR * real_ns, thresholds.SMALLEST_FINDING * (prediction.baseline_ns or 0))
+def _compared(found: FixScore, broken: list[TraceSet], changes: Changes, real_gains_ns: list[int]) -> FixScore:
+    """Compares the medians. No prediction can be closer than the real gains are to each other."""
+    predictions = sorted((predict(run, changes, NO_GIVEN_TIME) for run in broken), key=lambda one: one.gain_ns or 0)
+    prediction, real_ns = predictions[(len(predictions) - 1) // 2], median_low(real_gains_ns)
+    problem = found.problem or next((one.reason for one in predictions if one.reason), None)
+    allowed_ns = max(
+        thresholds.SELFTEST_ERROR * real_ns,
+        thresholds.SMALLEST_FINDING * (prediction.baseline_ns or 0),
+        max(real_gains_ns) - min(real_gains_ns),
+    )
     if not problem and abs((prediction.gain_ns or 0) - real_ns) > allowed_ns:
         problem = f"the predicted gain is over {percent(thresholds.SELFTEST_ERROR)} off"
     return FixScore(found.name, not problem, problem, found.named, prediction.gain_ns, real_ns)

@@ -28,6 +28,8 @@ SIZES = {
     PITFALLS.name: {"kernel_us": "2000"},
 }
 CAUSES = list(LESSONS)
+GRAPH_RUNS = ["graph", "graph-2", "graph-3", "graph-4", "graph-5"]
+"""This gain depends on the host's pace, which can differ by half between two processes."""
 _TIMEOUT_SECONDS = 30
 _PACKAGES = ("hip-python", "cuda-bindings", "cupti-python")
 
@@ -66,7 +68,9 @@ def run_trials(backend: str, folder: Path, notify: Notify) -> Session:
         failures[PROBE.name] = str(error)
     for workload in CLASSICS:
         plan = for_workload(workload.name, backend, SIZES[workload.name], {})
-        record(workload.name, _quiet(replace(plan, untraced=workload.name == "graph")))
+        is_timed = workload.name in GRAPH_RUNS
+        for name in GRAPH_RUNS if is_timed else [workload.name]:
+            record(name, _quiet(replace(plan, untraced=is_timed)))
     for cause in CAUSES:
         for fixed in (False, True):
             plan = for_workload(
@@ -74,7 +78,7 @@ def run_trials(backend: str, folder: Path, notify: Notify) -> Session:
             )
             record(pitfall(cause, fixed=fixed), _quiet(replace(plan, untraced=True)))
     issued = {one.name: one.issued(configure(one.parameters, SIZES[one.name])) for one in CLASSICS if one.issued}
-    return Session(backend, _versions(profiler), issued, CAUSES, failures, costs, machine)
+    return Session(backend, _versions(profiler), issued, CAUSES, GRAPH_RUNS, failures, costs, machine)
 
 
 def _quiet(plan: Plan) -> Plan:

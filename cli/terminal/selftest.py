@@ -4,6 +4,7 @@ from hipstream_trace.analysis.model.units import duration
 from hipstream_trace.analysis.render.tables import Listing
 from hipstream_trace.cli.selftest.results import Selftest, Session
 from hipstream_trace.cli.terminal import layout
+from hipstream_trace.workloads.probe import NODES
 
 _VERDICTS = {
     "held": "All held.",
@@ -45,9 +46,7 @@ def _measured(session: Session) -> list[tuple[str, str]]:
         each = f"{duration(costs.call_ns + costs.launch_ns)} a launch, {duration(costs.graph_node_ns)} a graph's node"
         rows.append(("The tracer's cost", each))
     if machine := session.machine:
-        graph = (
-            f"first node after {duration(machine.graph_first_node_ns)}, {duration(machine.graph_gap_ns)} between nodes"
-        )
+        graph = f"the first of {NODES} nodes starts after {duration(machine.graph_first_node_ns)} when traced"
         rows += [
             ("Launch latency", duration(machine.launch_latency_ns)),
             ("Graphs", graph),

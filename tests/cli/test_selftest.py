@@ -34,6 +34,7 @@ def edited(source, target, change):
 
 def test_a_simulated_one_proves_nothing_and_goes_on_after_a_failure(cli, monkeypatch, tmp_path):
     monkeypatch.setattr(trials, "CAUSES", ["host_sync"])
+    monkeypatch.setattr(trials, "GRAPH_RUNS", ["graph"])
     monkeypatch.setitem(trials.SIZES, "cu-mask", {"streams": "5000"})
     monkeypatch.setenv("GPU_MAX_HW_QUEUES", "1")
     done = cli("selftest", "--backend", "sim", "-o", "out", "--json")

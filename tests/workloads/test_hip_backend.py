@@ -144,6 +144,7 @@ def test_selftest_reports_a_trace_that_is_not_the_workloads_and_keeps_names_out(
     monkeypatch.setattr(calibration, "calibrate", lambda *_, **__: None)
     monkeypatch.setattr(trials, "SIZES", SMALL)
     monkeypatch.setattr(trials, "CAUSES", ["host_sync"])
+    monkeypatch.setattr(trials, "GRAPH_RUNS", ["graph"])
     done = cli("selftest", "--backend", "hip", "-o", "sent.zip", "--json")
     assert done.status == 1 and "phase 'queues'" in done.json["session"]["failures"]["probe"]
     assert {(one["validation"], one["held"], one["kernels"]) for one in done.json["workloads"]} == {

@@ -1,0 +1,1 @@
+"""Recordings of a busy NVIDIA GPU, and how right `breakdown` is on them."""
