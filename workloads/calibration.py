@@ -21,7 +21,7 @@ class Parameters:
 
 
 def run(device: Device, _: Parameters) -> Outcome:
-    """Each timing is for one call or one kernel. `pace` is plain Python, which no tracer of the runtime slows."""
+    """Each timing is for one call or one kernel."""
     stream, start, stop = device.create_stream(), device.create_event(), device.create_event()
     ticks = c_ulonglong(device.info.clock_khz * _HEAD_START_US // 1000)
     head_start = device.prepare(Launch(device.load(Kernel("spin.hip", "spin")), (1, 1), (1, 1), [ticks]))
@@ -52,7 +52,6 @@ def run(device: Device, _: Parameters) -> Outcome:
     graph = partial(device.launch_graph, device.end_capture(stream), stream)
     measures = {
         "kernel": partial(on_the_gpu, launches),
-        "pace": partial(on_the_host, partial(burst, partial(sorted, range(100), key=str))),
         "launch": partial(on_the_host, launches),
         "graph_node": partial(on_the_host, graph),
         "call": partial(on_the_host, partial(burst, partial(device.elapsed_ns, start, stop))),

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
@@ -22,6 +23,8 @@ from hipstream_trace.errors import RunError
 from hipstream_trace.workloads.catalog import CALIBRATION
 
 _TIMEOUT_SECONDS = 30
+_PROCESSES = 4
+"""On each side. A shared host's pace can differ by half between two processes, which is as much as the tracer costs."""
 SETTINGS = frozenset(name for name in GPU_SETTINGS if "VISIBLE" not in name)
 """One run's settings, such as blocking launches, must not get into what all later runs use."""
 
@@ -48,7 +51,10 @@ def calibrate(
     try:
         untraced = _timings(bursts, None, traced=False)
         notify("Calibrating the tracer, once for this version of it")
-        costs = _costs(untraced, _timings(bursts, profiler, traced=True))
+        rounds = [(untraced, _timings(bursts, profiler, traced=True))]
+        for _ in range(_PROCESSES - 1):
+            rounds.append((_timings(bursts, None, traced=False), _timings(bursts, profiler, traced=True)))
+        costs = _costs(*map(_fastest, zip(*rounds, strict=True)))
     except RunError as error:
         notify(f"The tracer's cost will be guessed, since it cannot be calibrated: {error}")
     if untraced:  # a tracer that fails or hangs here would do so every time
@@ -83,12 +89,13 @@ def _timings(bursts: Plan, profiler: rocprof.Profiler | None, *, traced: bool) -
     return {timing.label: timing.ns for timing in result.timings}
 
 
+def _fastest(processes: Sequence[dict[str, int]]) -> dict[str, int]:
+    """A busy host only ever slows a process down."""
+    return {name: min(timings[name] for timings in processes) for name in processes[0]}
+
+
 def _costs(untraced: dict[str, int], traced: dict[str, int]) -> EventCosts:
-    """A shared host's pace can differ by half between two processes, which is as much as the tracer costs."""
-    pace = traced["pace"] / max(untraced["pace"], 1)
-    call_ns, launch_ns, node_ns = (
-        max(traced[name] - int(untraced[name] * pace), 0) for name in ("call", "launch", "graph_node")
-    )
+    call_ns, launch_ns, node_ns = (max(traced[name] - untraced[name], 0) for name in ("call", "launch", "graph_node"))
     return EventCosts(
         at_launch_ns=traced["launch"] - (traced["call"] - call_ns),  # less the binding's time, which no trace shows
         at_node_ns=traced["graph_node"],

@@ -60,6 +60,13 @@ def test_a_simulated_one_proves_nothing_and_goes_on_after_a_failure(cli, monkeyp
     assert "host_sync: the predicted gain is over 25" in spoilt.text
 
 
+def test_the_bundle_of_a_real_h200_holds(cli):
+    done = cli("selftest", "--from", Path(__file__).parents[1] / "fixtures/selftest/h200.zip", "--json")
+    assert (done.status, done.json["outcome"]) == (0, "held") and len(done.json["fixes"]) == 9
+    machine = done.json["session"]["machine"]
+    assert (machine["gpu"], machine["queues"], machine["copy_engines"]) == ("NVIDIA H200", 8, 1)
+
+
 def words_in(file, folder):
     with ZipFile(file) as archive:
         archive.extractall(folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from hipstream_trace.cli.recording import calibration, recorder
+from hipstream_trace.cli.recording.plan import Plan
 from hipstream_trace.cli.selftest import trials
 from hipstream_trace.workloads.child import Request
 from hipstream_trace.workloads.pitfalls import LESSONS
@@ -117,6 +118,7 @@ def test_the_tracer_is_calibrated_once_for_each_version(cli, stand_in, rocprofv3
     refusing = 'case "$HIP_LAUNCH_BLOCKING $*" in 1*calibration*) exit 1;; esac\nexec'
     script.write_text(script.read_text().replace("exec", refusing))
     monkeypatch.setattr(recorder, "calibrate", calibration.calibrate)
+    monkeypatch.setattr(calibration, "_PROCESSES", 1)
     for name, value in (stand_in | {"STAND_IN_LOG": tmp_path / "log", "FAKE_COST_US": 300}).items():
         monkeypatch.setenv(name, str(value))
 
@@ -133,6 +135,21 @@ def test_the_tracer_is_calibrated_once_for_each_version(cli, stand_in, rocprofv3
 
     script.write_text(script.read_text().replace("1*calibration", "*calibration"))
     assert [record("third"), record("fourth")] == [(True, None), (False, None)]
+
+
+def test_a_slow_process_does_not_pass_for_the_tracers_cost(monkeypatch):
+    paces = iter([1, 2, 2, 1, 2, 2, 2, 2])
+
+    def timings(*_, traced):
+        pace = next(paces)
+        return {
+            name: (1000 + 500 * traced * (name == "launch")) * pace
+            for name in ("launch", "call", "graph_node", "kernel")
+        }
+
+    monkeypatch.setattr(calibration, "_timings", timings)
+    costs = calibration.calibrate(Plan("cuda"), None, print, again=True)
+    assert (costs.launch_ns, costs.call_ns) == (500, 0)
 
 
 def test_selftest_reports_a_trace_that_is_not_the_workloads_and_keeps_names_out(
