@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from hipstream_trace.analysis.explain.breakdown import breakdown
 from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT, explain
 from hipstream_trace.analysis.explain.prediction import predict
 from hipstream_trace.analysis.explain.what_ifs import parse_changes
@@ -20,14 +21,16 @@ from hipstream_trace.analysis.gates.check import check
 from hipstream_trace.analysis.gates.results import Check, Outcome
 from hipstream_trace.analysis.gates.rules import make_rules, warning_codes
 from hipstream_trace.analysis.metrics import summary
+from hipstream_trace.analysis.metrics.breakdown.grouping import By
 from hipstream_trace.analysis.metrics.repeats import representative
 from hipstream_trace.analysis.model.changes import WHAT_IFS
 from hipstream_trace.analysis.model.columns import Table, text
+from hipstream_trace.analysis.model.peaks import GivenPeaks
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.model.tracer_costs import GivenTime
 from hipstream_trace.analysis.render import check_text
 from hipstream_trace.analysis.render.report import gather
-from hipstream_trace.analysis.results import Analysis, Result
+from hipstream_trace.analysis.results import Analysis, BreakdownRow, Result
 from hipstream_trace.analysis.store.layout import LAYOUTS, selected_table
 from hipstream_trace.analysis.store.output_files import Kind, OutputFile, require_safe
 from hipstream_trace.analysis.traces.search import open_repeats
@@ -80,10 +83,21 @@ class Trace:
         start: str | int | None = None,
         end: str | int | None = None,
         comm: Iterable[str] = (),
+        kind: str | None = None,
+        category: Iterable[str] = (),
     ) -> "Trace":
         """`start` and `end` are `--from` and `--to`: text such as "1.5ms", or nanoseconds."""
         selection = Selection().changed(
-            range=range, steps=steps, skip=skip, device=device, process=process, start=start, end=end, comm=comm
+            range=range,
+            steps=steps,
+            skip=skip,
+            device=device,
+            process=process,
+            start=start,
+            end=end,
+            comm=comm,
+            kind=kind,
+            category=category,
         )
         selection = selection.within(self._repeats[0].selection)
         return Trace([replace(repeat, selection=selection) for repeat in self._repeats], self._location)
@@ -103,6 +117,11 @@ class Trace:
     @cached_property
     def ranges(self) -> "pd.DataFrame":
         return self._frame("ranges")
+
+    @cached_property
+    def counters(self) -> "pd.DataFrame":
+        """A row for each value of a hardware counter. `kernel_id` is the `id` of a kernel, or of a blit copy."""
+        return self.sql("FROM counters ORDER BY rank, process, kernel_id, name")
 
     @cached_property
     def steps(self) -> "pd.DataFrame":
@@ -165,8 +184,30 @@ class Trace:
             raise TraceError(f"this trace cannot support a prediction. {prediction.reason}")
         return _as_dicts([prediction])[0]
 
+    def breakdown(
+        self,
+        by: By = "category",
+        *,
+        peak_flops: str | float | None = None,
+        peak_bandwidth: str | float | None = None,
+        untraced_step: str | int | None = None,
+        untraced_time: str | int | None = None,
+        as_traced: bool = False,
+    ) -> "pd.DataFrame":
+        """The rows of `breakdown --json`, whose other keys are in the frame's `attrs`. Rates are per second."""
+        import pandas as pd
+
+        peaks, known = (
+            GivenPeaks.parse(peak_flops, peak_bandwidth),
+            GivenTime.parse(untraced_step, untraced_time, as_traced),
+        )
+        found = _as_dicts([breakdown(self._trace_set, by, peaks, known)])[0]
+        frame = pd.DataFrame(found.pop("rows"), columns=BreakdownRow.__struct_fields__, dtype=object).convert_dtypes()
+        frame.attrs.update(found)
+        return frame
+
     def sql(self, query: str) -> "pd.DataFrame":
-        """DuckDB's SQL over kernels, copies, calls, ranges, steps and collectives."""
+        """DuckDB's SQL over kernels, copies, calls, ranges, counters, steps and collectives."""
         from hipstream_trace.analysis.sql.engine import ask
 
         with ask(self._trace_set, query) as answer:

@@ -248,6 +248,34 @@ class OperatorTotal(Result, frozen=True):
     """The part with no other compute kernel beside it."""
 
 
+class CategoryTotal(Result, frozen=True):
+    name: str
+    count: int
+    time_ns: int
+
+
+class BreakdownRow(Result, frozen=True):
+    name: str | None
+    """None for work outside any operator, which has a row for each category."""
+    category: str
+    """The one that has most of its time."""
+    count: int
+    time_ns: int
+    share: float | None
+    gain_ns: int | None
+    flops: int | None
+    bytes: int | None
+    bound: str | None
+    share_of_roofline: float | None
+    counters: dict[str, float]
+    above_peak: bool
+    flops_per_second: float | None
+    bytes_per_second: float | None
+    without_formula_ns: int
+    """The time of its compute kernels that the figures from `gain_ns` on leave out."""
+    advice: str | None
+
+
 class RangeTotal(Result, frozen=True):
     name: str
     count: int
@@ -268,6 +296,21 @@ class Step(Result, frozen=True):
     inferred: bool
     stands_out: Literal["warm_up", "stall"] | None
     rank: int | None = None
+    kind: str | None = None
+    tokens: int | None = None
+
+
+class StepKind(Result, frozen=True):
+    """The inference steps of one kind."""
+
+    kind: str
+    count: int
+    time_ns: int
+    step_time_mean_ns: int
+    step_time_p50_ns: int
+    step_time_max_ns: int
+    tokens: int | None
+    tokens_per_second: float | None
 
 
 class About(Result, frozen=True):
@@ -301,6 +344,8 @@ class Analysis(About, frozen=True):
     unequal_stage: Straggler | None = None
     """A pipeline's stage that has more work than the others, by the rank of it that caused most waiting."""
     shared_gpus: list[SharedGpu] = []
+    categories: list[CategoryTotal] = []
+    step_kinds: list[StepKind] = []
 
 
 def amount(metrics: Values, name: str) -> int:

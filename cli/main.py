@@ -15,6 +15,7 @@ from hipstream_trace.analysis.store.leftovers import leftovers
 from hipstream_trace.cli import interrupts
 from hipstream_trace.cli.commands import (
     analyze,
+    breakdown,
     check,
     compare,
     doctor,
@@ -51,6 +52,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "record": record.record,
     "analyze": analyze.analyze,
     "explain": explain.explain,
+    "breakdown": breakdown.breakdown,
     "predict": predict.predict,
     "query": query.query,
     "check": check.check,

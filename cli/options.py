@@ -74,7 +74,7 @@ class Scope:
     steps: Annotated[
         str | None,
         Option(
-            metavar="PATTERN", help="The ranges that are iterations, or auto to infer them. Default: ProfilerStep#*"
+            metavar="PATTERN", help="The ranges that are iterations, or auto to infer them. Default: the framework's."
         ),
     ] = None
     skip: Annotated[int | None, Option(metavar="N", min=0, help="Only the steps after the first N.")] = None
@@ -85,6 +85,12 @@ class Scope:
     ] = None
     end: Annotated[str | None, Option("--to", metavar="TIME", help="Likewise.")] = None
     comm: Annotated[list[str] | None, Option(metavar="REGEX", help="Count these kernels as communication too.")] = None
+    kind: Annotated[
+        str | None, Option("--kind", metavar="KIND", help="Only the prefill, decode or mixed steps of vLLM or SGLang.")
+    ] = None
+    category: Annotated[
+        list[str] | None, Option(metavar="NAME=REGEX", help="These kernels or operators are a category of your own.")
+    ] = None
 
     def selection(self) -> "Selection":
         from hipstream_trace.analysis.model.selection import Selection
@@ -98,6 +104,8 @@ class Scope:
             start=self.start,
             end=self.end,
             comm=self.comm or (),
+            kind=self.kind,
+            category=self.category or (),
         )
 
     def open(self, paths: list[Path], workers: Workers) -> list["TraceSet"]:
@@ -115,11 +123,13 @@ class Scope:
             "process": self.process,
             "from": self.start,
             "to": self.end,
+            "kind": self.kind,
         }
         pairs = [
             *(("range", name) for name in self.range or ()),
             *given.items(),
             *(("comm", pattern) for pattern in self.comm or ()),
+            *(("category", words) for words in self.category or ()),
         ]
         return [word for name, value in pairs if value is not None for word in (f"--{name}", str(value))]
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from msgspec import structs
 
 from hipstream_trace.analysis.explain import hidden_collectives, support, untraced_time
+from hipstream_trace.analysis.explain.busy import Tuning, tuning_of, worth_tuning
 from hipstream_trace.analysis.explain.contention import contention
 from hipstream_trace.analysis.explain.findings import Writer, overviews
 from hipstream_trace.analysis.explain.legs import legs
@@ -43,6 +44,7 @@ class Explained:
     time: UntracedTime | None = None
     walls: dict[str, int] = field(default_factory=dict)
     """The wall time without each avoidable cause."""
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)
@@ -128,9 +130,9 @@ def _explained(writer: Writer, findings: list[Finding]) -> Explained:
         for cause in AVOIDABLE
         if writer.trusted
     }
-    return Explained(
-        [own.device for own in writer.overviews.values()], findings, untraced_time.of_scenarios(scenarios), walls
-    )
+    devices = [own.device for own in writer.overviews.values()]
+    tuning = tuning_of(scenarios, devices, writer.view_of, trusted=writer.trusted)
+    return Explained(devices, findings, untraced_time.of_scenarios(scenarios), walls, tuning)
 
 
 def _concluded(
@@ -179,6 +181,9 @@ def _concluded(
         warnings=warnings,
         straggler=job.straggler,
         unequal_stage=job.unequal_stage,
+        busy_rows=worth_tuning(
+            [part.tuning for part in parts if part.time], trusted=not doubted and is_one_run(trace_set, processes)
+        ),
         shared_gpus=measure_shared(trace_set, job.shared),
     )
     return untraced_time.described(explanation, time) if time else explanation

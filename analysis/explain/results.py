@@ -4,7 +4,7 @@ from typing import Literal
 
 from hipstream_trace.analysis.model.changes import Changes
 from hipstream_trace.analysis.model.tracer_costs import Origin
-from hipstream_trace.analysis.results import About, Result, SharedGpu, Straggler, TraceWarning
+from hipstream_trace.analysis.results import About, BreakdownRow, Result, SharedGpu, Straggler, TraceWarning
 
 
 class Evidence(Result, frozen=True):
@@ -129,6 +129,31 @@ class Explanation(AboutBaseline, frozen=True, kw_only=True):
     unequal_stage: Straggler | None = None
     job_path: list[PathLeg] = []
     shared_gpus: list[SharedGpu] = []
+    busy_rows: list[BreakdownRow] = []
+    """On a busy GPU, the operators that are most worth tuning."""
+
+
+class RooflineGpu(Result, frozen=True):
+    """All but the name is None for a GPU whose peaks are unknown."""
+
+    name: str | None
+    model: str | None = None
+    peak_flops: dict[str, float] | None = None
+    peak_bytes_per_second: float | None = None
+    source: str | None = None
+    reachable_shares: dict[str, float] | None = None
+
+
+class Breakdown(About, frozen=True):
+    by: str
+    rows: list[BreakdownRow]
+    time_ns: int
+    without_formula_ns: int
+    baseline_ns: int | None
+    """The wall time that the gains are of."""
+    gpus: list[RooflineGpu]
+    notes: list[str]
+    warnings: list[TraceWarning]
 
 
 class PredictedLimit(Result, frozen=True):

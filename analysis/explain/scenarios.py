@@ -193,6 +193,11 @@ class Scenarios:
     def wall_ns(self, changes: Changes) -> int:
         return self.times(Scenario(changes)).wall_ns
 
+    def wall_after(self, edits: Sequence[Callable[[Graph], Graph]]) -> int:
+        """With an edit for each subject."""
+        job = self.untraced.with_graphs([edit(graph) for edit, graph in zip(edits, self.untraced.graphs, strict=True)])
+        return self._replayed(replay_job(job)).less(self._unchanged, self.recorded_times).wall_ns
+
     def bounds(self, asked: list[Changes]) -> list[tuple[int, int]]:
         """Returns a low and a high wall time for each set of changes: the error from PACES and the tracer's cost,
         plus that from SHARINGS.

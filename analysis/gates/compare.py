@@ -1,9 +1,15 @@
 """Two traces side by side, and whether the new one is worse."""
 
+from dataclasses import replace
+
+from msgspec import structs
+
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, worst
 from hipstream_trace.analysis.gates.sides import Side, differences, movers
 from hipstream_trace.analysis.gates.verdicts import OVERLAPS, TIMES, Judge, Limits, Verdict
+from hipstream_trace.analysis.gates.where import WAYS, side_by_side
 from hipstream_trace.analysis.metrics.catalog import METRICS
+from hipstream_trace.analysis.model.inference import STEP_KINDS
 from hipstream_trace.analysis.model.selection import NothingSelectedError
 from hipstream_trace.analysis.model.units import counted
 from hipstream_trace.analysis.results import SCHEMA_VERSION
@@ -23,12 +29,19 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
             reason = f"In {name}, {error}"
             return Comparison(SCHEMA_VERSION, "cannot_tell", reason, simulated=False, selection=selection)
     base, new = sides
+    if len(base.kinds() | new.kinds()) > 1:
+        return _kind_by_kind(base, new, limits)
     refusal, judge = _refusal(base, new, limits), Judge(base, new, limits)
-    verdicts = {} if refusal else {name: judge.verdict(name) for name in (*TIMES, *OVERLAPS)}
+    other_work = _other_tokens(base, new, limits)
+    verdicts = {} if refusal or other_work else {name: judge.verdict(name) for name in (*TIMES, *OVERLAPS)}
     rows = [_row(name, base, new, verdicts.get(name, (None, None))) for name in METRICS]
-    doubt = refusal or _mismatch(base, new)
+    doubt = refusal or _mismatch(base, new) or other_work
     outcome = worst([*(row.outcome for row in rows), "cannot_tell" if doubt else None])
     kernels, ranges = movers(base.kernels, new.kernels), movers(base.ranges, new.ranges)
+    per_step = bool(base.steps() and new.steps())
+    categories, operators, shapes = (
+        side_by_side(base.times(by, per_step=per_step), new.times(by, per_step=per_step)) for by in WAYS
+    )
     return Comparison(
         schema_version=SCHEMA_VERSION,
         outcome=outcome,
@@ -43,7 +56,39 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
         kernels_moved=len(kernels),
         ranges_moved=len(ranges),
         differences=differences(base, new),
+        per_step=per_step,
+        categories=categories,
+        operators=operators,
+        shapes=shapes,
+        time_budget=side_by_side(base.budget(per_step=per_step), new.budget(per_step=per_step)),
     )
+
+
+def _kind_by_kind(base: Side, new: Side, limits: Limits) -> Comparison:
+    """A decode step is never compared with a prefill step, and a total over both depends on their mix."""
+
+    def of_kind(side: Side, kind: str) -> list[TraceSet]:
+        return [replace(repeat, selection=repeat.selection.changed(kind=kind)) for repeat in side.trace_sets]
+
+    shared, selection = base.kinds() & new.kinds(), base.trace_sets[0].selection
+    if not shared:
+        before, after = (" and ".join(sorted(side.kinds())) or "no inference" for side in (base, new))
+        reason = f"BASE has {before} steps and NEW has {after} steps, which cannot be compared."
+        return Comparison(SCHEMA_VERSION, "cannot_tell", reason, simulated=False, selection=selection)
+    kinds = [compare(of_kind(base, kind), of_kind(new, kind), limits) for kind in STEP_KINDS if kind in shared]
+    outcome = worst(one.outcome for one in kinds)
+    shown = structs.replace(next(one for one in kinds if one.outcome == outcome), kinds=kinds)
+    if outcome == "pass" and (alone := base.kinds() ^ new.kinds()):
+        reason = f"Only one side has {min(alone)} steps. The other kinds pass; to judge one of them, give --kind."
+        return structs.replace(shown, outcome="cannot_tell", reason=reason)
+    return shown
+
+
+def _other_tokens(base: Side, new: Side, limits: Limits) -> str | None:
+    before, after = base.tokens_per_step(), new.tokens_per_step()
+    if before and after and abs(after / before - 1) > limits.span_growth:
+        return f"A step has {before:,.1f} tokens in BASE and {after:,.1f} in NEW, so they did not do the same work."
+    return None
 
 
 def _row(name: str, base: Side, new: Side, verdict: Verdict) -> ComparedMetric:

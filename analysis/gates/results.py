@@ -126,6 +126,14 @@ class Comparison(Result, frozen=True):
     kernels_moved: int = 0
     ranges_moved: int = 0
     """How many changed at all. The lists hold only those that changed most."""
+    per_step: bool = False
+    """Whether the next four are the times of a mean step."""
+    categories: list[MovedTime] = []
+    operators: list[MovedTime] = []
+    shapes: list[MovedTime] = []
+    time_budget: list[MovedTime] = []
+    kinds: list["Comparison"] = []
+    """With several kinds of inference step, one for each. The fields above then repeat the one that fares worst."""
 
 
 class SweepPoint(Result, frozen=True):

@@ -49,6 +49,7 @@ class _Table(Struct, forbid_unknown_fields=True, rename="kebab"):
     start: str | None = field(name="from", default=None)
     to: str | None = None
     comm: list[str] = []
+    kind: str | None = None
     each: bool = False
     ignore_warnings: list[str] = []
     rules: list["_Table"] = []
@@ -82,6 +83,7 @@ def _rules(table: _Table, selection: Selection, per_gpu: bool, ignored: list[str
         start=table.start,
         end=table.to,
         comm=table.comm,
+        kind=table.kind,
     )
     per_gpu, ignored = per_gpu or table.each, ignored + table.ignore_warnings
     texts = [table.require] if isinstance(table.require, str) else table.require

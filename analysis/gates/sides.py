@@ -3,8 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from hipstream_trace.analysis.gates import where
 from hipstream_trace.analysis.gates.results import ComparedSide, MovedTime
+from hipstream_trace.analysis.gates.where import Spent
 from hipstream_trace.analysis.metrics import summary
+from hipstream_trace.analysis.metrics.breakdown.grouping import By
 from hipstream_trace.analysis.metrics.device import kernel_totals
 from hipstream_trace.analysis.metrics.repeats import spread_of, spreads, typical
 from hipstream_trace.analysis.metrics.tally import Tally
@@ -31,18 +34,34 @@ class Side:
         self.trace_sets = trace_sets
         self.repeats: list[Analysis] = []
         self.kernels: list[dict[str, int]] = []
+        self.spent: list[list[Spent]] = []
         self.gpus: list[list[Part]] = []
         self.processes: list[Process] = []
         """Those with work, of every repeat."""
         for trace_set in trace_sets:
             parts = trace_set.measure(_measure)
-            self.repeats.append(summary.assemble(trace_set, [(process, found) for process, (found, _) in parts]))
-            self.kernels.append(sum((times for _, (_, times) in parts), Counter[str]()))
-            self.gpus.append([gpu for _, (found, _) in parts for gpu in _parts(found)])
-            self.processes += [process for process, (found, _) in parts if found.devices]
+            self.repeats.append(summary.assemble(trace_set, [(process, found) for process, (found, *_) in parts]))
+            self.spent.append([own for _, (*_, own) in parts])
+            self.kernels.append(sum((times for _, (_, times, _) in parts), Counter[str]()))
+            self.gpus.append([gpu for _, (found, *_) in parts for gpu in _parts(found)])
+            self.processes += [process for process, (found, *_) in parts if found.devices]
         self.ranges = [{row.name: amount(row.metrics, "span_ns") for row in repeat.ranges} for repeat in self.repeats]
         self.metrics = spreads([repeat.metrics for repeat in self.repeats])
-        self.typical = self.repeats[typical([repeat.metrics for repeat in self.repeats])]
+        self._shown = typical([repeat.metrics for repeat in self.repeats])
+        self.typical = self.repeats[self._shown]
+
+    def times(self, by: By, *, per_step: bool) -> dict[str, int]:
+        return where.times(list(zip(self.repeats, self.spent, strict=True)), by, per_step=per_step)
+
+    def budget(self, *, per_step: bool) -> dict[str, int]:
+        return where.budget(self.typical, self.spent[self._shown], per_step=per_step)
+
+    def kinds(self) -> set[str]:
+        return {kind.kind for repeat in self.repeats for kind in repeat.step_kinds}
+
+    def tokens_per_step(self) -> float | None:
+        kinds = self.typical.step_kinds
+        return kinds[0].tokens / kinds[0].count if len(kinds) == 1 and kinds[0].tokens else None
 
     def ranks(self) -> Counter[int | None]:
         """How many GPUs worked, by rank."""
@@ -127,9 +146,10 @@ def movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[MovedT
     return sorted(moved, key=lambda row: -abs(row.change_ns))
 
 
-def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str]]:
-    times = Counter({kernel.name: kernel.total_ns for kernel in kernel_totals(Operations.selected(view))})
-    return summary.summarise_process(view), times
+def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str], Spent]:
+    work = Operations.selected(view)
+    times = Counter({kernel.name: kernel.total_ns for kernel in kernel_totals(work)})
+    return summary.summarise_process(view), times, where.spent(work)
 
 
 def _parts(process: summary.ProcessSummary) -> list[Part]:

@@ -36,6 +36,8 @@ class Work:
     name: Ints
     """An index into `names`."""
     names: list[str]
+    labels: dict[str, tuple[Ints, list[str]]]
+    """Likewise for its `category`, as `breakdown` names that, and its `operator`."""
     device: Ints
     stream: Ints
     """Numbers the streams of all GPUs. Where the trace has no stream ids, its queues stand for them."""

@@ -1,17 +1,19 @@
 """Step times: as samples for the metrics, and as the list that reports show."""
 
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Literal
 
 import numpy as np
 
 from hipstream_trace.analysis.metrics.tally import StepTimes
 from hipstream_trace.analysis.model.columns import NONE, Ints, expand, groups, maxima
+from hipstream_trace.analysis.model.inference import STEP_KINDS, Iteration, iteration
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import Process
 from hipstream_trace.analysis.model.selection import AUTO, FOREVER, Selection
-from hipstream_trace.analysis.results import Step
+from hipstream_trace.analysis.results import Step, StepKind
 
 _NOTABLE_SHARE = 0.2
 _DEVIATIONS = 5
@@ -29,6 +31,7 @@ class ListedSteps:
     names: list[str]
     times: Intervals
     """Grouped by the GPU on which each ends."""
+    iterations: list[Iteration]
 
 
 def step_times(work: Operations, row: Ints) -> StepTimes:
@@ -50,7 +53,8 @@ def listed_steps(work: Operations) -> ListedSteps | None:
         f"{steps.words[name]} {nth + 1}" if repeats[name] else steps.words[name]
         for name, nth in zip(steps.name[step].tolist(), steps.nth[step].tolist(), strict=True)
     ]
-    return ListedSteps(steps.key, steps.host.start, step, names, steps.times[step])
+    iterations = [iteration(steps.words[name]) or Iteration(None, None) for name in steps.name[step].tolist()]
+    return ListedSteps(steps.key, steps.host.start, step, names, steps.times[step], iterations)
 
 
 def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) -> list[Step]:
@@ -67,8 +71,12 @@ def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) ->
     order = np.argsort(begun, kind="stable")
     slowest, position = by_time[slowest[order]], maxima(number, position[by_time], len(slowest))[order]
     steps = []
-    verdicts = _standing_out(time[slowest], position - (selection.skip or 0))
-    for row, verdict in zip(slowest.tolist(), verdicts, strict=True):
+    iterations = [parts[owner[row]][1].iterations[index[row]] for row in slowest.tolist()]
+    # A step with a prompt takes as long as its prompt demands, so only the others can stand out.
+    alike = np.flatnonzero([one.kind in (None, "decode") for one in iterations])
+    found = _standing_out(time[slowest[alike]], position[alike] - (selection.skip or 0)) if len(alike) else []
+    verdicts = dict(zip(slowest[alike].tolist(), found, strict=True))
+    for row, (kind, tokens) in zip(slowest.tolist(), iterations, strict=True):
         (process, part), own = parts[owner[row]], index[row]
         steps.append(
             Step(
@@ -80,11 +88,27 @@ def job_steps(parts: list[tuple[Process, ListedSteps]], selection: Selection) ->
                 process=process.label,
                 device=int(part.times.group[own]),
                 inferred=selection.steps == AUTO,
-                stands_out=verdict,
+                stands_out=verdicts.get(row),
                 rank=process.rank,
+                kind=kind,
+                tokens=tokens,
             )
         )
     return steps
+
+
+def step_kinds(steps: list[Step]) -> list[StepKind]:
+    found = []
+    for kind in STEP_KINDS:
+        if own := [step for step in steps if step.kind == kind]:
+            times, count = sorted(step.time_ns for step in own), len(own)
+            tokens = None if any(step.tokens is None for step in own) else sum(step.tokens or 0 for step in own)
+            mean_ns, speed = (
+                (2 * sum(times) + count) // (2 * count),
+                1e9 * tokens / sum(times) if tokens and any(times) else None,
+            )
+            found.append(StepKind(kind, count, sum(times), mean_ns, median_low(times), times[-1], tokens, speed))
+    return found
 
 
 def _on_one_clock(parts: list[ListedSteps]) -> Ints:

@@ -8,12 +8,13 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.metrics import catalog
+from hipstream_trace.analysis.metrics.breakdown.grouping import category_totals, combine_categories
 from hipstream_trace.analysis.metrics.device import details
 from hipstream_trace.analysis.metrics.lookalikes import lookalike_warnings, lookalikes
 from hipstream_trace.analysis.metrics.measure import measure_gpus
 from hipstream_trace.analysis.metrics.operators import combine_operators, operator_totals
 from hipstream_trace.analysis.metrics.ranges import RangeTally, combine_ranges, measure_ranges
-from hipstream_trace.analysis.metrics.steps import ListedSteps, job_steps, listed_steps
+from hipstream_trace.analysis.metrics.steps import ListedSteps, job_steps, listed_steps, step_kinds
 from hipstream_trace.analysis.metrics.tally import Tally, combine
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import groups
@@ -26,6 +27,7 @@ from hipstream_trace.analysis.ranks.shared_gpus import measure_shared
 from hipstream_trace.analysis.results import (
     SCHEMA_VERSION,
     Analysis,
+    CategoryTotal,
     Device,
     OperatorTotal,
     ProcessTotal,
@@ -47,6 +49,7 @@ class ProcessSummary:
     operators: list[OperatorTotal] = field(default_factory=list)
     contribution: Contribution = field(default_factory=Contribution)
     lookalikes: list[str] = field(default_factory=list)
+    categories: list[CategoryTotal] = field(default_factory=list)
 
 
 def summarise(trace_set: TraceSet, *, brief: bool = False) -> Analysis:
@@ -80,6 +83,7 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
         operators=operator_totals(work),
         contribution=parts.result(),
         lookalikes=lookalikes(work),
+        categories=category_totals(work),
     )
 
 
@@ -121,6 +125,7 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], j
         (process, summary.warnings | _left_out(process, row, trace_set.selection, job_has_steps=has_steps))
         for row, (process, summary) in zip(rows, parts, strict=True)
     ]
+    steps = job_steps([(process, summary.steps) for process, summary in parts if summary.steps], trace_set.selection)
     return Analysis(
         schema_version=SCHEMA_VERSION,
         source=source_of(trace_set, processes),
@@ -135,7 +140,9 @@ def assemble(trace_set: TraceSet, parts: list[tuple[Process, ProcessSummary]], j
             for device in summary.devices
         ],
         ranges=_ranges([summary.ranges for summary in summaries if summary.ranges]),
-        steps=job_steps([(process, summary.steps) for process, summary in parts if summary.steps], trace_set.selection),
+        steps=steps,
+        step_kinds=step_kinds(steps),
+        categories=combine_categories([total for summary in summaries for total in summary.categories]),
         warnings=warnings_of(trace_set, counts, notes, has_work=bool(working)),
         records=records_of(processes),
         straggler=job.straggler,

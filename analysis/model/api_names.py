@@ -23,6 +23,8 @@ RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
 WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
 SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")
 WAIT_FOR_SIGNAL = re.compile("hsa_(?:amd_)?signal_wait")
+WAIT_FOR_RESULT = re.compile(r"np\.asarray\(jax\.Array\)|jax\.block_until_ready")
+"""JAX waits for an array without calling the runtime."""
 HOST_FUNCTION = re.compile(_PREFIX + "(?:LaunchHostFunc|StreamAddCallback)")
 SCRATCH_ALLOCATION = "SCRATCH_MEMORY_ALLOC"
 """The runtime's own work, which rocprofv3 records and which is kept among the calls."""

@@ -51,7 +51,11 @@ class Changes(Struct, frozen=True):
     speedups: Annotated[
         tuple[Speedup, ...],
         OptionSpec(
-            "graph.edits.speedup", "--speedup", list[str], "REGEX=FACTOR", "These kernels run that many times faster."
+            "graph.edits.speedup",
+            "--speedup",
+            list[str],
+            "REGEX=FACTOR",
+            "These kernels run that many times faster. In place of REGEX: category:NAME or operator:NAME.",
         ),
     ] = ()
     without: Annotated[

@@ -140,9 +140,10 @@ PYTORCH_PROFILER = Tracer(
         allocation_ns=3300,
     ),
 )
+JAX_PROFILER = Tracer("JAX", starts_midway=True)
 ROCPROFV3 = Tracer("rocprofv3", numbers_gpus_by_host=True)
 SIMULATION = Tracer("simulation", shows_link_contention=False)
-TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, ROCPROFV3, SIMULATION)}
+TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, JAX_PROFILER, ROCPROFV3, SIMULATION)}
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ OPERATIONS = pa.schema(
     | {"call_id": _INT, "call_start_ns": _INT, "call_end_ns": _INT, "issued_ns": _INT}
     | {"skew_ns": _INT, "stream_free_ns": _INT, "launched_idle": pa.bool_()}
     | {"operator": TEXT, "collective_id": _INT, "graph": _INT, "graph_node": _INT}
+    | {"shape": TEXT, "dtype": TEXT, "flops": _INT, "least_bytes": _INT}
 )
 CALLS = pa.schema(
     {"name": TEXT, "domain": TEXT}
@@ -59,6 +60,8 @@ MESSAGES = pa.schema(
     | {"sequence": _INT, "peer": _INT, "bytes": _INT}
 )
 """What the operations with one `collective_id` were asked to do. A batch of sends and receives has several rows."""
+COUNTERS = pa.schema({"kernel_id": _INT, "name": TEXT, "value": pa.float64(), "device": _INT, "start_ns": _INT})
+"""A reader names each value's kernel by its GPU and its start, since ids are given later."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Gpu:
     cu_count: int | None = None
     threads_per_cu: int | None = None
     lds_bytes_per_cu: int | None = None
+    memory_bytes: int | None = None
 
 
 @dataclass
@@ -143,6 +147,7 @@ class Recording:
     ranges: Table
     faults: Table = field(default_factory=lambda: table(FAULTY, []))
     messages: Table = field(default_factory=lambda: table(MESSAGES, []))
+    counters: Table = field(default_factory=lambda: table(COUNTERS, []))
 
 
 Columns: TypeAlias = Sequence[Mapping[str, Column]]

@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from hipstream_trace.analysis.model.columns import Mask, Table, ints, matches
+from hipstream_trace.analysis.model.inference import STEP_KINDS, runs_of_kind
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.schema import Process, Recording
-from hipstream_trace.analysis.model.units import given_time
+from hipstream_trace.analysis.model.units import given_time, printable
 from hipstream_trace.errors import UsageError
 
 FOREVER = 2**63 - 1
@@ -33,6 +34,10 @@ class Selection(Struct, frozen=True):
     """Work in any of them is selected."""
     steps: str | None = None
     skip: int | None = None
+    kind: str | None = None
+    """Only the inference steps of this kind."""
+    categories: tuple[str, ...] = ()
+    """The user's own, each as NAME=REGEX."""
 
     def __post_init__(self) -> None:
         if not all(isinstance(name, str) for name in self.ranges) or not isinstance(self.device, Integral | None):
@@ -45,6 +50,12 @@ class Selection(Struct, frozen=True):
             raise UsageError("--to must be later than --from")
         for pattern in self.comm:
             require_regex("--comm", pattern)
+        if self.kind not in (None, *STEP_KINDS):
+            raise UsageError(f"a step's kind is one of {', '.join(STEP_KINDS)}, not '{printable(str(self.kind))}'")
+        for name, _, pattern in (str(words).partition("=") for words in self.categories):
+            if not name.strip() or not pattern:
+                raise UsageError(f"--category takes NAME=REGEX, such as 'stencil=^wave', not '{printable(name)}'")
+            require_regex("--category", pattern)
 
     def changed(
         self,
@@ -57,6 +68,8 @@ class Selection(Struct, frozen=True):
         start: str | int | None = None,
         end: str | int | None = None,
         comm: Iterable[str] = (),
+        kind: str | None = None,
+        category: Iterable[str] = (),
     ) -> "Selection":
         """With what is given, as users give it, in place of what was there."""
 
@@ -75,10 +88,12 @@ class Selection(Struct, frozen=True):
             from_ns=nanoseconds(start, self.from_ns),
             to_ns=nanoseconds(end, self.to_ns),
             comm=self.comm + ((comm,) if isinstance(comm, str) else tuple(comm)),
+            kind=self.kind if kind is None else kind,
+            categories=self.categories + ((category,) if isinstance(category, str) else tuple(category)),
         )
 
     def within(self, outer: "Selection") -> "Selection":
-        for name in ("ranges", "steps", "skip", "device", "process"):
+        for name in ("ranges", "steps", "skip", "device", "process", "kind"):
             if len({getattr(self, name), getattr(outer, name)} - {None, ()}) > 1:
                 chosen = (
                     f"range {', '.join(map(repr, outer.ranges))}"
@@ -95,12 +110,14 @@ class Selection(Struct, frozen=True):
             start=max((time for time in (self.from_ns, outer.from_ns) if time is not None), default=None),
             end=min((time for time in (self.to_ns, outer.to_ns) if time is not None), default=None),
             comm=self.comm,
+            kind=self.kind,
+            category=self.categories,
         )
 
     @property
     def narrows(self) -> bool:
         """Whether it leaves out any of a chosen process's operations."""
-        return bool(self.ranges) or (self.skip, self.device, self.from_ns, self.to_ns) != (None,) * 4
+        return bool(self.ranges or self.kind) or (self.skip, self.device, self.from_ns, self.to_ns) != (None,) * 4
 
     def needs_all_of(self, process: Process) -> bool:
         """Whether its metrics need more than the selected operations: the calls, and the work that is left out."""
@@ -116,11 +133,14 @@ class Selection(Struct, frozen=True):
 
     def occurrences(self, recording: Recording) -> Intervals | None:
         """Of the chosen ranges. Those that overlap count as one, so that no operation counts twice."""
-        if not self.ranges:
-            return None
         ranges = recording.ranges
+        if not self.ranges:
+            return runs_of_kind(ranges, self.kind) if self.kind else None
         chosen = np.logical_or.reduce([named(ranges, pattern) for pattern in self.ranges])
-        return Intervals.ungrouped(ints(ranges["start_ns"]), ints(ranges["end_ns"]))[chosen].merged(join_touching=False)
+        found = Intervals.ungrouped(ints(ranges["start_ns"]), ints(ranges["end_ns"]))[chosen].merged(
+            join_touching=False
+        )
+        return found.without(found.without(runs_of_kind(ranges, self.kind))) if self.kind else found
 
 
 def require_regex(option: str, pattern: str) -> None:

@@ -1,5 +1,6 @@
 """A program's iterations, and how long each took over all of a process's GPUs."""
 
+import re
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -8,22 +9,25 @@ import numpy as np
 from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
+    Mask,
     Table,
     constant,
     groups,
     ints,
     labels,
+    matches,
     maxima,
     minima,
     places_in,
-    take_ints,
 )
+from hipstream_trace.analysis.model.inference import of_engine, outermost
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.loops import loop_iterations
 from hipstream_trace.analysis.model.schema import Recording
 from hipstream_trace.analysis.model.selection import AUTO, FOREVER, Selection, named
 
-DEFAULT_PATTERN = "ProfilerStep#*"
+_DEFAULT = re.compile(r"ProfilerStep#.*|.* step_num#\d+", re.DOTALL)
+"""PyTorch's and JAX's."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Steps:
 
 
 def may_have_steps(recording: Recording, selection: Selection) -> bool:
-    return selection.steps is not None or bool(named(recording.ranges, DEFAULT_PATTERN).any())
+    return selection.steps is not None or bool(_marked(recording.ranges, None).any())
 
 
 def find_steps(recording: Recording, selection: Selection) -> Steps:
@@ -62,7 +66,9 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
         host = _from_launches(recording, selection)
         name, words = np.zeros(len(host), np.int64), ["step"]
     else:
-        host, name, words = _from_ranges(recording.ranges, selection.steps or DEFAULT_PATTERN)
+        host, marked = outermost(recording.ranges, _marked(recording.ranges, selection.steps))
+        codes, words = labels(recording.ranges["name"])
+        name = codes[marked]
     nth = places_in(name)
     if not len(host):
         return Steps(name, words, nth, host, constant(NONE, len(operations)), host)
@@ -98,12 +104,9 @@ def _from_launches(recording: Recording, selection: Selection) -> Intervals:
     return main if in_both.any() else loop_iterations(recording, chosen)
 
 
-def _from_ranges(ranges: Table, pattern: str) -> tuple[Intervals, Ints, list[str]]:
-    """A matching range inside another is a part of that step."""
-    rows = np.flatnonzero(named(ranges, pattern))
-    found = Intervals.ungrouped(take_ints(ranges["start_ns"], rows), take_ints(ranges["end_ns"], rows))
-    order = np.lexsort((-found.end, found.start))
-    found = found[order]
-    outermost = found.end > found.reach_of_earlier()
-    name, words = labels(ranges["name"])
-    return found[outermost], name[rows[order][outermost]], words
+def _marked(ranges: Table, pattern: str | None) -> Mask:
+    """An engine's own ranges come first, since they tell the steps' kinds."""
+    if pattern:
+        return named(ranges, pattern)
+    iterations = of_engine(ranges)
+    return iterations if iterations.any() else matches(ranges["name"], _DEFAULT.fullmatch)

@@ -149,5 +149,7 @@ MOST_OF_THE_WAITING = 0.67  # policy
 """A rank that causes this share of all the waiting need not stand clear of the noise, if the waits are long."""
 LONG_WAITS = 0.15  # policy
 """They are long from this share of the wall time on. So are pauses that a backlog hides."""
+EMPTY_KERNEL_NS = 5000  # policy
+"""A roofline adds the time of the GPU's shortest kernels to each kernel, but at most this."""
 SELFTEST_ERROR = 0.25  # policy
 """In `selftest`, a predicted gain holds if it is within this share of the real one."""

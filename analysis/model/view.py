@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hipstream_trace.analysis.model.categories import Categorised, categorise
 from hipstream_trace.analysis.model.columns import (
     NONE,
     Ints,
@@ -71,6 +72,11 @@ class View:
         for pattern in self.selection.comm:
             category[(category == COMPUTE) & matches(operations["name"], re.compile(pattern).search)] = COMM
         return category
+
+    @cached_property
+    def kernel_categories(self) -> Categorised:
+        """Of all the recording's operations."""
+        return categorise(self.recording.operations, self.categories, self.selection.categories)
 
     @cached_property
     def starts(self) -> Ints:

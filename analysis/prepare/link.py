@@ -39,10 +39,18 @@ def link(recording: Recording) -> None:
         call_end_ns=take_ints(calls["end_ns"], call),
         issued_ns=issued,
     )
-    if calls["operator"].null_count < len(calls):
+    if calls["operator"].null_count < len(calls) and operations["operator"].null_count == len(operations):
         operations = with_columns(operations, operator=whole(calls["operator"]).take(nullable(call)))
     recording.operations = _with_devices(_classified(operations, calls, call), calls, call)
     recording.calls = _with_stream_ids(calls, call, ints(operations["stream"]))
+    recording.counters = with_kernel_ids(recording.counters, recording.operations)
+
+
+def with_kernel_ids(counters: Table, operations: Table) -> Table:
+    if not len(counters):
+        return counters
+    key = groups(*(np.append(ints(operations[name]), ints(counters[name])) for name in ("device", "start_ns")))[0]
+    return with_columns(counters, kernel_id=lookup(key[: len(operations)], key[len(operations) :]))
 
 
 def _with_correlation(host: Table, operations: Table) -> Ints:

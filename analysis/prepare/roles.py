@@ -31,8 +31,9 @@ class Role(IntFlag):
     ENQUEUES_FUNCTION = auto()
 
 
+_WAITS = (api_names.SYNCHRONIZE, api_names.WAIT_FOR_SIGNAL, api_names.WAIT_FOR_RESULT)
 _TESTS: dict[Role, Callable[[str], object]] = {
-    Role.SYNCHRONIZES: lambda name: api_names.SYNCHRONIZE.match(name) or api_names.WAIT_FOR_SIGNAL.match(name),
+    Role.SYNCHRONIZES: lambda name: any(pattern.match(name) for pattern in _WAITS),
     Role.SYNCHRONIZES_EVENT: api_names.EVENT_SYNCHRONIZE.match,
     Role.DRAINS_GPU: api_names.WAITS_FOR_GPU.match,
     Role.POLLS: api_names.QUERY.match,

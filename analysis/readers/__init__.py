@@ -1,7 +1,17 @@
 """The readers: the only code that knows a profiler's file format."""
 
 from hipstream_trace.analysis.model.schema import Process
-from hipstream_trace.analysis.readers import events, kineto, nsight, pftrace, rocpd, rocprof_csv, rocprof_json, rpd
+from hipstream_trace.analysis.readers import (
+    events,
+    kineto,
+    nsight,
+    pftrace,
+    rocpd,
+    rocprof_csv,
+    rocprof_json,
+    rpd,
+    xplane,
+)
 
 # Richest first: of one run saved in two formats, the earlier one here is read. The first to claim a file gets it.
 READERS = (
@@ -9,6 +19,7 @@ READERS = (
     rocpd.READER,
     rocprof_json.READER,
     rocprof_csv.READER,
+    xplane.READER,
     pftrace.READER,
     nsight.READER,
     events.SIMULATION,

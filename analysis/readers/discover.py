@@ -157,7 +157,9 @@ def _keep_richest(formats: dict[Reader, list[Path]], claims: dict[Path, _Claim],
     if not formats:
         return
     richest = min(formats, key=READERS.index)
-    files = sorted(formats.pop(richest), key=lambda file: claims[file][1].role != "main")
+    files = sorted(
+        formats.pop(richest), key=lambda file: ("main", "whole", "part", "aside").index(claims[file][1].role)
+    )
     name = relative(files[0], found.root)
     found.sources.append(RawSource(richest.name, tuple(files), name, rank_in(name)))
     for file in (file for poorer in formats.values() for file in poorer):

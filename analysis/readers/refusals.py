@@ -13,7 +13,9 @@ TIMELINE_SIGNATURE = b"hipstream-trace timeline"
 OUR_TIMELINE = NoTrace("companion", "it is a timeline that hipstream-trace wrote", "Give its trace or run directory.")
 _ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh")
 _TELLING_COLUMNS = {"start_timestamp", "end_timestamp", "counter_name", "kernelname", "roctx_id", "corrid"}
-_UNKNOWN = "it is not a rocprofv3 trace (rocpd, JSON, CSV or .pftrace), a PyTorch trace, an .rpd or an Nsight export"
+_UNKNOWN = (
+    "it is not a rocprofv3 trace (rocpd, JSON, CSV or .pftrace), a PyTorch or JAX trace, an .rpd or an Nsight export"
+)
 
 
 def known(head: FileHead) -> NoTrace | None:
@@ -57,8 +59,6 @@ def _other_tool(head: FileHead) -> str | None:
         "a rocprof v1 database": {"HSA", "HIP", "OPS", "KERN", "A"} & tables
         and not any(name.startswith("rocpd_") for name in tables),
         "an Nsight Compute report": head.path.suffix == ".ncu-rep" or head.start.startswith(b"NVR\0"),
-        "a JAX or XLA profile": head.path.name.endswith(".xplane.pb")
-        or (b'"traceEvents"' in head.json and re.search(rb'"name":\s*"/(?:device:[GT]PU:\d|host:CPU)', head.json)),
         "a rocprof v1 or v2 JSON file": b'"traceEvents"' in head.json
         and (b'"BeginNs"' in head.json or b'"CPU HIP API"' in head.json),
         "a rocprof v1 CSV file": {"kernelname", "gpu-id"} <= columns,

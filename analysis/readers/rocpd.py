@@ -28,6 +28,7 @@ from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.model.variables import RANK_AND_SIZE
 from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.counters import with_counters
 from hipstream_trace.analysis.readers.parsing import sqlite_file
 from hipstream_trace.analysis.readers.parsing.sqlite_file import quoted
 from hipstream_trace.analysis.readers.reader import Reader, TraceFile
@@ -127,7 +128,9 @@ def _recordings(database: _Database) -> list[Recording]:
     kernels = common(rows) | rocprof.shape([rows[axis] for axis in _SHAPES[:3]], [rows[axis] for axis in _SHAPES[3:]])
     kernels |= {"name": relabelled(names, api_names.without_descriptor_suffix), "device": device(rows["agent_id"])}
     kernels |= {"stream": rows["stream_id"], "queue": rows["queue_id"]} | nodes("kernel_dispatch")
-    kernels |= _room(database, rows["kernel_id"])
+    kernels |= _room(database, rows["kernel_id"]) | {"dispatch": rows["event_id"]}
+    counters = _counters(database)
+    counters["pid"] = pick(rows["pid"], lookup(rows["event_id"], counters["dispatch"]))
 
     rows = tables["memory_copy"]
     ends = device(rows["src_agent_id"]), device(rows["dst_agent_id"])
@@ -152,15 +155,30 @@ def _recordings(database: _Database) -> list[Recording]:
     scratch = rocprof.scratch_allocations(_scratch(database))
     processes = _processes(database, agents, len(scratch["pid"]))
     pids = np.unique(np.concatenate([np.unique(part["pid"]) for part in (kernels, copies, host)])).tolist()
-    recordings = []
+    recordings: list[Recording] = []
     for pid in pids or list(processes)[:1] or [NONE]:
         mine = [rocprof.rows_of(part, part["pid"] == pid) for part in (kernels, copies, host, scratch)]
         for part in gpu_sides:
             mine[2] = rocprof.with_gpu_side(mine[2], rocprof.rows_of(part, part["pid"] == pid))
-        recordings.append(
-            rocprof.recording(processes.get(pid, Process(READER.name, rocprof.PROFILER)), mine[:2], mine[2:])
-        )
+        recording = rocprof.recording(processes.get(pid, Process(READER.name, rocprof.PROFILER)), mine[:2], mine[2:])
+        own = rocprof.rows_of(counters, (counters["pid"] == pid) | ((counters["pid"] == NONE) & (not recordings)))
+        recordings.append(with_counters(recording, mine[:1], own["dispatch"], own["name"], own["value"]))
     return recordings
+
+
+def _counters(database: _Database) -> Part:
+    """The driver's page faults and evictions are stored like counters."""
+    names = database.rows("id, name", "info_pmc", "WHERE block IS NOT 'KFD'")
+    if not names or not database.rows("1", "pmc_event", "LIMIT 1"):
+        return {"dispatch": _numbers([]), "name": text(_numbers([]), []), "value": np.zeros(0)}
+    rows = database.columns("coalesce(event_id, -1), pmc_id, CAST(value AS REAL)", "pmc_event")
+    name = lookup(_numbers([key for key, _ in names]), ints(rows[1]))
+    columns = {
+        "dispatch": ints(rows[0]),
+        "name": text(name, [str(word) for _, word in names]),
+        "value": rows[2].to_numpy(),
+    }
+    return rocprof.rows_of(columns, name != NONE)
 
 
 def _room(database: _Database, kernel: Ints) -> Part:
@@ -240,7 +258,6 @@ def _processes(database: _Database, agents: list[Any], allocations_used: int) ->
         if kind == "GPU" and isinstance(number, int)
     ]
     hosts = dict(database.rows("id, hostname", "info_node"))
-    # The driver's page faults and evictions are stored like counters.
     driver_events = {key for (key,) in database.rows("id", "info_pmc", "WHERE block = 'KFD'")}
     counted = database.rows("DISTINCT pmc_id" if driver_events else "1", "pmc_event", f"LIMIT {len(driver_events) + 1}")
     has_counters = any(key not in driver_events for (key,) in counted)

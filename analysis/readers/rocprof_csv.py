@@ -10,12 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hipstream_trace.analysis.model import api_names
-from hipstream_trace.analysis.model.columns import NONE, TEXT, Column, ints, labels, matches, per_label, relabelled
+from hipstream_trace.analysis.model.columns import (
+    NONE,
+    TEXT,
+    Column,
+    constant,
+    ints,
+    labels,
+    matches,
+    per_label,
+    relabelled,
+)
 from hipstream_trace.analysis.model.schema import Gpu, Process, Recording
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.counters import untraced_kernels, with_counters
 from hipstream_trace.analysis.readers.parsing.csv_table import CsvLayout, read_columns
-from hipstream_trace.analysis.readers.parsing.files import first_bytes, plain
+from hipstream_trace.analysis.readers.parsing.files import blaming, first_bytes, plain
 from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, TraceFile
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.errors import TraceError
@@ -29,7 +40,10 @@ _REGISTERS = ("vgpr_count", "accum_vgpr_count")
 _COLUMNS = {
     "kernels": _COMMON
     | {"kernel_name": TEXT, "agent_id": TEXT}
-    | dict.fromkeys(("queue_id", "stream_id", "graph_exec_id", "graph_node_id", *_SHAPES, *_LDS, *_REGISTERS), _INT),
+    | dict.fromkeys(("dispatch_id", "queue_id", "stream_id", *_GRAPH_IDS, *_SHAPES, *_LDS, *_REGISTERS), _INT),
+    "counters": _COMMON
+    | dict.fromkeys(("kernel_name", "agent_id", "counter_name", "counter_value"), TEXT)
+    | dict.fromkeys(("dispatch_id", "queue_id", "process_id", "grid_size", "workgroup_size", *_LDS, *_REGISTERS), _INT),
     "copies": _COMMON
     | {"stream_id": _INT}
     | dict.fromkeys(("direction", "source_agent_id", "destination_agent_id"), TEXT),
@@ -43,6 +57,7 @@ _COLUMNS = {
 _TIMES = ["start_timestamp", "end_timestamp"]
 _REQUIRED = {
     "kernels": ["agent_id", *_TIMES],
+    "counters": ["agent_id", "kernel_name", "counter_value", "dispatch_id"],
     "copies": ["source_agent_id", "destination_agent_id", *_TIMES],
     "calls": ["domain", *_TIMES],
     "events": ["correlation_id"],
@@ -64,7 +79,7 @@ _ROLES = {
     "graphs": TraceFile("aside", "a list of graph launches"),
     "scratch": TraceFile("aside", "a list of scratch allocations"),
     "agents": TraceFile("aside", "a list of GPUs"),
-    "counters": TraceFile("aside", "hardware counters, which run kernels one at a time"),
+    "counters": TraceFile("aside", "hardware counters without times, as before ROCm 6.3"),
 }
 _FILE_KINDS = (
     r"(?:kernel|memory_copy|scratch_memory|regions|graph_launch|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?|[a-z]+_api)_trace"
@@ -77,7 +92,7 @@ _AGENT = re.compile(r"\s*(agent|gpu|cpu)?[ -]?(\d{1,18})\s*", re.I)
 def sniff(head: FileHead) -> TraceFile | NoTrace | None:
     columns = head.csv_columns(_LAYOUT.telling)
     if kind := _kind(columns):
-        return _ROLES[kind]
+        return TraceFile("part") if kind == "counters" and columns >= {*_TIMES} else _ROLES[kind]
     if "totaldurationns" in columns:
         found = NoTrace("companion", "it is a statistics file, with no timestamps", "Give the kernel trace.")
     elif columns.intersection(_TIMES):
@@ -102,9 +117,6 @@ def read(*files: Path) -> list[Recording]:
     by_process: dict[str, list[tuple[str, Part]]] = defaultdict(list)
     for file in files:
         kind = _kind(FileHead(file, first_bytes(file)).csv_columns(_LAYOUT.telling))
-        if kind == "counters":
-            notes.warn("counter_collection")
-            continue
         with plain(file) as path:
             content = read_columns(path, _LAYOUT, _COLUMNS[kind], _REQUIRED[kind])
             _check_agents(content.columns)
@@ -118,7 +130,8 @@ def read(*files: Path) -> list[Recording]:
             by_process[guid].append((kind, part))
     # `rocpd convert` may list the GPUs without saying for which process.
     shared = by_process.pop("") if len(by_process) > 1 and {kind for kind, _ in by_process[""]} <= {"agents"} else []
-    recordings = [_recording(parts + shared, files[0], guid) for guid, parts in by_process.items()]
+    with blaming(files[0]):
+        recordings = [_recording(parts + shared, files[0], guid) for guid, parts in by_process.items()]
     recordings[0].process.records_read = notes.records_read
     for code, count in notes.warnings.items():
         recordings[0].process.warn(code, count)
@@ -176,18 +189,27 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path, guid: str) -> Re
         return per_label(column, number)
 
     operations, host, events, graphs, pids = [], [], [], [], set()
+    kernels, counted = list[Part](), list[Part]()
+    # Early kernel traces have no dispatch ids.
+    key = "dispatch_id" if all("dispatch_id" in part for kind, part in parts if kind == "kernels") else "correlation_id"
     for kind, part in parts:
         names = {"thread_id": "thread", "correlation_id": "correlation", "stream_id": "stream", "queue_id": "queue"}
         names |= {"start_timestamp": "start_ns", "end_timestamp": "end_ns"}
         common = {ours: part[theirs] for theirs, ours in names.items() if theirs in part}
-        if kind == "kernels":
+        if kind in ("kernels", "counters"):
             name = relabelled(part["kernel_name"], api_names.without_descriptor_suffix)
             sizes = [ints(part[axis]) for axis in _SHAPES if axis in part]
             shape = rocprof.shape(sizes[:3], sizes[3:]) if len(sizes) == len(_SHAPES) else {}
             nodes = (
                 rocprof.graph_nodes(*(ints(part[key]) for key in _GRAPH_IDS)) if part.keys() >= {*_GRAPH_IDS} else {}
             )
-            operations.append(common | shape | _room(part) | nodes | {"name": name, "device": agents(part["agent_id"])})
+            own = common | shape | _room(part) | nodes | {"name": name, "device": agents(part["agent_id"])}
+            own["dispatch"] = ints(part[key]) if key in part else constant(NONE, len(name))
+            if kind == "kernels":
+                kernels.append(own)
+            else:
+                counted.append(own | _counted(part))
+                pids |= set(map(str, pc.unique(part["process_id"]).to_pylist())) if "process_id" in part else set()
         elif kind == "scratch":
             host.append(rocprof.allocations_among(common, part["operation"], process))
         elif kind == "events":
@@ -209,7 +231,27 @@ def _recording(parts: list[tuple[str, Part]], first_file: Path, guid: str) -> Re
     process.guid = guid or None
     for record in (*events, *graphs):
         host = [rocprof.with_gpu_side(part, record) if "correlation" in part else part for part in host]
-    return rocprof.recording(process, operations, host)
+    for part in (part for part in counted if part.keys() >= {"start_ns", "end_ns"}):
+        traced = np.concatenate([np.zeros(0, np.int64), *(own["dispatch"] for own in kernels)])
+        kernels.append(untraced_kernels(part, traced))
+    recording = rocprof.recording(process, kernels + operations, host)
+    if not counted:
+        return recording
+    dispatch, value = (np.concatenate([part[name] for part in counted]) for name in ("dispatch", "value"))
+    return with_counters(recording, kernels, dispatch, pa.chunked_array([part["counter"] for part in counted]), value)
+
+
+def _counted(part: Part) -> Part:
+    """This file gives a grid's size as one number."""
+    try:
+        found = {
+            "counter": part["counter_name"],
+            "value": np.asarray(pc.utf8_trim_whitespace(part["counter_value"].cast(pa.string())).cast(pa.float64())),
+        }
+    except pa.ArrowInvalid:
+        raise TraceError("a Counter_Value is no number. A spreadsheet may have changed it.") from None
+    has_grid = part.keys() >= {"grid_size", "workgroup_size"}
+    return found | (rocprof.shape([ints(part["grid_size"])], [ints(part["workgroup_size"])]) if has_grid else {})
 
 
 def _room(kernels: Part) -> Part:

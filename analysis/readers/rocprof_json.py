@@ -7,12 +7,14 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from msgspec import Raw, Struct, field
 
 from hipstream_trace.analysis.model import api_names
 from hipstream_trace.analysis.model.columns import NONE, Column, Ints, groups, labels, lookup, pick, text
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.readers import rocprof
+from hipstream_trace.analysis.readers.counters import untraced_kernels, with_counters
 from hipstream_trace.analysis.readers.parsing.files import HEAD_BYTES, blaming
 from hipstream_trace.analysis.readers.parsing.json_stream import Columns, NumberArray, RecordArray, column, decode
 from hipstream_trace.analysis.readers.reader import FileHead, NoTrace, Reader, TraceFile
@@ -41,6 +43,7 @@ class _Size(_Node, frozen=True):
 class _Dispatch(_Node, frozen=True):
     agent_id: _Handle
     kernel_id: int
+    dispatch_id: int = NONE
     queue_id: _Handle = _Handle()
     group_segment_size: int = NONE
     grid_size: _Size = _Size()
@@ -57,6 +60,30 @@ class _Record(_Node, frozen=True, kw_only=True):
 
 class _Kernel(_Record, frozen=True):
     dispatch_info: _Dispatch
+
+
+class _Value(_Node, frozen=True):
+    counter_id: _Handle
+    value: float | None = None
+
+
+class _CountedDispatch(_Node, frozen=True):
+    dispatch_info: _Dispatch
+    correlation_id: _Correlation = _Correlation()
+    start_timestamp: int = NONE
+    end_timestamp: int = NONE
+
+
+class _Counted(_Node, frozen=True):
+    dispatch_data: _CountedDispatch
+    records: list[_Value] = []
+    thread_id: int = NONE
+    stream_id: _Handle = _Handle()
+
+
+class _Counter(_Node, frozen=True):
+    id: _Handle
+    name: str
 
 
 class _Copy(_Record, frozen=True):
@@ -134,6 +161,7 @@ class _Process(Struct):
     kernel_symbols: list[_Symbol] = []
     strings: _Strings = field(default_factory=_Strings)
     callback_records: dict[str, list[Raw]] = {}
+    counters: list[_Counter] = []
 
 
 class _Document(Struct):
@@ -157,6 +185,7 @@ def _kernel_columns(at: Callable[[str], Ints]) -> Columns:
         "agent": "agent_id.handle",
         "queue": "queue_id.handle",
         "kernel": "kernel_id",
+        "dispatch": "dispatch_id",
         "lds_bytes": "group_segment_size",
     }
     return _columns(at, **{name: f"dispatch_info.{path}" for name, path in paths.items()}) | rocprof.shape(
@@ -219,7 +248,13 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
         number = pick(np.array(numbers, np.int64), lookup(column(found.agents, "id.handle"), handles))
         return np.where(number == NONE, handles, number)
 
-    kernels = records("kernel_dispatch")
+    kernels, counted = records("kernel_dispatch"), _counted(found, process)
+    if timed := [record for record in counted if record.dispatch_data.end_timestamp > 0]:
+        own = _kernel_columns(
+            lambda path: column(timed, path if path.startswith(("thread", "stream")) else f"dispatch_data.{path}")
+        )
+        more = untraced_kernels(own, kernels["dispatch"])
+        kernels = {name: np.append(values, more[name]) for name, values in kernels.items()}
     symbol = lookup(column(found.kernel_symbols, "kernel_id"), kernels.pop("kernel"))
     counts = (column(found.kernel_symbols, f"{kind}_vgpr_count") for kind in ("arch", "accum"))
     kernels |= {
@@ -233,7 +268,27 @@ def _recording(found: _Process, arrays: dict[str, RecordArray]) -> Recording:
     host = [rocprof.with_gpu_side(_host(records(key), found.strings), events) for key in _HOST_ARRAYS]
     scratch = records("scratch_memory")
     host.append(rocprof.allocations_among(scratch, _names(scratch, found.strings)[1], process))
-    return rocprof.recording(process, [kernels, copies], host)
+    values = [(record.dispatch_data.dispatch_info.dispatch_id, one) for record in counted for one in record.records]
+    names = {counter.id.handle: counter.name for counter in found.counters}
+    return with_counters(
+        rocprof.recording(process, [kernels, copies], host),
+        [kernels],
+        np.array([dispatch for dispatch, _ in values], np.int64),
+        pa.array(
+            [names.get(one.counter_id.handle, f"counter {one.counter_id.handle}") for _, one in values], pa.string()
+        ),
+        [one.value for _, one in values],
+    )
+
+
+def _counted(found: _Process, process: Process) -> list[_Counted]:
+    """Records of another layout, as of ROCm 6.2, are counted as not used."""
+    records = found.callback_records.get("counter_collection", [])
+    try:
+        return list(map(msgspec.json.Decoder(_Counted).decode, records))
+    except msgspec.ValidationError:
+        process.records_not_used["counter_collection"] = len(records)
+        return []
 
 
 def _kernel_names(rows: Ints, symbols: list[_Symbol]) -> Column:

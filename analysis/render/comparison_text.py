@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterable
 
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, MovedTime
 from hipstream_trace.analysis.gates.verdicts import LEAST_WORTH, TIMES
+from hipstream_trace.analysis.metrics.breakdown.budget import IDLE
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.units import duration, printable, shown
 from hipstream_trace.analysis.render import markdown
 from hipstream_trace.analysis.render.sentences import LABELS, Remark
-from hipstream_trace.analysis.render.tables import Listing
+from hipstream_trace.analysis.render.tables import Listing, Row, left_out
 from hipstream_trace.analysis.results import Spread
 
 _REMARKS_UNFOLDED = 3
+_PLACES = 5
 
 
 def listings(comparison: Comparison, *, every_metric: bool = False) -> list[Listing]:
@@ -27,6 +29,43 @@ def listings(comparison: Comparison, *, every_metric: bool = False) -> list[List
         _movers("Kernels", comparison.kernels, comparison.kernels_moved, short_names),
         _movers("Ranges", comparison.ranges, comparison.ranges_moved, _whole_names),
     ]
+
+
+def lead(comparison: Comparison) -> str:
+    """The category that changed most, and what became of the whole."""
+    whole = [sum(getattr(row, side) for row in comparison.time_budget) for side in ("base_ns", "new_ns")]
+    if not comparison.categories or not all(whole):
+        return ""
+    subject = f"A {comparison.selection.kind or 'mean'} step" if comparison.per_step else "The wall time"
+    words = f"{subject} went from {duration(whole[0])} to {duration(whole[1])}."
+    most, waits = comparison.categories[0], comparison.time_budget[0]
+    if abs(most.change_ns) >= LEAST_WORTH * whole[0]:
+        words += f" Of the GPU's work, {printable(most.name, 40)} changed most: {_from_to(most)}."
+    if waits.name == IDLE and abs(waits.change_ns) >= LEAST_WORTH * whole[0]:
+        words += f" The GPU's idle time went {_from_to(waits)}."
+    return words
+
+
+def places(comparison: Comparison) -> list[Listing]:
+    """Where the change is: the categories, the time budget, the operators and the shapes."""
+    each = ", per step" * comparison.per_step
+    lists = {
+        "Category": comparison.categories,
+        "Time budget": comparison.time_budget,
+        "Operator": [row for row in comparison.operators if row.change_ns],
+        "Shape": [row for row in comparison.shapes if row.change_ns],
+    }
+    found = []
+    for title, moved in lists.items():
+        rows = _moved_rows(moved if title == "Time budget" else moved[:_PLACES], _whole_names)
+        found.append(
+            Listing((title + each, "BASE", "NEW", "change"), rows, left_out(len(rows), len(moved), "that changed most"))
+        )
+    return found
+
+
+def _from_to(row: MovedTime) -> str:
+    return f"from {duration(row.base_ns)} to {duration(row.new_ns)}"
 
 
 def cells(row: ComparedMetric) -> tuple[str, str, str]:
@@ -55,6 +94,9 @@ def verdict(comparison: Comparison) -> Remark:
     sides = {"BASE": comparison.base, "NEW": comparison.new}
     predicted = " and ".join(name for name, side in sides.items() if side and side.source.predicted)
     simulated = f" (predicted: {predicted})" if predicted else " (simulated)" if comparison.simulated else ""
+    reason += "".join(
+        f" {str(one.selection.kind).title()}: {LABELS[one.outcome].strip().lower()}." for one in comparison.kinds
+    )
     return Remark(f"{LABELS[comparison.outcome]}  {reason}{simulated}", comparison.outcome)
 
 
@@ -70,11 +112,13 @@ def as_markdown(comparison: Comparison) -> str:
     said = [*reasons, *(remark.text for remark in remarks(comparison) if remark.text not in reasons)]
     shown = markdown.joined(
         [markdown.escaped(verdict(comparison).text)],
+        [markdown.escaped(words) for one in comparison.kinds or [comparison] if (words := lead(one))],
         markdown.table(_metrics(telling)),
         markdown.table(_movers("Kernels", kernels, 0, short_names)),
         markdown.bullets(said[:_REMARKS_UNFOLDED]),
     )
-    folded = *map(markdown.table, listings(comparison)), markdown.bullets(said[_REMARKS_UNFOLDED:])
+    tables = [listing for one in comparison.kinds or [comparison] for listing in (*places(one), *listings(one))]
+    folded = *map(markdown.table, tables), markdown.bullets(said[_REMARKS_UNFOLDED:])
     return markdown.summary("compare", shown, *folded)
 
 
@@ -96,11 +140,15 @@ def _whole_names(names: list[str]) -> list[str]:
     return list(map(printable, names))
 
 
-def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[list[str]], list[str]]) -> Listing:
-    rows = [
+def _moved_rows(moved: list[MovedTime], spell: Callable[[list[str]], list[str]]) -> list[Row]:
+    return [
         (name, duration(row.base_ns), duration(row.new_ns), _signed(row.change_ns))
         for name, row in zip(spell([row.name for row in moved]), moved, strict=True)
     ]
+
+
+def _movers(title: str, moved: list[MovedTime], of: int, spell: Callable[[list[str]], list[str]]) -> Listing:
+    rows = _moved_rows(moved, spell)
     note = f"{len(rows)} of the {of:,} {title.lower()} that changed." if of > len(rows) else ""
     return Listing((f"{title} that moved most", "BASE", "NEW", "change"), rows, note)
 

@@ -20,6 +20,7 @@ from hipstream_trace.analysis.results import (
     Run,
     Source,
     Step,
+    StepKind,
     Straggler,
     TraceWarning,
     Values,
@@ -86,6 +87,7 @@ def scope(selection: Selection) -> str:
     given = {
         "steps": selection.steps,
         "skip": selection.skip,
+        "kind": selection.kind,
         "process": selection.process,
         "device": selection.device,
         "from": None if selection.from_ns is None else moment(selection.from_ns),
@@ -97,6 +99,7 @@ def scope(selection: Selection) -> str:
             *(("range", name) for name in selection.ranges),
             *given.items(),
             *(("comm", pattern) for pattern in selection.comm),
+            *(("category", words) for words in selection.categories),
         )
         if value is not None
     )
@@ -120,7 +123,8 @@ def answers(analysis: Analysis) -> list[tuple[str, str]]:
     rows = [("Result", printable(analysis.run.headline, 500))] if analysis.run and analysis.run.headline else []
     rows += [("Straggler", words)] if (words := _job(analysis)) else []
     rows += [("Shared GPU", shared_gpus(analysis))] if analysis.shared_gpus else []
-    rows += [("Steps", _steps(analysis))] if analysis.steps or analysis.selection.steps else []
+    kinds = [(f"{kind.kind.title()} steps", _steps_of_kind(kind)) for kind in analysis.step_kinds]
+    rows += kinds or ([("Steps", _steps(analysis))] if analysis.steps or analysis.selection.steps else [])
     rows += [("Concurrency", _concurrency(metrics)), ("Copy overlap", _copies(analysis))]
     if metrics["comm_overlap"] is not None:
         rows.append(("Comm overlap", _hidden(metrics, "comm")))
@@ -215,10 +219,19 @@ def _steps(analysis: Analysis) -> str:
     )
 
 
+def _steps_of_kind(kind: StepKind) -> str:
+    words = f"{kind.count:,} in {duration(kind.time_ns)}; the median takes {duration(kind.step_time_p50_ns)}"
+    words += f" and the slowest {duration(kind.step_time_max_ns)}" * (kind.count > 1)
+    return words + (
+        f"; {kind.tokens:,} tokens, {kind.tokens_per_second:,.0f} a second" if kind.tokens_per_second else ""
+    )
+
+
 def notable_steps(analysis: Analysis, trace: list[str]) -> list[Remark]:
     """The slowest of the steps that stand out, each with the command that shows it."""
     notable = [step for step in analysis.steps if step.stands_out]
-    median, remarks = max(amount(analysis.metrics, "step_time_p50_ns"), 1), []
+    decoding = (kind.step_time_p50_ns for kind in analysis.step_kinds if kind.kind == "decode")
+    median, remarks = max(next(decoding, amount(analysis.metrics, "step_time_p50_ns")), 1), []
     for step in sorted(nlargest(_STEPS_SHOWN, notable, key=lambda step: step.time_ns), key=lambda step: step.at_ns):
         what = "Warm-up" if step.stands_out == "warm_up" else "Stall"
         times = f"{step.time_ns / median:.1f} times the median"

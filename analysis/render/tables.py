@@ -37,7 +37,7 @@ def _largest(items: Sequence[Item], most: int, size: Callable[[Item], int]) -> l
     return list(items) if len(items) <= most else nlargest(most, items, key=size)
 
 
-def _left_out(shown: int, of: int, which: str) -> str:
+def left_out(shown: int, of: int, which: str) -> str:
     return f"The {shown:,} {which} of {of:,}; --json has all." if of > shown else ""
 
 
@@ -81,7 +81,7 @@ def streams(device: Device, most: int) -> Listing:
             )
         )
     heads = (device.grouped_by.title(), "ops", "busy", "of span", "beside others", "p50 wait", "queues")
-    return Listing(heads, rows, _left_out(len(rows), len(device.streams), "busiest"))
+    return Listing(heads, rows, left_out(len(rows), len(device.streams), "busiest"))
 
 
 def ranges(analysis: Analysis, most: int) -> Listing:
@@ -91,7 +91,7 @@ def ranges(analysis: Analysis, most: int) -> Listing:
         for total in _largest(working, most, lambda total: amount(total.metrics, "span_ns"))
     ]
     heads = ("Range", "times", *_overview_columns(analysis))
-    return Listing(heads, rows, _left_out(len(rows), len(working), "longest"))
+    return Listing(heads, rows, left_out(len(rows), len(working), "longest"))
 
 
 def ranks(analysis: Analysis, most: int) -> Listing:
@@ -115,7 +115,7 @@ def ranks(analysis: Analysis, most: int) -> Listing:
         (process_name(process, totals[process].rank).removeprefix("process "), gpu, *cells(totals[process], metrics))
         for process, gpu, metrics in _largest(units, most, weight)
     ]
-    note = _left_out(len(rows), len(units), "that caused most waiting" if in_a_job else "longest")
+    note = left_out(len(rows), len(units), "that caused most waiting" if in_a_job else "longest")
     if len({gpu.process for gpu in analysis.devices}) > 1 and not late and not analysis.collectives:
         longest = max(analysis.processes, key=lambda total: amount(total.metrics, "wall_ns"))
         note = f"Slowest: {process_name(longest.process, longest.rank)}. {note}"
@@ -137,7 +137,7 @@ def collectives(analysis: Analysis, most: int) -> Listing:
         for total in analysis.collectives[:most]
     ]
     heads = ("Collective, group", "count", "bytes", "time", "waiting", "algbw", "busbw")
-    return Listing(heads, rows, _left_out(len(rows), len(analysis.collectives), "longest"))
+    return Listing(heads, rows, left_out(len(rows), len(analysis.collectives), "longest"))
 
 
 def operators(analysis: Analysis, most: int) -> Listing:
@@ -151,7 +151,7 @@ def operators(analysis: Analysis, most: int) -> Listing:
         for total in analysis.operators[:most]
     ]
     return Listing(
-        ("Operator", "ops", "GPU time", "exposed"), rows, _left_out(len(rows), len(analysis.operators), "longest")
+        ("Operator", "ops", "GPU time", "exposed"), rows, left_out(len(rows), len(analysis.operators), "longest")
     )
 
 

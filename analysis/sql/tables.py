@@ -28,7 +28,11 @@ from hipstream_trace.analysis.traces.trace_set import TraceSet
 
 _INT = pa.int64()
 _DERIVED = {
-    "steps": pa.schema({"name": TEXT} | dict.fromkeys(("step", "device", "start_ns", "end_ns", "time_ns"), _INT)),
+    "steps": pa.schema(
+        {"name": TEXT}
+        | dict.fromkeys(("step", "device", "start_ns", "end_ns", "time_ns"), _INT)
+        | {"kind": TEXT, "tokens": _INT}
+    ),
     "collectives": pa.schema(
         {"collective": _INT, "kind": TEXT, "group_name": TEXT}
         | dict.fromkeys(("group_size", "peer", "bytes", "device", "kernel_id", "start_ns", "end_ns"), _INT)
@@ -72,7 +76,13 @@ def _in_place(trace_set: TraceSet) -> list[tuple[Process, StoredSource]]:
         for source in trace_set.sources
         if isinstance(source, StoredSource) and source.has_current_tables
     ]
-    if len(stored) < len(trace_set.sources) or selection.narrows or selection.comm or selection.steps:
+    if (
+        len(stored) < len(trace_set.sources)
+        or selection.narrows
+        or selection.comm
+        or selection.steps
+        or selection.categories
+    ):
         return []
     return [pair for pair in distinct_and_labelled(stored, trace_set.passed_over) if selection.wants(pair[0])]
 
@@ -106,6 +116,7 @@ def _steps(view: View) -> Table:
         return _DERIVED["steps"].empty_table()
     times = steps.times
     columns = {"name": steps.names, "step": steps.position, "device": times.group, "time_ns": times.end - times.start}
+    columns |= {"kind": [one.kind for one in steps.iterations], "tokens": [one.tokens for one in steps.iterations]}
     return schema.table(_DERIVED["steps"], [columns | {"start_ns": times.start, "end_ns": times.end}])
 
 

@@ -1,4 +1,4 @@
-"""The four public tables: their columns, and their files in a run directory."""
+"""The public tables: their columns, and their files in a run directory."""
 
 from dataclasses import replace
 from hashlib import sha256
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from hipstream_trace.analysis.model import schema
-from hipstream_trace.analysis.model.columns import Ints, Table, matches, text
+from hipstream_trace.analysis.model.categories import categorise
+from hipstream_trace.analysis.model.columns import TEXT, Ints, Table, coded, ints, matches, text
 from hipstream_trace.analysis.model.schema import Recording
 from hipstream_trace.analysis.model.view import View
 
@@ -24,18 +25,25 @@ def _operations_without(*names: str) -> pa.Schema:
     return pa.schema([*(column for column in schema.OPERATIONS if column.name not in names), _ID])
 
 
+OF_SHAPES = ("shape", "dtype", "flops", "least_bytes")
+KERNEL_CATEGORY = pa.field("kernel_category", TEXT)
+"""It is stored for other tools. Each release works it out anew, from the names that it knows."""
 LAYOUTS = {
-    "kernels": _operations_without("direction", "bytes", "pinned", "blit", "peer_device"),
-    "copies": _operations_without("launched_idle", "collective_id", "lds_bytes", "registers"),
+    "kernels": _operations_without("direction", "bytes", "pinned", "blit", "peer_device").append(KERNEL_CATEGORY),
+    "copies": _operations_without("launched_idle", "collective_id", "lds_bytes", "registers", *OF_SHAPES),
     "calls": schema.CALLS.append(_ID),
     "ranges": schema.RANGES.append(_ID),
+    "counters": schema.COUNTERS,
 }
 STORED = LAYOUTS | {"faults": schema.FAULTY, "messages": schema.MESSAGES}
 EMPTY_TABLE = "empty.parquet"
 
 
-def public_table(recording: Recording, name: str, rows: Ints | None = None) -> Table:
-    """All of it, or these rows of the recording's operations, calls or ranges."""
+def public_table(recording: Recording, name: str, rows: Ints | None = None, own: tuple[str, ...] = ()) -> Table:
+    """All of it, or these rows of the recording's operations, calls or ranges. `own` has the user's categories."""
+    if name == "counters":
+        counters = recording.counters
+        return counters if rows is None else counters.filter(np.isin(ints(counters["kernel_id"]), rows))
     if name in ("calls", "ranges"):
         table = getattr(recording, name)
         table = table if rows is None else schema.take(table, rows)
@@ -43,6 +51,9 @@ def public_table(recording: Recording, name: str, rows: Ints | None = None) -> T
     belongs = matches(recording.operations["category"], lambda category: (category == "copy") == (name == "copies"))
     rows = np.flatnonzero(belongs) if rows is None else rows[belongs[rows]]
     table = schema.take(recording.operations, rows)
+    if name == "kernels":
+        categories = categorise(table, coded(table["category"], schema.CATEGORIES), own)
+        table = table.append_column(KERNEL_CATEGORY, categories.column())
     return table.append_column(_ID, pa.array(rows)).select(LAYOUTS[name].names)
 
 
@@ -50,8 +61,10 @@ def selected_table(name: str, view: View) -> Table:
     recording = view.recording
     if name in ("calls", "ranges"):
         return public_table(recording, name, view.host_rows(getattr(recording, name)))
+    if name == "counters" and not view.selection.narrows:
+        return recording.counters
     operations = schema.with_columns(recording.operations, category=text(view.categories, schema.CATEGORIES))
-    return public_table(replace(recording, operations=operations), name, view.rows)
+    return public_table(replace(recording, operations=operations), name, view.rows, view.selection.categories)
 
 
 def partition(directory: Path, table: str, label: str) -> Path:

@@ -80,7 +80,15 @@ def _manifest_from_2(manifest: Json) -> Json:
     return manifest
 
 
-_NEW_IN_3 = ("operators_before", "frames_before", "allocations_before", "peer_device", "lds_bytes", "registers")
+_NEW_IN_3: tuple[str, ...] = (
+    "operators_before",
+    "frames_before",
+    "allocations_before",
+    "peer_device",
+    "lds_bytes",
+    "registers",
+)
+_NEW_IN_3 += ("shape", "dtype", "flops", "least_bytes")
 MIGRATIONS = {
     1: Migration(_manifest_from_1, _tables_from_1),
     2: Migration(_manifest_from_2, None, _NEW_IN_3),

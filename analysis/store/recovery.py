@@ -8,6 +8,7 @@ import numpy as np
 from hipstream_trace.analysis.model import schema
 from hipstream_trace.analysis.model.columns import Table, ints
 from hipstream_trace.analysis.model.schema import Recording
+from hipstream_trace.analysis.prepare.link import with_kernel_ids
 from hipstream_trace.analysis.readers.discover import discover, siblings
 
 
@@ -24,8 +25,11 @@ def recover_columns(recording: Recording, columns: set[str], raw: Path) -> None:
         recording.operations = _filled(recording.operations, again.operations, columns)
         process.records_shapes, process.runtime_version = again.process.records_shapes, again.process.runtime_version
         process.gpus = [
-            replace(gpu, lds_bytes_per_cu=again.process.gpu(gpu.id).lds_bytes_per_cu) for gpu in process.gpus
+            replace(gpu, lds_bytes_per_cu=known.lds_bytes_per_cu, memory_bytes=known.memory_bytes)
+            for gpu in process.gpus
+            for known in [again.process.gpu(gpu.id)]
         ]
+        recording.counters = with_kernel_ids(again.counters, recording.operations)
 
 
 def _filled(stored: Table, again: Table, columns: set[str]) -> Table:

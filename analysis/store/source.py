@@ -16,7 +16,7 @@ from hipstream_trace.analysis.model.selection import FOREVER, Selection
 from hipstream_trace.analysis.model.steps import may_have_steps
 from hipstream_trace.analysis.prepare import reassess
 from hipstream_trace.analysis.store import migrations
-from hipstream_trace.analysis.store.layout import STORED, partition
+from hipstream_trace.analysis.store.layout import KERNEL_CATEGORY, STORED, partition
 from hipstream_trace.analysis.store.migrations import ReadTable
 from hipstream_trace.analysis.store.recovery import recover_columns
 from hipstream_trace.errors import TraceError
@@ -34,6 +34,9 @@ _NOT_FOR_METRICS = (
     "collective_id",
     "graph",
     "graph_node",
+    "dtype",
+    "flops",
+    "least_bytes",
 )
 
 _Bounds: TypeAlias = dict[str, tuple[int, int]]
@@ -88,7 +91,11 @@ class StoredSource:
             first, last = ints(times["start_ns"]).min(initial=FOREVER), ints(times["end_ns"]).max(initial=0)
             bounds = {"start_ns": (0, int(last)), "end_ns": (int(first), FOREVER)}
         parts = [
-            table(name, [key for key in STORED[name].names if key not in {*unread, *unknown}], bounds)
+            table(
+                name,
+                [key for key in STORED[name].names if key not in {*unread, *unknown, KERNEL_CATEGORY.name}],
+                bounds,
+            )
             for name in ("kernels", "copies")
         ]
         recording.operations = _joined(parts)
@@ -104,6 +111,8 @@ class StoredSource:
             recover_columns(recording, set() if is_for_metrics else unknown, self.directory / "raw")
         if is_current:
             recording.faults = table("faults", schema.FAULTY.names, {})
+            if not is_for_metrics and "counter_collection" in self.process.warnings:
+                recording.counters = table("counters", schema.COUNTERS.names, {})
         else:
             reassess(recording)
         if not only and self.format_version >= migrations.FIRST_WITH_MESSAGES:

@@ -10,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 from msgspec import structs
 
 from hipstream_trace.analysis.model.columns import labels
+from hipstream_trace.analysis.model.inference import runs_of_kind
 from hipstream_trace.analysis.model.schema import Process, Recording
 from hipstream_trace.analysis.model.selection import AUTO, NothingSelectedError, Selection, named
 from hipstream_trace.analysis.model.units import counted, printable
@@ -58,6 +59,7 @@ class _Visit(Generic[T]):
     """Those of the selection's range patterns that name a range."""
     steps: int = 0
     range_names: list[str] = field(default_factory=list)
+    has_kind: bool = False
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,8 @@ class TraceSet:
         for pattern in (*wanted.ranges, *([wanted.steps] if wanted.steps and wanted.steps != AUTO else [])):
             if not any(pattern in visit.matched for _, visit in chosen):
                 raise no_range(pattern)
+        if wanted.kind and not any(visit.has_kind for _, visit in chosen):
+            raise NothingSelectedError(f"there is no {wanted.kind} step. Only vLLM's and SGLang's steps have a kind.")
         steps = max((visit.steps for _, visit in chosen), default=0)
         if wanted.skip is not None and steps <= wanted.skip:
             hint = "" if steps else " Name their ranges with --steps, or try --steps auto."
@@ -209,7 +213,8 @@ def _visit(
             patterns = {*selection.ranges, selection.steps or AUTO} - ({AUTO} - {*selection.ranges})
             matched = {pattern for pattern in patterns if named(recording.ranges, pattern).any()}
             names = _range_names(recording) if patterns - matched else []
-            visit = _Visit([task(view)], matched, len(view.steps), names)
+            has_kind = bool(selection.kind and len(runs_of_kind(recording.ranges, selection.kind)))
+            visit = _Visit([task(view)], matched, len(view.steps), names, has_kind)
         visits.append((recording.process, source.container, visit))
     return visits
 

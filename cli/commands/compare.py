@@ -46,7 +46,10 @@ def compare(
         outputs.print_json(comparison)
     else:
         layout.line(f"BASE {base}\nNEW  {new}")
-        for listing in comparison_text.listings(comparison):
-            layout.table(listing)
+        for one in comparison.kinds or [comparison]:
+            if words := comparison_text.lead(one):
+                layout.heading(words)
+            for listing in (*comparison_text.places(one), *comparison_text.listings(one)):
+                layout.table(listing)
         layout.remarks([*comparison_text.remarks(comparison), comparison_text.verdict(comparison)], spaced=True)
     raise Exit(STATUS[comparison.outcome])

@@ -3,7 +3,7 @@
 from hipstream_trace.analysis.explain.results import Explanation, Finding
 from hipstream_trace.analysis.model.kernel_names import short_name
 from hipstream_trace.analysis.model.units import counted, duration, moment
-from hipstream_trace.analysis.render import sentences, tables
+from hipstream_trace.analysis.render import breakdown_text, sentences, tables
 from hipstream_trace.analysis.render.sentences import Remark
 from hipstream_trace.cli.console import next_commands, out
 from hipstream_trace.cli.terminal import layout
@@ -29,11 +29,17 @@ def show(explanation: Explanation, trace: list[str], timed: list[str], *, everyt
         _all_findings(explanation)
     else:
         top_findings(explanation, _FINDINGS, rest="--all shows", spaced=True)
+    if explanation.busy_rows:
+        layout.heading("The GPU is busy. Where its time goes:")
+    for row in explanation.busy_rows:
+        layout.paragraph(f"- {breakdown_text.headline(row)} {row.advice or ''}", hanging=2)
     notes = [Remark(f"note: {lack}") for lack in explanation.lacks]
     layout.remarks(notes if everything else notes[:1], spaced=everything)
     predictable = any(finding.gain_ns is not None for finding in explanation.findings)
     if everything:
         next_commands(*[["predict", *trace, *timed]] * predictable, ["view", *trace])
+    elif explanation.busy_rows and not predictable:
+        next_commands(["breakdown", *trace, *timed, "--by", "operator"])
     else:
         next_commands(["predict", *trace, *timed] if predictable else ["explain", *trace, *timed, "--all"])
 

@@ -58,14 +58,16 @@ def pairs(rows: list[tuple[str, str]], style: str = "bold") -> None:
         out.print(Text.assemble((label, style), gap, value), soft_wrap=True)
 
 
-def table(listing: Listing) -> None:
+def table(listing: Listing, *, wrap_names: bool = False) -> None:
     if not listing.rows:
         return
     grid = Table(box=None, pad_edge=False, header_style="bold")
     widths = [max(map(cell_len, column)) for column in zip(listing.heads, *listing.rows, strict=True)]
     # Only the names give way: a number is never cut.
     room = max(width() - sum(widths[1:]) - 2 * len(widths[1:]), 8)
-    grid.add_column(Text(listing.heads[0]), max_width=room, no_wrap=True, overflow="ellipsis")
+    grid.add_column(
+        Text(listing.heads[0]), max_width=room, no_wrap=not wrap_names, overflow="fold" if wrap_names else "ellipsis"
+    )
     for head in listing.heads[1:]:
         grid.add_column(Text(head), justify="right", no_wrap=True)
     for row in listing.rows:

@@ -1,7 +1,7 @@
 """The report of `analyze`, `run` and `record`."""
 
 from hipstream_trace.analysis.explain.explanation import UNASKED_LIMIT
-from hipstream_trace.analysis.render import sentences, tables
+from hipstream_trace.analysis.render import breakdown_text, sentences, tables
 from hipstream_trace.analysis.render.report import Report
 from hipstream_trace.analysis.results import Device
 from hipstream_trace.cli.console import next_commands, out
@@ -11,6 +11,7 @@ _ROWS = 12
 _RANKS = 64
 _FINDINGS = 3
 _OPERATORS = 8
+_CATEGORIES = 6
 
 
 def show(report: Report, trace: list[str]) -> None:
@@ -49,6 +50,7 @@ def _details(report: Report, device: Device) -> None:
         findings.top_findings(report.explanation, _FINDINGS, rest="explain --all shows")
     else:
         layout.heading(f"Over {UNASKED_LIMIT:,} operations: run `explain` for the reasons.")
+    layout.table(breakdown_text.categories(analysis, _CATEGORIES))
     for listing in (tables.launches(analysis), tables.streams(device, _ROWS), tables.ranges(analysis, _ROWS)):
         layout.table(listing)
     layout.table(tables.operators(analysis, _OPERATORS))

@@ -16,6 +16,8 @@ def _remedy(case: Case) -> str:
             "Chain the parts by their signals, and wait once at the end. In OpenMP, give the target regions nowait and "
             "depend clauses."
         )
+    if api_names.WAIT_FOR_RESULT.match(case.call):
+        return "Keep results on the GPU, or read them a few steps later: float(), print() and np.asarray() all wait."
     return case.advice(
         f"Issue all the work first and synchronize once. "
         f"Order streams with {case.runtime.name}StreamWaitEvent instead.",

@@ -1,4 +1,4 @@
-"""--speedup: the kernels whose names match run faster."""
+"""--speedup: the kernels that match, by name, category or operator, run faster."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -42,13 +42,27 @@ def _parse_one(option: str, words: str) -> Speedup:
         raise UsageError(
             f"{option} '{words}' needs a factor of 0.001 or more: 2 is twice as fast, and 0.5 half as fast"
         )
-    require_regex(option, pattern)
+    if not pattern.startswith(("category:", "operator:")):
+        require_regex(option, pattern)
     return Speedup(pattern, factor)
 
 
 def _matching(work: Work, pattern: str) -> Mask:
-    named = np.array([bool(re.search(pattern, name)) for name in work.names])
-    return np.asarray(named[work.name] & (work.category <= COMM) & work.selected)
+    what, colon, wanted = pattern.partition(":")
+    if colon and what in work.labels:
+        codes, words = work.labels[what]
+        named = np.array([*(word == wanted for word in words), False])[codes]
+    else:
+        named = np.array([bool(re.search(pattern, name)) for name in work.names])[work.name]
+    return np.asarray(named & (work.category <= COMM) & work.selected)
+
+
+def _longest(work: Work, pattern: str) -> str:
+    what = pattern.partition(":")[0] if ":" in pattern else ""
+    codes, words = work.labels.get(what, (work.name, work.names))
+    time = np.bincount(codes + 1, work.length * (work.selected & (work.category <= COMM)))[1:]
+    names = [words[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]]
+    return ", ".join(map(printable, names) if what in work.labels else short_names(names)) or "none"
 
 
 def _edit(graph: Graph, scenario: Scenario) -> Graph:
@@ -64,13 +78,10 @@ def _edit(graph: Graph, scenario: Scenario) -> Graph:
 
 def _objections(graph: Graph, changes: Changes) -> dict[str, str]:
     work = graph.work
-    time = np.bincount(work.name, work.length * (work.selected & (work.category <= COMM)))
-    names = [work.names[code] for code in np.argsort(-time, kind="stable")[:_NAMES_OFFERED] if time[code]]
-    longest = ", ".join(short_names(names)) or "none"
     return {
-        speedup.pattern: f"--speedup '{printable(speedup.pattern)}' matches no kernel. The longest are: {longest}."
-        for speedup in changes.speedups
-        if not _matching(work, speedup.pattern).any()
+        pattern: f"--speedup '{printable(pattern)}' matches no kernel. The longest are: {_longest(work, pattern)}."
+        for pattern in (speedup.pattern for speedup in changes.speedups)
+        if not _matching(work, pattern).any()
     }
 
 

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from hipstream_trace.analysis.graph.work import Work
-from hipstream_trace.analysis.model.columns import NONE, Ints, at, groups
+from hipstream_trace.analysis.model.columns import NONE, Ints, at, groups, labels
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import CUS, PEER_LINK, Operations
 from hipstream_trace.analysis.model.view import View
@@ -30,11 +30,13 @@ def read_work(view: View) -> tuple[Work, Operations]:
     order = np.argsort(launched, kind="stable")
     ops, (name, names) = ops[order], ops.names()
     peer = ops.column("peer_device")
+    labelled = {"category": view.kernel_categories, "operator": labels(view.recording.operations["operator"])}
     work = Work(
         id=ops.rows,
         call_id=ops.call,
         name=at(name, order),
         names=names,
+        labels={what: (at(codes, ops.rows), words) for what, (codes, words) in labelled.items()},
         device=ops.device,
         stream=at(stream, order),
         stream_id=ops.stream,

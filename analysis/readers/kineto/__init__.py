@@ -18,6 +18,7 @@ from hipstream_trace.analysis.readers.kineto.between_calls import count_events
 from hipstream_trace.analysis.readers.kineto.events import (
     CALL,
     FILL,
+    KERNEL,
     MEMCPY,
     OVERHEAD,
     RANGE,
@@ -27,6 +28,7 @@ from hipstream_trace.analysis.readers.kineto.events import (
     number,
 )
 from hipstream_trace.analysis.readers.kineto.messages import find_messages
+from hipstream_trace.analysis.readers.kineto.shapes import needs
 from hipstream_trace.analysis.readers.kineto.sites import find_sites
 from hipstream_trace.analysis.readers.parsing.files import blaming
 from hipstream_trace.analysis.readers.parsing.json_stream import RecordArray, decode
@@ -54,6 +56,7 @@ class _Device(Struct, rename="camel"):
     shared_mem_per_multiprocessor: int | None = None
     max_shared_memory_per_multi_processor: int | None = None
     """ROCm's name for the one before."""
+    total_global_mem: int | None = None
 
 
 class _Distributed(Struct, frozen=True):
@@ -125,7 +128,7 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
     for device in document.devices:
         sizes = device.num_sms, device.max_threads_per_multiprocessor
         lds_bytes = device.shared_mem_per_multiprocessor or device.max_shared_memory_per_multi_processor
-        process.gpus.append(Gpu(device.id, device.name or None, None, *sizes, lds_bytes))
+        process.gpus.append(Gpu(device.id, device.name or None, None, *sizes, lds_bytes, device.total_global_mem))
 
     operations = _operations(rocprof.rows_of(rows, kind <= FILL), calls)
     from_sdk = document.sdk_version is not None
@@ -140,6 +143,11 @@ def _recording(events: Events, document: _Document, rank: int | None) -> Recordi
     elif any(is_nvidia_gpu(gpu.name) for gpu in process.gpus):
         process.runtime = "cuda"
     operations["collective_id"], messages = find_messages(events, operations, calls)
+    # A graph's launch may lie inside an operator, whose shapes are then not its kernels'.
+    operator = np.where(matches(calls["name"], api_names.GRAPH_LAUNCH.match), NONE, calls["operator_row"])
+    operator = pick(operator, lookup(calls["correlation"], operations["correlation"]))
+    kernels = operations | {"is_kernel": (operations["kind"] == KERNEL) & (operations["message"] == NONE)}
+    operations |= needs(kernels, operator, events.operators, events.arguments)
     ranges = rocprof.rows_of(rows, kind == RANGE)
     recording = schema.recording(process, operations=[operations], calls=[calls], ranges=[ranges])
     return replace(recording, messages=messages)
@@ -195,6 +203,7 @@ READER = Reader(
         "launch_without_record": "Call torch.cuda.synchronize() before the profiler stops.",
         "calls_not_traced": "Record with ProfilerActivity.CPU and ProfilerActivity.CUDA, and do not filter the file.",
         "ranges": "Mark the code with torch.profiler.record_function, or give the profiler a schedule.",
+        "shapes": "Record with record_shapes=True.",
         "frames": "Record with with_stack=True.",
     },
 )

@@ -18,6 +18,7 @@ from hipstream_trace.analysis.model.columns import NONE, Ints, groups, ints, tex
 from hipstream_trace.analysis.model.units import printable
 from hipstream_trace.analysis.readers import rocprof
 from hipstream_trace.analysis.readers.kineto.frames import FRAMEWORK, owner_of
+from hipstream_trace.analysis.readers.kineto.shapes import OperatorArguments
 from hipstream_trace.analysis.readers.rocprof import Part
 from hipstream_trace.errors import TraceError
 
@@ -110,13 +111,14 @@ class Events:
     """The start of every Python frame and every allocation."""
     messages: list[Message]
     """Indexed by the `message` of records and announcements."""
+    arguments: OperatorArguments
 
     def of_rank(self, rank: int) -> "Events":
         records = rocprof.rows_of(self.records, self.records["rank"] == rank)
         pids = records["pid"][records["kind"] == CALL]
         parts = {name: getattr(self, name) for name in _OF_THREADS}
         own = {name: rocprof.rows_of(part, np.isin(part["pid"], pids)) for name, part in parts.items()}
-        return Events(records=records, messages=self.messages, **own)
+        return Events(records=records, messages=self.messages, arguments=self.arguments, **own)
 
 
 class EventReader:
@@ -124,6 +126,7 @@ class EventReader:
         self.not_used: Counter[str] = Counter()
         self._names = {part: _numbering() for part in ("records", "operators", "frames", "links", "announcements")}
         self._messages: list[Message] = []
+        self._of_operators = OperatorArguments()
 
     def columns(self, events: list[Event]) -> dict[str, Ints]:
         """Named `part.column`, since the parts differ in length."""
@@ -141,9 +144,10 @@ class EventReader:
         operators, frames = timed["cpu_op"] + timed["Operator"], timed["python_function"]
         outside = {name for name in set(map(attrgetter("name"), frames)) if owner_of(name) != FRAMEWORK}
         announcements = [event for event in operators if event.name == ANNOUNCEMENT]
+        operators = [event for event in operators if event.name != ANNOUNCEMENT]
         return (
             self._part("records", records, **self._arguments(records))
-            | self._part("operators", [event for event in operators if event.name != ANNOUNCEMENT])
+            | self._part("operators", operators, arguments=self._of_operators.add([event.args for event in operators]))
             | self._part("frames", [event for event in frames if event.name in outside])
             | self._part("links", links, id=_numbers(links, "id"), forward=_ints([link.ph == "s" for link in links]))
             | self._part("announcements", announcements, message=_ints(list(map(self._message, announcements))))
@@ -155,7 +159,7 @@ class EventReader:
         for key, values in columns.items():
             part, _, name = key.partition(".")
             parts[part][name] = text(values, list(self._names[part])) if name == "name" else values
-        return Events(messages=self._messages, **parts)
+        return Events(messages=self._messages, arguments=self._of_operators, **parts)
 
     def _part(self, part: str, events: list[Event], **more: Ints) -> dict[str, Ints]:
         start = _times(list(map(attrgetter("ts"), events)))

@@ -34,7 +34,8 @@ def find_sites(events: Events, calls: Part) -> Part:
         found = np.where(own == NONE, forward, own)
         source = np.where(found == NONE, source, found)
     inside = _innermost(events.operators, np.arange(len(operator)), thread, time)
-    return {"operator": text(pick(operator, inside), operators), "source": text(pick(frame, source), frames)}
+    names = {"operator": text(pick(operator, inside), operators), "source": text(pick(frame, source), frames)}
+    return names | {"operator_row": inside}
 
 
 def _forward_moments(events: Events, thread: Ints, time: Ints) -> tuple[Ints, Ints]:

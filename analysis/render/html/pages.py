@@ -10,7 +10,7 @@ from hipstream_trace.analysis.gates.results import Sweep
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model import units
 from hipstream_trace.analysis.model.selection import Selection
-from hipstream_trace.analysis.render import history_text, sentences, sweep_text, tables
+from hipstream_trace.analysis.render import breakdown_text, history_text, sentences, sweep_text, tables
 from hipstream_trace.analysis.render.html import charts, timelines
 from hipstream_trace.analysis.render.html.wait_map import wait_map
 from hipstream_trace.analysis.render.palette import PAINTS
@@ -121,6 +121,11 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals |= {"sentences": sentences, "tables": tables, "units": units, "metrics": METRICS}
-    environment.globals |= {"charts": charts, "sweep_text": sweep_text, "paints": PAINTS}
+    environment.globals |= {
+        "charts": charts,
+        "breakdown_text": breakdown_text,
+        "sweep_text": sweep_text,
+        "paints": PAINTS,
+    }
     environment.globals |= {"version": __version__, "rows": TABLE_ROWS, "timelines": None}
     return environment.get_template(template).render(**values)
