@@ -164,6 +164,7 @@ def main():
     kineto(next(traces.glob("kineto-mi300x-rccl/*.json")), folder / "kineto", 105_000)
     frames(traces / "kineto-mi300x-stacks/trace.json.gz", folder / "frames.json", 1_000_000)
     kineto(traces / "kineto-mi300x-stacks/trace.json.gz", folder / "kineto-1m", 1_000_000)
+    kineto(traces / "kineto-vit-mi300x/trace.json.gz", folder / "shapes-1m", 1_000_000)
     for count in (1000, 10_000):
         many(folder / f"nested-{count}", count, nested=True)
     for size in (64, 1024):

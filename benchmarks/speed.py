@@ -34,6 +34,8 @@ RATIOS = [
     ("csv 10 M", "csv 1 M"),
     ("json", "json, earlier"),
     ("kineto 1 M", "HTA"),
+    ("breakdown 1 M", "TraceLens, PyTorch"),
+    ("shapes 1 M", "shapes 1 M, earlier"),
     *((f"{work} 10 M", "csv 10 M") for work in ("explain", "predict", "options")),
     *((f"{work} 10,000 nested", f"{work} 1,000 nested") for work in ("analyze", "report", "compare")),
     ("1,024 ranks", "64 ranks"),
@@ -66,6 +68,7 @@ def cases(folder, scratch, options):
         "64 ranks": "job-64",
         "1,024 ranks": "job-1024",
         "1 M frames": "frames.json",
+        "shapes 1 M": "shapes-1m/rank0.json",
     }
     inputs |= {"10,000 streams and ranges": "many-10k", "100,000 streams and ranges": "many-100k"}
     found = {name: [*COMMAND, "analyze", folder / path, "--json"] for name, path in inputs.items()}
@@ -73,11 +76,18 @@ def cases(folder, scratch, options):
         path = folder / f"nested-{count}"
         for work, *more in (("analyze", "--json"), ("report", "-o", scratch / "page"), ("compare", path)):
             found[f"{work} {count:,} nested"] = [*COMMAND, work, path, *more]
-    peers = {"TraceLens": options.tracelens, "json, earlier": options.earlier, "HTA": options.hta}
-    for (name, peer), path in zip(peers.items(), ("1m_results.json", "1m_results.json", "kineto-1m"), strict=True):
+    peers = {
+        "TraceLens": (options.tracelens, inputs["json"]),
+        "json, earlier": (options.earlier, inputs["json"]),
+        "HTA": (options.hta, inputs["kineto 1 M"]),
+        "TraceLens, PyTorch": (options.tracelens_pytorch, inputs["shapes 1 M"]),
+        "shapes 1 M, earlier": (options.earlier, inputs["shapes 1 M"]),
+    }
+    for name, (peer, path) in peers.items():
         if peer:
             found[name] = [folder / path if word == "{}" else word for word in shlex.split(peer)]
     return found | {
+        "breakdown 1 M": [*COMMAND, "breakdown", folder / inputs["shapes 1 M"], "--by", "shape", "--json"],
         "read_csv 10 M": [sys.executable, "-c", READ_CSV, folder / "csv-10m"],
         "ingest 10 M": [*COMMAND, "ingest", folder / "csv-10m", "-o", scratch / "run", "--force"],
         "stored 10 M": [*COMMAND, "analyze", scratch / "run", "--json"],
@@ -97,6 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tracelens", metavar="COMMAND", help="with {} for the JSON file")
+    parser.add_argument("--tracelens-pytorch", metavar="COMMAND", help="with {} for the PyTorch trace with shapes")
     parser.add_argument("--earlier", metavar="COMMAND", help="another installation's analyze, with {} likewise")
     parser.add_argument("--hta", metavar="COMMAND", help="with {} for the folder of the PyTorch trace")
     parser.add_argument("--rounds", type=int, default=3)

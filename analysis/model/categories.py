@@ -91,9 +91,9 @@ _KERNELS = {
     },
     "cuDNN": {
         "attention": r"^cudnn::fusion::(?:compute_dot_do_o|convert_dq)",
-        "convolution": r"cudnn\w*::.*(?:nchwToNhwc|nhwcToNchw|nhwcAddPadding|tensorTransform|init_device_workspace)"
+        "convolution": r"cudnn\w*::.*(?:nchwToNhwc|nhwcToNchw|nhwcAddPadding|[tT]rans(?:form|pose)|init_device_work)"
         r"|^(?:cudnn_)?(?:ampere|volta|turing|maxwell)_\w*cudnn|^(?:implicit|explicit|precomputed)_convolve"
-        r"|^fft[12]d_(?:r2c|c2r)_\d|^[dw]grad(?:2d)?_\w+(?:engine|kernel)\w*<|^conv2d_(?:c1_k1|grouped_direct)",
+        r"|^fft[12]d_(?:r2c|c2r)_\d|^[dw]grad(?:2d_|_alg\d)|^conv2d_(?:c1_k1|grouped_direct)",
     },
     "cuBLAS": {
         "gemm": r"^nvjet_|^(?:ampere|volta|turing|maxwell)_\w*gemm|^(?:internal::gemvx::|gemv2[NT]_kernel|gemmSN_"

@@ -80,6 +80,7 @@ _ROLES = {
     "scratch": TraceFile("aside", "a list of scratch allocations"),
     "agents": TraceFile("aside", "a list of GPUs"),
     "counters": TraceFile("aside", "hardware counters without times, as before ROCm 6.3"),
+    "some counters": TraceFile("aside", "hardware counters without their kernels"),
 }
 _FILE_KINDS = (
     r"(?:kernel|memory_copy|scratch_memory|regions|graph_launch|(?:hip|hsa|marker|rccl)(?:_[a-z]+)*?|[a-z]+_api)_trace"
@@ -105,7 +106,10 @@ def sniff(head: FileHead) -> TraceFile | NoTrace | None:
 
 
 def _kind(columns: set[str]) -> str:
-    telling = {"counter_name": "counters", "agent_type": "agents"}
+    telling = {
+        "counter_name": "counters" if columns >= {*_REQUIRED["counters"]} else "some counters",
+        "agent_type": "agents",
+    }
     if columns.intersection(_TIMES):
         telling |= {"kernel_name": "kernels", "direction": "copies", "function": "calls"}
         telling |= {"event_handle": "events", "kernel_dispatch_count": "graphs", "alloc_flags": "scratch"}
@@ -117,6 +121,9 @@ def read(*files: Path) -> list[Recording]:
     by_process: dict[str, list[tuple[str, Part]]] = defaultdict(list)
     for file in files:
         kind = _kind(FileHead(file, first_bytes(file)).csv_columns(_LAYOUT.telling))
+        if kind == "some counters":
+            notes.warn("counter_collection")
+            continue
         with plain(file) as path:
             content = read_columns(path, _LAYOUT, _COLUMNS[kind], _REQUIRED[kind])
             _check_agents(content.columns)

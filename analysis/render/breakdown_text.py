@@ -55,6 +55,11 @@ def headline(row: BreakdownRow) -> str:
     return words + ("." if row.gain_ns is None else f". Well tuned, it would gain {duration(row.gain_ns)}.")
 
 
+def in_brief(rows: list[BreakdownRow]) -> str:
+    names = (f"{printable(row.name or row.category, 32)} ({duration(row.gain_ns)})" for row in rows)
+    return f"Tuning would gain most in {', '.join(names)}; --all says how."
+
+
 def _names(found: Breakdown, rows: list[BreakdownRow]) -> list[str]:
     if found.by == "kernel":
         return short_names([row.name or "" for row in rows], 110)

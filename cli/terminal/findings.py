@@ -29,10 +29,7 @@ def show(explanation: Explanation, trace: list[str], timed: list[str], *, everyt
         _all_findings(explanation)
     else:
         top_findings(explanation, _FINDINGS, rest="--all shows", spaced=True)
-    if explanation.busy_rows:
-        layout.heading("The GPU is busy. Where its time goes:")
-    for row in explanation.busy_rows:
-        layout.paragraph(f"- {breakdown_text.headline(row)} {row.advice or ''}", hanging=2)
+    _busy_rows(explanation, in_full=everything or len(sentences.by_cause(explanation.findings)) < _FINDINGS)
     notes = [Remark(f"note: {lack}") for lack in explanation.lacks]
     layout.remarks(notes if everything else notes[:1], spaced=everything)
     predictable = any(finding.gain_ns is not None for finding in explanation.findings)
@@ -57,6 +54,15 @@ def top_findings(explanation: Explanation, most: int, *, rest: str, spaced: bool
     if findings:
         also = f", and {counted(len(smaller), 'more finding')}: {', '.join(smaller)}" * bool(smaller)
         layout.paragraph(f"{rest} the evidence{also}.", "dim")
+
+
+def _busy_rows(explanation: Explanation, *, in_full: bool) -> None:
+    if not in_full and (gaining := [row for row in explanation.busy_rows if row.gain_ns]):
+        layout.paragraph(breakdown_text.in_brief(gaining))
+    elif in_full and explanation.busy_rows:
+        layout.heading("The GPU is busy. These are most worth tuning:")
+        for row in explanation.busy_rows:
+            layout.paragraph(f"- {breakdown_text.headline(row)} {row.advice or ''}", hanging=2)
 
 
 def _first_warning(cautions: list[Remark]) -> list[Remark]:

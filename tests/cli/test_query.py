@@ -51,7 +51,15 @@ def test_steps_and_collectives_have_rows_for_every_process(cli, tmp_path):
 def test_without_sql_it_lists_the_tables(cli, run):
     assert "ranges process, rank, name, thread" in cli("query", run).text
     listed = cli("query", run, "--json").json["rows"]
-    assert {table for table, *_ in listed} == {"kernels", "copies", "calls", "ranges", "steps", "collectives"}
+    assert {table for table, *_ in listed} == {
+        "kernels",
+        "copies",
+        "calls",
+        "ranges",
+        "counters",
+        "steps",
+        "collectives",
+    }
 
 
 def test_names_stay_text_in_a_spreadsheet_and_on_a_terminal(cli, save):

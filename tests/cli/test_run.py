@@ -27,6 +27,7 @@ def test_run_stores_reports_and_says_simulated(cli, tmp_path):
     assert {item.name for item in folder.iterdir()} == {
         "manifest.json",
         "raw",
+        "counters",
         "messages",
         "kernels",
         "copies",

@@ -19,7 +19,13 @@ def test_ingest_keeps_raw_files_and_tables_that_pandas_opens(cli, save, tmp_path
     assert cli("ingest", source, "-o", "run").status == 0
     assert contents(tmp_path / "run/raw") == contents(source)
     tables = {name: pd.read_parquet(tmp_path / "run" / name) for name in layout.LAYOUTS}
-    assert {name: len(table) for name, table in tables.items()} == {"kernels": 3, "copies": 4, "calls": 8, "ranges": 2}
+    assert {name: len(table) for name, table in tables.items()} == {
+        "kernels": 3,
+        "copies": 4,
+        "calls": 8,
+        "ranges": 2,
+        "counters": 0,
+    }
     assert tables["kernels"]["start_ns"].tolist() == [kernel.start for kernel in scene.kernels]
     shutil.rmtree(tmp_path / "run/raw")
     assert subset(hipstream_trace.load(tmp_path / "run").metrics(), PIPELINE_METRICS) == PIPELINE_METRICS
