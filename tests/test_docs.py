@@ -18,7 +18,7 @@ README = PROJECT / "README.md"
 PAGES = [README, PROJECT / "CHANGELOG.md", PROJECT / "benchmarks/README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 MANUAL = [
     PROJECT / "docs" / f"{name}.md"
-    for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query", "pages")
+    for name in ("usage", "ci", "metrics", "formats", "workloads", "explain", "predict", "query", "pages", "breakdown")
 ]
 
 
@@ -47,7 +47,8 @@ def assert_prints(cli, console):
 def test_the_manuals_examples_print_what_they_show(cli, monkeypatch, tmp_path, page):
     monkeypatch.setattr(hardware, "choose", lambda _: "sim")
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
-    shutil.copytree(PROJECT / "tests/fixtures/pairs", tmp_path / "tests/fixtures/pairs")
+    for folder in ("tests/fixtures/pairs", "tests/fixtures/breakdown"):
+        shutil.copytree(PROJECT / folder, tmp_path / folder)
     assert_prints(cli, "".join(blocks(page, "console")))
     for code in blocks(page, "python"):
         exec(code, {})
