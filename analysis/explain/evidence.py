@@ -3,7 +3,7 @@
 import numpy as np
 
 from hipstream_trace.analysis.explain.instances import Instances
-from hipstream_trace.analysis.explain.results import Evidence
+from hipstream_trace.analysis.explain.results import Evidence, Wait
 from hipstream_trace.analysis.graph.graph import Graph
 from hipstream_trace.analysis.model.causes import Cause
 from hipstream_trace.analysis.model.columns import NONE, Table, ints
@@ -26,6 +26,20 @@ def evidence_of(graph: Graph, view: View, cause: Cause, found: Instances) -> lis
         for role in (Role.RECORDS_EVENT, Role.WAITS_FOR_EVENT):
             rows += [("ordered_by", calls, row) for row in np.flatnonzero(between & having(roles, role))[-1:]]
     return [_item(role, table, row, view.process.first_ns) for role, table, row in rows]
+
+
+def worst_wait(cause: Cause, roles: dict[str, Evidence], found: Instances) -> Wait | None:
+    if not len(found):
+        return None
+    waiter, ns = roles["waited"], int(found.ns[found.worst])
+    if call := roles.get("blocked_in"):
+        return Wait(call.start_ns, max(call.end_ns, waiter.start_ns))
+    if found.after[found.worst] == found.op[found.worst]:  # a collective waits first, and transfers last
+        start_ns = max(waiter.end_ns - ns, waiter.start_ns) if cause == Cause.EXPOSED_COMM else waiter.start_ns
+        return Wait(start_ns, min(start_ns + ns, waiter.end_ns))
+    idle_since = roles["after"].end_ns if "after" in roles else waiter.start_ns
+    is_gap = found.after[found.worst] == NONE and "after" in roles
+    return Wait(idle_since if is_gap else min(waiter.start_ns - ns, idle_since), waiter.start_ns)
 
 
 def _item(role: str, table: Table, row: int, origin: int) -> Evidence:

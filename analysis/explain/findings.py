@@ -8,7 +8,7 @@ from msgspec import structs
 
 from hipstream_trace.analysis.explain.case import Case
 from hipstream_trace.analysis.explain.causes import rule_of
-from hipstream_trace.analysis.explain.evidence import evidence_of
+from hipstream_trace.analysis.explain.evidence import evidence_of, worst_wait
 from hipstream_trace.analysis.explain.instances import Instances
 from hipstream_trace.analysis.explain.results import Contention, ExplainedDevice, Finding, Limit
 from hipstream_trace.analysis.explain.scenarios import Scenarios, without
@@ -131,6 +131,7 @@ class Writer:
             gain_ns=own_gain,
             gpu_gain_ns=own_gain,
             pays_with=pays_with,
+            worst_wait=worst_wait(cause, roles, found),
         )
 
 

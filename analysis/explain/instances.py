@@ -94,11 +94,9 @@ def of_crowding(graph: Graph, *, on_link: bool) -> Instances:
 def of_activity(graph: Graph, activity: Activity, device: int, cause: Cause) -> Instances:
     """Gives an instance for each operation that was late because the critical path before it went to the cause."""
     rows, nodes = np.flatnonzero(activity.part == cause), graph.nodes
-    number, first = groups(activity.node[rows].astype(np.int64))
-    node, ns = (
-        activity.node[rows[first]].astype(np.int64),
-        totals(number, activity.end[rows] - activity.start[rows], len(first)),
-    )
+    node = _at_the_end_of_each_gap(graph.work, device, activity.node[rows].astype(np.int64), activity.end[rows])
+    number, first = groups(node)
+    node, ns = node[first], totals(number, activity.end[rows] - activity.start[rows], len(first))
     op, on_host = node % nodes.operations, np.flatnonzero(node >= nodes.first_call)
     calls = (node[on_host] - nodes.first_call) % max(nodes.calls, 1)
     op[on_host] = _held_up_by(graph, device, calls, graph.calls.start[calls])
@@ -109,6 +107,17 @@ def of_activity(graph: Graph, activity: Activity, device: int, cause: Cause) -> 
     call[op[longest]] = np.where(node[longest] >= nodes.first_return, node[longest] - nodes.first_return, NONE)
     ops = np.flatnonzero(total)
     return Instances(ops, call[ops], np.full(len(ops), NONE), total[ops], np.full(len(ops), cause != Cause.UNKNOWN))
+
+
+def _at_the_end_of_each_gap(work: Work, device: int, node: Ints, end: Ints) -> Ints:
+    """Other work may run amid one operation's long delay. Each gap then goes to the operation that ended it."""
+    if not len(early := np.flatnonzero((node < len(work)) & (end < work.start[node % len(work)]))):
+        return node
+    ops = np.flatnonzero(work.device == device)
+    ops = ops[np.argsort(work.start[ops], kind="stable")]
+    following = ops[search(work.start[ops], end[early]).clip(max=len(ops) - 1)]
+    node[early] = np.where((work.start[following] == end[early]) & work.selected[following], following, node[early])
+    return node
 
 
 def _ready(graph: Graph, ops: Ints) -> Ints:

@@ -121,7 +121,10 @@ def _moved_calls(calls: Table, replay: Schedule) -> Table:
         start_ns=np.append(start[kept], at),
         end_ns=np.append(end[kept], at),
         correlation=np.append(kept + 1, len(host) + 1 + np.arange(len(events))),
-        **dict.fromkeys(("stream", "stream_handle", "event_handle"), np.full(len(rows), NONE)),
+        **dict.fromkeys(
+            ("stream", "stream_handle", "event_handle", "operator_start_ns", "operator_end_ns"),
+            np.full(len(rows), NONE),
+        ),
     )
 
 

@@ -24,6 +24,11 @@ class Evidence(Result, frozen=True):
         return self.end_ns - self.start_ns
 
 
+class Wait(Result, frozen=True):
+    start_ns: int
+    end_ns: int
+
+
 class Site(Result, frozen=True):
     call: str
     operator: str | None
@@ -59,6 +64,8 @@ class Finding(Result, frozen=True):
     rank: int | None = None
     processes: list[str] = []
     """In a job, all that have it. `process` is the one that the evidence is from."""
+    worst_wait: Wait | None = None
+    """The time that the evidence is about, as recorded."""
 
 
 class PathLeg(Result, frozen=True):

@@ -187,6 +187,9 @@ class Scenarios:
         found = self.schedule(changes)
         return job_path(found, *max(self.gpus, key=lambda gpu: self.span_ns(changes, gpu)))
 
+    def recorded_path(self) -> JobPath:
+        return job_path(replay_job(self._graph), *max(self.gpus, key=self.recorded_times.span_ns.__getitem__))
+
     def span_ns(self, changes: Changes, gpu: Gpu) -> int:
         return self.times(Scenario(changes)).span_ns[gpu]
 

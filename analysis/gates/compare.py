@@ -93,6 +93,8 @@ def _other_tokens(base: Side, new: Side, limits: Limits) -> str | None:
 
 def _row(name: str, base: Side, new: Side, verdict: Verdict) -> ComparedMetric:
     before, after = base.metrics[name], new.metrics[name]
+    family, is_percentile, _ = name.replace("_max_", "_p").partition("_p")
+    counts = [side.metrics.get(f"{family}_count") for side in (base, new) if is_percentile and family != "step_time"]
     return ComparedMetric(
         name=name,
         base=before.median if before else None,
@@ -101,6 +103,7 @@ def _row(name: str, base: Side, new: Side, verdict: Verdict) -> ComparedMetric:
         new_spread=after if len(new.repeats) > 1 else None,
         outcome=verdict[0],
         reason=verdict[1],
+        samples=min((int(count.median) for count in counts if count), default=None),
     )
 
 

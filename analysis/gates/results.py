@@ -102,6 +102,8 @@ class ComparedMetric(Result, frozen=True):
     outcome: Outcome | None
     """None for a metric that is not judged."""
     reason: str | None
+    samples: int | None = None
+    """For a launch figure, how many the side with fewer has."""
 
 
 class MovedTime(Result, frozen=True):

@@ -45,7 +45,7 @@ class Side:
             self.kernels.append(sum((times for _, (_, times, _) in parts), Counter[str]()))
             self.gpus.append([gpu for _, (found, *_) in parts for gpu in _parts(found)])
             self.processes += [process for process, (found, *_) in parts if found.devices]
-        self.ranges = [{row.name: amount(row.metrics, "span_ns") for row in repeat.ranges} for repeat in self.repeats]
+        self.ranges = list(map(_spans_of_ranges, self.repeats))
         self.metrics = spreads([repeat.metrics for repeat in self.repeats])
         self._shown = typical([repeat.metrics for repeat in self.repeats])
         self.typical = self.repeats[self._shown]
@@ -144,6 +144,12 @@ def movers(base: list[dict[str, int]], new: list[dict[str, int]]) -> list[MovedT
         if change := (after or 0) - (before or 0):
             moved.append(MovedTime(name, base_ns=before, new_ns=after, change_ns=change))
     return sorted(moved, key=lambda row: -abs(row.change_ns))
+
+
+def _spans_of_ranges(analysis: Analysis) -> dict[str, int]:
+    """Steps are left out: once they overlap, each one's span grows though the program became faster."""
+    steps = {name for step in analysis.steps for name in (step.name, step.name.rpartition(" ")[0]) if not step.inferred}
+    return {row.name: amount(row.metrics, "span_ns") for row in analysis.ranges if row.name not in steps}
 
 
 def _measure(view: View) -> tuple[summary.ProcessSummary, Counter[str], Spent]:

@@ -50,6 +50,7 @@ class ProcessSummary:
     contribution: Contribution = field(default_factory=Contribution)
     lookalikes: list[str] = field(default_factory=list)
     categories: list[CategoryTotal] = field(default_factory=list)
+    has_shapes: bool = False
 
 
 def summarise(trace_set: TraceSet, *, brief: bool = False) -> Analysis:
@@ -84,6 +85,7 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
         contribution=parts.result(),
         lookalikes=lookalikes(work),
         categories=category_totals(work),
+        has_shapes=view.has_shapes,
     )
 
 

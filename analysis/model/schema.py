@@ -49,7 +49,7 @@ CALLS = pa.schema(
     {"name": TEXT, "domain": TEXT}
     | _TIMED
     | {"stream": _INT, "stream_handle": _INT, "event_handle": _INT, "flags": _INT, "direction": TEXT, "bytes": _INT}
-    | {"operator": TEXT, "source": TEXT, "graph_kernels": _INT}
+    | {"operator": TEXT, "operator_start_ns": _INT, "operator_end_ns": _INT, "source": TEXT, "graph_kernels": _INT}
     | {"operators_before": _INT, "frames_before": _INT, "allocations_before": _INT}
 )
 RANGES = pa.schema({"name": TEXT} | _TIMED)

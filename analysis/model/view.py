@@ -78,6 +78,10 @@ class View:
         """Of all the recording's operations."""
         return categorise(self.recording.operations, self.categories, self.selection.categories)
 
+    @property
+    def has_shapes(self) -> bool:
+        return bool(self.recording.operations["shape"].null_count < len(self.recording.operations))
+
     @cached_property
     def starts(self) -> Ints:
         """Of all the recording's operations, with skew removed."""

@@ -7,7 +7,7 @@ from hipstream_trace.analysis.gates.verdicts import LEAST_WORTH, TIMES
 from hipstream_trace.analysis.metrics.breakdown.budget import IDLE
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model.kernel_names import short_names
-from hipstream_trace.analysis.model.units import duration, printable, shown
+from hipstream_trace.analysis.model.units import counted, duration, printable, shown
 from hipstream_trace.analysis.render import markdown
 from hipstream_trace.analysis.render.sentences import LABELS, Remark
 from hipstream_trace.analysis.render.tables import Listing, Row, left_out
@@ -15,6 +15,7 @@ from hipstream_trace.analysis.results import Spread
 
 _REMARKS_UNFOLDED = 3
 _PLACES = 5
+_LEAST_SAMPLES = 5
 
 
 def listings(comparison: Comparison, *, every_metric: bool = False) -> list[Listing]:
@@ -167,7 +168,15 @@ def _change(row: ComparedMetric) -> str:
         return ""
     if METRICS[row.name].unit == "ratio":
         return f"{100 * (row.new - row.base):+.1f} pt"
-    return f"{row.new / row.base - 1:+,.1%}" if row.base else "from 0"
+    if rests_on_few(row):
+        return counted(row.samples or 0, "sample")
+    if not row.base:
+        return "from 0"
+    return f"{row.new / row.base:,.0f} times" if row.new > 10 * row.base else f"{row.new / row.base - 1:+,.1%}"
+
+
+def rests_on_few(row: ComparedMetric) -> bool:
+    return row.samples is not None and row.samples < _LEAST_SAMPLES
 
 
 def _signed(ns: int) -> str:

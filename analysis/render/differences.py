@@ -72,8 +72,10 @@ def _matters(row: ComparedMetric, rows: dict[str, ComparedMetric]) -> bool:
     worth = change * (
         larger(f"{family}_count") if is_median else larger(_OVERLAPPED[row.name]) if row.name in _OVERLAPPED else 1
     )
-    return change > noise and worth >= _SMALLEST * larger(
-        "wall_ns" if row.name.startswith(("wall", "step")) else "span_ns"
+    return (
+        not comparison_text.rests_on_few(row)
+        and change > noise
+        and worth >= _SMALLEST * larger("wall_ns" if row.name.startswith(("wall", "step")) else "span_ns")
     )
 
 

@@ -18,7 +18,7 @@ ROW_GROUP = 1 << 17
 _ID = pa.field("id", pa.int64())
 _LONGEST_FOLDER_NAME = 240
 _ASCENDING = {"id", "correlation", "call_id", "start_ns", "end_ns"}
-_ASCENDING |= {"call_start_ns", "call_end_ns", "issued_ns", "stream_free_ns"}
+_ASCENDING |= {"call_start_ns", "call_end_ns", "issued_ns", "stream_free_ns", "operator_start_ns", "operator_end_ns"}
 
 
 def _operations_without(*names: str) -> pa.Schema:

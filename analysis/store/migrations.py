@@ -88,7 +88,7 @@ _NEW_IN_3: tuple[str, ...] = (
     "lds_bytes",
     "registers",
 )
-_NEW_IN_3 += ("shape", "dtype", "flops", "least_bytes")
+_NEW_IN_3 += ("shape", "dtype", "flops", "least_bytes", "operator_start_ns", "operator_end_ns")
 MIGRATIONS = {
     1: Migration(_manifest_from_1, _tables_from_1),
     2: Migration(_manifest_from_2, None, _NEW_IN_3),

@@ -1,12 +1,13 @@
 """How long each kernel would take at its GPU's peak rates."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from hipstream_trace.analysis.model import thresholds
 from hipstream_trace.analysis.model.categories import MATRIX_CATEGORIES, of_operator
-from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Shares, at, labels, matches
+from hipstream_trace.analysis.model.columns import NONE, Ints, Mask, Shares, at, labels, matches, totals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.peaks import GivenPeaks, Peaks, peaks_of
 from hipstream_trace.analysis.model.schema import COMPUTE, Gpu
@@ -24,6 +25,7 @@ class Roofline:
     """What a well-tuned kernel would take. It is at most the recorded time."""
     bound: Ints
     gpus: dict[Gpu, Peaks | None]
+    matrix_types: Counter[str]
 
 
 def roofline(work: Operations, given: GivenPeaks) -> Roofline:
@@ -51,7 +53,10 @@ def roofline(work: Operations, given: GivenPeaks) -> Roofline:
         bound[rows] = np.select(
             [(at_peak[rows] < latency) & (duration[rows] < 2 * latency), at_peak[rows] == computing], [2, 0], 1
         )
-    return Roofline(~np.isnan(at_peak), at_peak, reachable, bound, gpus)
+    times = totals(at(dtype, work.rows) + 1, duration * on_matrix_cores, len(dtypes) + 1)[1:].tolist()
+    return Roofline(
+        ~np.isnan(at_peak), at_peak, reachable, bound, gpus, +Counter(dict(zip(dtypes, times, strict=True)))
+    )
 
 
 def recorded_ns(work: Operations) -> Ints:

@@ -43,6 +43,8 @@ class ProcessRows:
     slack: Slack
     gpus: dict[Gpu, Peaks | None]
     has_shapes: bool
+    matrix_types: Counter[str]
+    """The time on the matrix cores, by data type."""
 
 
 def measure_rows(view: View, by: By, given: GivenPeaks) -> ProcessRows:
@@ -86,7 +88,8 @@ def measure_rows(view: View, by: By, given: GivenPeaks) -> ProcessRows:
         dict(zip(keys, sums, strict=True)),
         Slack(work.rows[slow], row[slow], roof.reachable_ns[slow]),
         roof.gpus,
-        has_shapes=view.recording.operations["shape"].null_count < len(view.recording.operations),
+        has_shapes=view.has_shapes,
+        matrix_types=roof.matrix_types,
     )
 
 

@@ -35,7 +35,8 @@ def find_sites(events: Events, calls: Part) -> Part:
         source = np.where(found == NONE, source, found)
     inside = _innermost(events.operators, np.arange(len(operator)), thread, time)
     names = {"operator": text(pick(operator, inside), operators), "source": text(pick(frame, source), frames)}
-    return names | {"operator_row": inside}
+    times = {f"operator_{name}": pick(events.operators[name], inside) for name in ("start_ns", "end_ns")}
+    return names | times | {"operator_row": inside}
 
 
 def _forward_moments(events: Events, thread: Ints, time: Ints) -> tuple[Ints, Ints]:

@@ -57,20 +57,28 @@ def prediction_page(prediction: Prediction, recorded: Side, directory: Path, unt
         structs.replace(row, new=own.get(row.name) or row.new, outcome=None, reason=None) for row in comparison.metrics
     ]
     comparison = structs.replace(comparison, metrics=rows, differences=[])
-    return _page(f"Prediction for {change}", comparison, base, new, prediction)
+    traced = replace(recorded, repeats=[replace(repeat, selection=selection) for repeat in recorded.repeats])
+    return _page(f"Prediction for {change}", comparison, base, new, prediction, traced if untraced else None)
 
 
-def _page(title: str, comparison: Comparison, base: Side, new: Side, prediction: Prediction | None) -> str:
+def _page(
+    title: str, comparison: Comparison, base: Side, new: Side, prediction: Prediction | None, traced: Side | None = None
+) -> str:
     reports = [gather(side.repeats, None, pages.EXPLAINED_OPERATIONS) for side in (base, new) if comparison.metrics]
     labels = [report.analysis.source.label for report in reports]
     kinds = ["untraced", *labels[1:]] if prediction and labels[:1] == ["predicted"] else labels
     origin = " ".join(f"{role} {_ORIGINS[kind]}." for role, kind in zip(("BASE", "NEW"), kinds, strict=False))
     explanations = [report.explanation for report in reports if report.explanation]
     pairs, gpus = _pairs(*reports) if reports else {}, [len(report.analysis.devices) for report in reports]
-    drawn = [
-        timelines.draw(report, [pair[side] for pair in pairs.values()], timelines.OPERATIONS // 2)
-        for side, report in enumerate(reports)
-    ]
+    sides = [(report, [pair[side] for pair in pairs.values()]) for side, report in enumerate(reports)]
+    captions = [f"BASE: {printable(base.name)}", f"NEW: {printable(new.name)}"]
+    if traced and sides:
+        report = gather(traced.repeats, None, pages.EXPLAINED_OPERATIONS)
+        own = {pages.choice(gpu, report.analysis): gpu for gpu in report.analysis.devices}
+        if all(same := [own.get(pages.choice(gpu, reports[0].analysis)) for gpu in sides[0][1]]):
+            sides.insert(0, (report, list(filter(None, same))))
+            captions.insert(0, f"Traced: {printable(traced.name)}")
+    drawn = [timelines.draw(report, devices, len(sides)) for report, devices in sides]
     return pages.render(
         "compare.html",
         title=title,
@@ -85,6 +93,7 @@ def _page(title: str, comparison: Comparison, base: Side, new: Side, prediction:
         comparable=len(set(gpus)) == 1 and ("predicted" in labels or labels[0] == labels[1]),
         explanations=explanations if len(explanations) == 2 else [],
         choices=list(pairs),
+        captions=captions,
         gpus=max(gpus, default=0),
         timelines=timelines.packed(list(zip(*drawn, strict=True)), {}),
     )

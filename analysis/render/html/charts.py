@@ -21,6 +21,8 @@ from hipstream_trace.analysis.store.history import Entry
 
 _STYLES = 8
 """As many as the style sheet has."""
+BLANK = _STYLES
+"""The style of the empty part of a bar."""
 _BINS_PER_DECADE = 6
 _LATENCY_EDGES_NS = np.logspace(2, 11, 9 * _BINS_PER_DECADE + 1).round().astype(np.int64)
 _MOST_POINTS = 200

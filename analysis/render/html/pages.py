@@ -11,9 +11,8 @@ from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model import units
 from hipstream_trace.analysis.model.selection import Selection
 from hipstream_trace.analysis.render import breakdown_text, history_text, sentences, sweep_text, tables
-from hipstream_trace.analysis.render.html import charts, timelines
+from hipstream_trace.analysis.render.html import breakdown_charts, charts, timelines
 from hipstream_trace.analysis.render.html.wait_map import wait_map
-from hipstream_trace.analysis.render.palette import PAINTS
 from hipstream_trace.analysis.render.report import Report
 from hipstream_trace.analysis.results import Analysis, Device
 from hipstream_trace.analysis.store.history import Entry
@@ -33,7 +32,10 @@ def report_page(report: Report, inputs: Sequence[str]) -> str:
     choices = {(gpu.process, gpu.device): choice(gpu, analysis) for gpu in devices}
     explained = {(gpu.process, gpu.device): gpu for gpu in explanation.devices} if explanation else {}
     drawn = [finding for finding, _ in findings if (finding.process, finding.device) in choices]
-    bands = {finding.cause: band for finding in drawn if (band := timelines.band(finding))}
+    origins = timelines.origins(report)
+    bands = {finding.cause: band for finding in drawn if (band := timelines.band(finding, origins[finding.process]))}
+    aligned = {process.label for process, _ in report.summaries if process.source in report.job.shift_ns}
+    is_job = len(devices) > 1 and all(gpu.process in aligned for gpu in devices)
     return render(
         "report.html",
         title=sentences.title(analysis),
@@ -48,9 +50,11 @@ def report_page(report: Report, inputs: Sequence[str]) -> str:
         ],
         devices=list(zip(choices.values(), devices, map(explained.get, choices), strict=True)),
         choices=list(choices.values()),
-        wait_map=wait_map(report),
+        wait_map=wait_map(report, {process: name for (process, _), name in reversed(choices.items())}),
+        is_job=is_job,
+        roofline=breakdown_charts.roofline(report),
         launches=charts.launches([summary.total.samples for _, summary in report.summaries]),
-        timelines=timelines.packed([[one] for one in timelines.draw(report, devices, timelines.OPERATIONS)], bands),
+        timelines=timelines.packed([[one] for one in timelines.draw(report, devices)], bands, is_job=is_job),
     )
 
 
@@ -59,14 +63,16 @@ def notebook_cell(report: Report, inputs: Sequence[str]) -> str:
     analysis, devices = report.analysis, sentences.slowest_first(report.analysis)[:1]
     about = {"title": sentences.title(analysis), "inputs": inputs, "selection": analysis.selection}
     frame, height = "", 0
-    for drawn in timelines.draw(report, devices, timelines.OPERATIONS):
+    for drawn in timelines.draw(report, devices):
         frame = render(
             "timeline_frame.html",
             **about,
             choices=[choice(devices[0], analysis)],
             timelines=timelines.packed([[drawn]], {}),
         )
-        height = _NOTEBOOK_PIXELS + _PIXELS_PER_ROW * len(drawn.rows)
+        height = _NOTEBOOK_PIXELS + _PIXELS_PER_ROW * (
+            len(drawn.rows) + 3 * len(drawn.host.threads if drawn.host else ())
+        )
     return render(
         "notebook.html",
         **about,
@@ -125,7 +131,7 @@ def render(template: str, **values: object) -> str:
         "charts": charts,
         "breakdown_text": breakdown_text,
         "sweep_text": sweep_text,
-        "paints": PAINTS,
+        "breakdown_charts": breakdown_charts,
     }
     environment.globals |= {"version": __version__, "rows": TABLE_ROWS, "timelines": None}
     return environment.get_template(template).render(**values)

@@ -1,11 +1,12 @@
 """A job's ranks by its steps, and how long each waited in each."""
 
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 import numpy as np
 
 from hipstream_trace.analysis.model.columns import NONE, Ints, pick, totals
-from hipstream_trace.analysis.model.units import process_name
+from hipstream_trace.analysis.model.units import printable, process_name
 from hipstream_trace.analysis.render.report import Report
 
 _ROWS, _COLUMNS = 64, 48
@@ -18,11 +19,14 @@ class WaitMap:
     columns: list[str]
     rows: list[tuple[str, bool, list[int | None]]]
     """A rank, whether it is the straggler, and its waits: None where it had no matched collective."""
+    links: list[list[str]]
+    """For each cell, the address of that rank and step in the timeline. Empty for a rank that is not drawn."""
     longest_ns: int
     note: str
 
 
-def wait_map(report: Report) -> WaitMap | None:
+def wait_map(report: Report, drawn: dict[str, str]) -> WaitMap | None:
+    """`drawn` has the chooser's name for each process that has a timeline."""
     job, analysis = report.job, report.analysis
     parts = [(process, summary) for process, summary in report.summaries if process.source in job.waiting]
     if len(parts) < 2:
@@ -58,6 +62,14 @@ def wait_map(report: Report) -> WaitMap | None:
         by=by,
         columns=[own[0] if len(own) == 1 else f"{own[0]} to {own[-1]}" for own in merged],
         rows=rows,
+        links=[
+            [_link(drawn.get(process.label), own[0] if by == "step" else None) for own in merged]
+            for process, _ in parts
+        ],
         longest_ns=max(ns or 0 for _, _, cells in rows for ns in cells),
         note=f"The {len(rows)} of {total:,} ranks that caused most waiting." if total > _ROWS else "",
     )
+
+
+def _link(gpu: str | None, step: str | None) -> str:
+    return "#" + urlencode({"gpu": gpu} | ({"step": printable(step, 60)} if step else {})) if gpu else ""

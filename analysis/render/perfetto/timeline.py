@@ -47,7 +47,7 @@ def export(
     ):
         writer, flows = Writer(cast(BinaryIO, file)), 1
         for view in trace_set.views([process for process, _ in sizes]):
-            _write_process(writer, view, lanes.of(view), by, flows)
+            _write_process(writer, view, drawn.paths if (drawn := lanes.of(view)) else {}, by, flows)
             flows += len(view.rows)
             advance()
         writer.flush()

@@ -1,61 +1,36 @@
-// One GPU's lanes. Nothing is ever widened: a pixel that is a tenth busy gets a tenth of the lane's height.
-const WAIT = -1, WIDE_PIXELS = 14, TICK_PIXELS = 110, STEP_LINES = 60;
-
-function add(parent, tag, className = "", text = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), {className, textContent: text}));
-}
-
-// Clears a canvas, and gives it a pixel for each of the screen's.
-function pen(canvas) {
-  const {width, height} = canvas.getBoundingClientRect();
-  canvas.width = Math.max(Math.round(width * devicePixelRatio), 1);
-  canvas.height = Math.max(Math.round(height * devicePixelRatio), 1);
-  return canvas.getContext("2d");
-}
-
-// Stacks each layer's coverage on those before it. A coverage of `most` reaches the top.
-function fill(canvas, layers, most = 1) {
-  const context = pen(canvas), {height} = canvas, top = new Float64Array(canvas.width).fill(height);
-  context.globalCompositeOperation = "lighter"; // two layers that share a pixel add up
-  for (const [colour, cover] of layers) {
-    context.fillStyle = colour;
-    cover.forEach((share, x) => share && context.fillRect(x, top[x] -= height * share / most, 1, height * share / most));
-  }
-  return context;
-}
-
-class Panel {
-  constructor(element, gpu, kinds) {
-    Object.assign(this, {element, gpu, kinds, offset: 0, ...(gpu.spans ??= spansOf(gpu))});
-    element.replaceChildren();
-    this.stepRow = this.row("steps", "steps");
+// One GPU: its steps, its critical path, the host threads that feed it, and its streams.
+class Panel extends Lanes {
+  constructor(element, gpu, paints) {
+    super(element, paints);
+    Object.assign(this, {gpu, ...(gpu.spans ??= spansOf(gpu))});
+    this.stepRow = this.row(gpu.inferred ? "inferred steps" : "steps", "steps");
     this.pathRow = this.row("critical path", "path");
+    this.hostRows = (gpu.host?.threads ?? []).flatMap((id, thread) => this.rowsOfThread(id, thread));
     this.laneRows = gpu.rows.map(name => this.row(name, "lane"));
     for (const row of this.laneRows) row.underline = add(row.element, "canvas", "underline");
     this.strips = [this.row("kernels at once", "strip"), this.row(`${gpu.lanes}s at once`, "strip")];
-    const axis = add(element, "div", "row axis-row");
-    add(axis, "span");
-    this.axis = add(axis, "div");
-    this.over = add(element, "div", "over");
+    this.addAxis();
     this.caption = element.nextElementSibling;
   }
 
-  row(name, className) {
-    const element = add(this.element, "div", `row ${className}`), label = add(element, "span");
-    add(label, "span", "name", name);
-    return {element, figure: add(label, "small"), canvas: add(element, "canvas", "ink")};
+  rowsOfThread(id, thread) {
+    const names = ["ranges", "", "", "operators", "calls", "blocking"], own = this.hostSpans.filter(span => span.thread === thread);
+    if (own.length) add(this.element, "div", "row thread", id < 0 ? "host" : `host thread ${id}`);
+    return names.flatMap((name, level) => {
+      const spans = own.filter(span => span.level === level), className = `host ${name || "ranges"}`;
+      return spans.length ? {...this.row(name, className), thread, level, spans, union: disjoint(spans, "level")} : [];
+    });
   }
 
-  // `from` and `to` are on the scale that all panels share. Gives the highest count in each strip.
+  hostRowOf(span) {
+    return this.hostRows.find(row => row.thread === span.thread && row.level === span.level);
+  }
+
+  // Gives the highest count in each strip.
   measure(from, to) {
-    Object.assign(this, {from: from - this.offset, to: to - this.offset, width: this.over.clientWidth});
-    this.pixels = pen(this.strips[0].canvas).canvas.width;
+    this.frame(from, to);
     this.counts = [this.kernels, this.lanes].map(spans => this.cover(spans));
     return Math.max(...this.counts.flatMap(counts => Math.max(...counts)));
-  }
-
-  cover(spans) {
-    return coverage(spans, this.from, this.to, this.pixels);
   }
 
   // Of a coverage. Beside a longer run, the time before and after its own does not count.
@@ -64,22 +39,17 @@ class Panel {
     return own > 0 ? cover.reduce((sum, share) => sum + share) / cover.length * (this.to - this.from) / own : 0;
   }
 
-  x(time) {
-    return (time - this.from) / (this.to - this.from) * this.width;
-  }
-
   draw(most, {path, band}) {
     const style = getComputedStyle(this.element), [text, faint] = ["--text", "--faint"].map(name => style.getPropertyValue(name));
-    this.colours = new Map([...this.kinds.map((kind, number) => [number, kind.colour]), [WAIT, text]]);
     this.stepRow.element.hidden = !this.steps.length;
     this.pathRow.element.hidden = !path || !this.path.length;
-    this.over.replaceChildren();
+    for (const row of this.hostRows) this.drawSpans(row.canvas, row.union);
     this.laneRows.forEach((row, number) => {
-      const busy = this.drawSpans(row.canvas, this.rows[number], style);
+      const busy = this.drawSpans(row.canvas, this.rows[number]);
       fill(row.underline, [[faint, busy.map(Math.sign)]]);
       row.figure.textContent = percent(this.mean(busy));
     });
-    if (path) this.drawSpans(this.pathRow.canvas, this.path, style);
+    if (path) this.drawSpans(this.pathRow.canvas, this.path);
     this.strips.forEach((row, number) => {
       fill(row.canvas, [[faint, this.counts[number]]], most);
       row.figure.textContent = `${this.mean(this.counts[number]).toFixed(2)} on average`;
@@ -96,31 +66,8 @@ class Panel {
     }
     const pixel = Math.max((this.to - this.from) / this.width, this.column ?? 0);
     this.caption.textContent = `The figures are for the part of the run that is in view, idle time included. "At once" is the mean number running in each ${duration(pixel)}, from 0 to ${most}.`
-      + (this.column ? " There are too many operations to draw singly, so zooming adds no detail beyond that: choose a window with --from and --to." : "");
-  }
-
-  // Gives the busy share of each pixel.
-  drawSpans(canvas, all, style) {
-    const spans = within(all, this.from, this.to), used = [...new Set(spans.map(span => span.kind))].sort();
-    const layers = used.map(kind => [this.colours.get(kind), this.cover(spans.filter(span => span.kind === kind))]);
-    const context = fill(canvas, layers);
-    context.globalCompositeOperation = "source-atop"; // names and borders add no ink
-    for (const span of spans) {
-      if (!span.name || this.x(span.end) - this.x(span.start) < WIDE_PIXELS) continue;
-      context.fillStyle = "#0008";
-      context.fillRect(this.x(span.start) * devicePixelRatio, 0, devicePixelRatio, canvas.height);
-      this.write(context, span, span.kind === WAIT ? style.getPropertyValue("--rule") : span.kind ? "#000" : "#d5ebf9");
-    }
-    return this.cover(spans);
-  }
-
-  write(context, span, colour) {
-    const left = Math.max(this.x(span.start), 0) + 4, room = Math.min(this.x(span.end), this.width) - left - 2;
-    Object.assign(context, {font: `${11 * devicePixelRatio}px system-ui, sans-serif`, textBaseline: "middle", fillStyle: colour});
-    const letters = Math.floor(span.name.length * room * devicePixelRatio / context.measureText(span.name).width);
-    if (letters < Math.min(span.name.length, 8)) return;
-    const words = letters < span.name.length ? `${span.name.slice(0, letters - 2)}…` : span.name;
-    context.fillText(words, left * devicePixelRatio, context.canvas.height / 2, room * devicePixelRatio);
+      + (this.column ? " There are too many operations to draw singly, so zooming adds no detail beyond that: choose a window with --from and --to." : "")
+      + (this.gpu.host?.left_out ? ` The host's lanes lack ${this.gpu.host.left_out.toLocaleString("en")} short calls and ranges; a page of a shorter window, or of one process, has more.` : "");
   }
 
   drawSteps(colour) {
@@ -133,46 +80,27 @@ class Panel {
     if (steps.length > STEP_LINES) this.write(context, {start: this.from, end: this.to, name: "zoom in to see them"}, colour);
   }
 
-  drawAxis() {
-    const least = Math.max((this.to - this.from) * TICK_PIXELS / this.width, 1), power = 10 ** Math.floor(Math.log10(least));
-    const apart = power * [1, 2, 5, 10].find(factor => factor * power >= least);
-    this.axis.replaceChildren();
-    for (let time = Math.max(Math.ceil(this.from / apart), 0) * apart; time < this.to; time += apart) {
-      const tick = add(this.axis, "span", "", moment(time, apart));
-      tick.style.left = `${this.x(time)}px`;
-      if (this.x(time) + tick.offsetWidth > this.width) tick.remove();
-    }
-  }
-
-  box(className, {start, end}) {
-    const left = Math.max(this.x(start), -2), box = add(this.over, "div", className);
-    Object.assign(box.style, {left: `${left}px`, width: `${Math.min(this.x(end), this.width + 2) - left}px`});
-    return box;
-  }
-
-  timeAt(clientX) {
-    return this.from + (clientX - this.over.getBoundingClientRect().left) / this.width * (this.to - this.from);
+  operationAt(event) {
+    const row = this.laneRows.findIndex(isUnder(event));
+    return this.spanAt(this.operations.filter(span => span.row === row), event.clientX);
   }
 
   // What to say about the place under the pointer.
-  tipAt({clientX, clientY}) {
-    const under = ({element}) => clientY >= element.getBoundingClientRect().top && clientY < element.getBoundingClientRect().bottom;
-    const time = this.timeAt(clientX), near = 3 * (this.to - this.from) / this.width, row = this.laneRows.findIndex(under);
-    if (time < this.from) return "";
-    if (this.strips.some(under)) {
+  tipAt(event) {
+    const under = isUnder(event), time = this.timeAt(event.clientX);
+    if (time >= this.from && this.strips.some(under)) {
       const [kernels, lanes] = this.counts.map(counts => (counts[Math.floor(this.x(time) / this.width * this.pixels)] ?? 0).toFixed(2));
       return `${kernels} kernels and ${lanes} ${this.gpu.lanes}s at once`;
     }
     const spans = under(this.stepRow) ? this.steps : under(this.pathRow) ? this.path
-      : this.column ? this.rows[row] ?? [] : this.operations.filter(span => span.row === row);
-    const distance = span => Math.max(span.start - time, time - span.end, 0);
-    const [span] = within(spans, time - near, time + near).sort((one, other) => distance(one) - distance(other));
+      : this.hostRows.find(under)?.spans ?? (this.column && this.rows[this.laneRows.findIndex(under)]);
+    const span = spans ? this.spanAt(spans, event.clientX) : this.operationAt(event);
     return span ? this.tip(span) : "";
   }
 
   tip(span) {
-    if (span.name === undefined) return `${Math.round(100 * span.weight)}% busy, mostly ${this.kinds[span.kind].description}`;
-    const lines = [span.name, `${duration(span.end - span.start)} at ${moment(span.start, Math.min(span.end - span.start, 1000) || 1)}`];
+    if (span.name === undefined) return `${Math.round(100 * span.weight)}% busy, mostly ${this.paints.get(span.kind).description}`;
+    const lines = [span.name, when(span)];
     if (span.row === undefined) return lines.join("\n");
     const site = [span.source, span.operator, span.range && `range ${span.range}`].filter(Boolean).join(", ");
     const lane = ["stream", "queue"].map(name => `${name} ${span[name] < 0 ? "unknown" : span[name]}`).join(", ");

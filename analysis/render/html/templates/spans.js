@@ -1,9 +1,13 @@
 // Stretches of time, in nanoseconds, and how much of each pixel they cover. A span has a start, an end and a weight.
 const COMM = 1; // kinds up to this one are kernels
+// The kinds of work are numbered from 0, and the causes after them. These are the script's own.
+const [RANGE, OPERATOR, CALL, BLOCKING, WAITING, UNMATCHED, JOB_PATH] = [-1, -2, -3, -4, -5, -6, -7];
+const HOST_KINDS = [RANGE, RANGE, RANGE, OPERATOR, CALL, BLOCKING]; // by level
 
 function unpack(packed) {
   let start = 0;
-  const columns = Object.entries(packed?.columns ?? {});
+  const summed = (steps, sum = 0) => steps.map(step => sum += step);
+  const columns = Object.entries(packed?.columns ?? {}).map(([name, column]) => [name, column.steps ? summed(column.steps) : column]);
   return (packed?.after ?? []).map((after, index) => {
     const span = {start: start += after, end: start + packed.length[index], weight: 1};
     for (const [name, column] of columns) span[name] = column.words ? column.words[column.codes[index]] : column[index];
@@ -15,7 +19,7 @@ function unpack(packed) {
 function disjoint(spans, group) {
   const reach = new Map();
   return spans.flatMap(span => {
-    const start = Math.max(span.start, reach.get(span[group]) ?? 0);
+    const start = Math.max(span.start, reach.get(span[group]) ?? -Infinity);
     if (span.end <= start) return [];
     reach.set(span[group], span.end);
     return start === span.start ? span : {...span, start};
@@ -25,6 +29,7 @@ function disjoint(spans, group) {
 // A GPU's operations or, where there were too many, its summary, whose columns weigh as much as they are busy.
 function spansOf(gpu) {
   const found = {steps: unpack(gpu.steps), path: unpack(gpu.path), operations: unpack(gpu.work)};
+  found.hostSpans = unpack(gpu.host?.spans).map(span => Object.assign(span, {kind: HOST_KINDS[span.level]}));
   if (gpu.work.after) {
     const {operations} = found, rows = gpu.rows.map(() => []);
     for (const span of disjoint(operations, "row")) rows[span.row].push(span);

@@ -2,15 +2,20 @@
 const LEAST_NS = 20, DRAG_PIXELS = 5;
 const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), letter => letter.charCodeAt(0));
 const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-const [timeline, chooser, stepChooser, pathBox, tooltip] = ["timeline", "gpu", "step", "path", "tooltip"].map(id => document.getElementById(id));
-const elements = [...timeline.querySelectorAll(".panel")];
-let panels, steps, whole, view, band, chosen;
+const [timeline, chooser, stepChooser, pathBox, tooltip, legend, backButton] = ["timeline", "gpu", "step", "path", "tooltip", "kinds", "back"].map(id => document.getElementById(id));
+timeline.hidden = false;
+const elements = [...timeline.querySelectorAll(".panel")], paints = paintsOf(data);
+const ranks = data.job && new Ranks(document.getElementById("ranks"), data.panels.flat(), [...chooser.options].map(option => option.value), paints);
+const earlier = []; // the states that Back returns to
+let panels, steps, whole, view, band, selection, remembered;
 
 function choose(state) {
   chooser.value = state.get("gpu");
   chooser.selectedIndex = Math.max(chooser.selectedIndex, 0);
   for (const section of document.querySelectorAll("[data-of-gpu]")) section.hidden = section.dataset.ofGpu !== chooser.value;
-  panels = data.panels[chooser.selectedIndex].map((gpu, number) => new Panel(elements[number], gpu, data.kinds));
+  panels = data.panels[chooser.selectedIndex].map((gpu, number) => new Panel(elements[number], gpu, paints));
+  selection = null;
+  if (ranks) document.getElementById("chosen-rank").textContent = chooser.value;
   steps = pairedSteps();
   const names = steps.map(pair => [...new Set(pair.map(step => step.name))].join(" and "));
   stepChooser.replaceChildren(new Option("the start", ""), ...names.map(name => new Option(name, name)));
@@ -24,8 +29,13 @@ function choose(state) {
   const anchors = panels.map((panel, number) => steps[stepChooser.selectedIndex - 1]?.[number].start ?? panel.gpu.first);
   panels.forEach((panel, number) => { panel.offset = Math.max(...anchors) - anchors[number]; });
   whole = extent(panels.map(({gpu}) => ({start: gpu.first, end: gpu.last})));
+  if (ranks) whole = [Math.min(...ranks.ranks.map(({gpu}) => gpu.first)), Math.max(...ranks.ranks.map(({gpu}) => gpu.last))];
   const [from, to] = ["from", "to"].map(key => parseFloat(state.get(key)));
-  show(...(from < to ? [from, to] : whole));
+  show(...(from < to ? [from, to] : chosenStep() || whole));
+}
+
+function chosenStep() {
+  return stepChooser.value && extent(steps[stepChooser.selectedIndex - 1]);
 }
 
 // By name or, if the panels share none, by position.
@@ -47,19 +57,35 @@ function show(from, to) {
   const length = Math.round(Math.min(Math.max(to - from, LEAST_NS), whole[1] - whole[0]));
   from = Math.round(Math.max(Math.min(from, whole[1] - length), whole[0]));
   view = [from, from + length];
-  chosen = null;
-  tooltip.hidden = true;
   const most = Math.max(Math.ceil(Math.max(...panels.map(panel => panel.measure(...view))) - 1e-6), 1);
   for (const panel of panels) panel.draw(most, {path: pathBox.checked, band: data.bands[band]});
-  const drawn = panels.flatMap(panel => [...panel.rows, pathBox.checked ? panel.path : []]);
-  [...data.kinds.keys(), WAIT].forEach((kind, at) => {
-    document.getElementById("kinds").children[at].hidden = !drawn.some(spans => spans.some(span => span.kind === kind));
-  });
+  if (ranks) ranks.draw(...view, chooser.value);
+  drawLegend();
+  sayOfSelection((selection && drawSelection(selection)) ?? null);
   Object.assign(timeline.dataset, {from: view[0], to: view[1]});
 }
 
+// It only grows, so that the lanes do not jump under the pointer.
+const listed = new Set();
+function drawLegend() {
+  for (const lanes of [...panels, ranks || {}]) lanes.kindsDrawn?.forEach(kind => listed.add(kind));
+  legend.replaceChildren();
+  for (const [kind, {description, colour, striped}] of paints) {
+    if (!listed.has(kind)) continue;
+    const item = add(legend, "li");
+    add(item, "i", striped ? "striped" : kind === JOB_PATH ? "stroke" : "").style.backgroundColor = colour;
+    item.append(description);
+  }
+}
+
+let selectionTip;
+function sayOfSelection(tip = selectionTip) {
+  selectionTip = tip;
+  say(...tip || ["", 0, 0]);
+}
+
 function state(changes = {}) {
-  const zoomed = view[1] - view[0] < whole[1] - whole[0];
+  const zoomed = view[1] - view[0] < whole[1] - whole[0] || stepChooser.value;
   const values = {
     gpu: chooser.hidden ? null : chooser.value, step: stepChooser.value || null, path: pathBox.checked ? "on" : null, band,
     from: zoomed ? view[0] : null, to: zoomed ? view[1] : null, ...changes,
@@ -68,10 +94,26 @@ function state(changes = {}) {
 }
 
 function remember() {
-  if (location.protocol !== "about:") history.replaceState(null, "", `#${state()}`); // a notebook's frame has no address
+  const now = `${state()}`;
+  if (remembered !== undefined && remembered !== now) earlier.push(remembered);
+  remembered = now;
+  backButton.disabled = !earlier.length;
+  if (location.protocol !== "about:" && (now || location.hash)) history.replaceState(null, "", `#${now}`); // a notebook's frame has no address
 }
 
-function zoom(factor, centre = (view[0] + view[1]) / 2) {
+function back() {
+  if (!earlier.length) return;
+  choose(new URLSearchParams(earlier.pop()));
+  remembered = undefined;
+}
+
+// The selected operation stays in its place, or else the middle does.
+function pivot() {
+  const span = selection?.panel.operations[selection.index], time = span && span.start + selection.panel.offset;
+  return time >= view[0] && time <= view[1] ? time : (view[0] + view[1]) / 2;
+}
+
+function zoom(factor, centre = pivot()) {
   show(centre - (centre - view[0]) * factor, centre + (view[1] - centre) * factor);
 }
 
@@ -84,35 +126,39 @@ function say(words, clientX, clientY) {
   tooltip.style.top = `${clientY - frame.top + 14}px`;
 }
 
+function select(panel, index) {
+  const span = panel.operations[index];
+  selection = span ? {panel, index} : null;
+  pan(!span || isInView(panel, span) ? 0 : (span.start - panel.from) / (panel.to - panel.from) - 0.4);
+}
+
 function stepThrough(panel, direction) {
-  const {operations} = panel, inView = span => span.end >= panel.from && span.start <= panel.to;
-  const next = chosen?.panel === panel ? chosen.index + direction
-    : direction > 0 ? operations.findIndex(inView) : operations.findLastIndex(inView);
-  const index = next < 0 && !chosen ? operations.findIndex(span => span.start > panel.to) : next, span = operations[index];
-  if (!span) return;
-  pan(inView(span) ? 0 : (span.start - panel.from) / (panel.to - panel.from) - 0.4);
-  chosen = {panel, index};
-  const box = panel.box("chosen", span), lane = panel.laneRows[span.row].canvas.getBoundingClientRect();
-  Object.assign(box.style, {top: `${lane.top - panel.over.getBoundingClientRect().top}px`, height: `${lane.height}px`});
-  say(panel.tip(span), box.getBoundingClientRect().left, lane.bottom - 8);
+  const index = neighbour(panel, selection, direction);
+  if (panel.operations[index]) select(panel, index);
+}
+
+function click(event, lanes) {
+  if (lanes !== ranks) select(lanes, lanes.operations.indexOf(lanes.operationAt(event)));
+  else if (ranks.rankAt(event)) change({gpu: ranks.rankAt(event).name, band: null});
+  if (!selection) say(lanes.tipAt(event), event.clientX, event.clientY);
 }
 
 const KEYS = {
   "+": () => zoom(0.5), "=": () => zoom(0.5), "-": () => zoom(2), "0": reset, "home": reset,
-  "arrowleft": () => pan(-0.2), "arrowright": () => pan(0.2), "escape": () => pan(0),
+  "arrowleft": () => pan(-0.2), "arrowright": () => pan(0.2), "escape": panel => select(panel, -1), "b": back, "backspace": back,
   "n": panel => stepThrough(panel, 1), "p": panel => stepThrough(panel, -1),
 };
 
-elements.forEach((element, number) => {
+[...elements, ...ranks ? [ranks.element] : []].forEach((element, number) => {
   let drag = null;
-  const on = (type, handle, options) => element.addEventListener(type, event => handle(event, panels[number]), options);
+  const on = (type, handle, options) => element.addEventListener(type, event => handle(event, panels[number] ?? ranks), options);
   const dragged = event => drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > DRAG_PIXELS);
   const between = (event, panel) => [drag.x, event.clientX].sort((a, b) => a - b).map(x => Math.min(Math.max(panel.timeAt(x), panel.from), panel.to));
   on("keydown", (event, panel) => {
     const act = !event.ctrlKey && !event.metaKey && !event.altKey && KEYS[event.key.toLowerCase()];
     if (!act) return;
     event.preventDefault();
-    act(panel);
+    act(panel === ranks ? panels[0] : panel);
     remember();
   });
   on("pointerdown", event => {
@@ -121,20 +167,22 @@ elements.forEach((element, number) => {
     element.setPointerCapture(event.pointerId);
   });
   on("pointermove", (event, panel) => {
-    if (!dragged(event)) return say(panel.tipAt(event), event.clientX, event.clientY);
+    const words = !dragged(event) && panel.tipAt(event);
+    if (!dragged(event)) return words ? say(words, event.clientX, event.clientY) : sayOfSelection();
     if (drag.pans) return show(...drag.view.map(time => time + (drag.x - event.clientX) / panel.width * (view[1] - view[0])));
     const [start, end] = between(event, panel);
     drag.box?.remove();
     drag.box = panel.box("drag", {start, end});
   });
   on("pointerup", (event, panel) => {
-    if (!dragged(event)) say(panel.tipAt(event), event.clientX, event.clientY);
+    if (!drag) return;
+    if (!dragged(event)) click(event, panel);
     else if (!drag.pans) show(...between(event, panel).map(time => time + panel.offset));
-    if (drag?.moved) remember();
+    remember();
     drag = null;
   });
   on("pointercancel", () => { drag = null; });
-  on("pointerleave", event => { tooltip.hidden ||= event.pointerType !== "touch" && !chosen; });
+  on("pointerleave", event => event.pointerType === "touch" || sayOfSelection());
   on("dblclick", reset);
 });
 
@@ -148,7 +196,6 @@ function reset() {
   change({step: null}, () => whole);
 }
 
-const chosenStep = () => stepChooser.value && extent(steps[stepChooser.selectedIndex - 1]);
 chooser.addEventListener("change", () => change({band: null}, () => chosenStep() || view));
 pathBox.addEventListener("change", () => change({}));
 stepChooser.addEventListener("change", () => change({}, () => chosenStep() || whole));
@@ -157,16 +204,23 @@ for (const button of timeline.querySelectorAll("[data-key]")) {
 }
 for (const button of document.querySelectorAll("[data-band]")) {
   button.addEventListener("click", () => {
-    const {start, end} = data.bands[button.dataset.band], margin = Math.max(end - start, 1000);
+    const {start, end, waiter} = data.bands[button.dataset.band], margin = Math.max(end - start, 1000);
     change({...button.dataset, step: null}, () => [start - margin, end + margin]);
+    const index = panels[0].operations.findIndex(span => span.start >= waiter);
+    if (index >= 0 && isInView(panels[0], panels[0].operations[index])) select(panels[0], index);
     timeline.scrollIntoView();
     elements[0].focus({preventScroll: true});
   });
 }
 
-const restore = () => choose(new URLSearchParams(location.hash.slice(1)));
+function restore() {
+  const asked = location.hash;
+  choose(new URLSearchParams(asked.slice(1)));
+  remember();
+  if (/from=|step=|gpu=/.test(asked)) timeline.scrollIntoView();
+}
+
 restore();
 addEventListener("hashchange", restore);
 new ResizeObserver(() => panels[0].over.clientWidth !== panels[0].width && requestAnimationFrame(() => pan(0))).observe(timeline);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => pan(0));
-if (location.hash.includes("from=")) timeline.scrollIntoView();
