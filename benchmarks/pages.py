@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from tests.support.browser import chromium
+from tests.support.browser import launched
 
 ROUNDS = 5
 DRAWN = "#timeline[data-from], #timeline .main-svg"  # the second is in the pages of the first release
@@ -21,7 +21,7 @@ def seconds(browser, path):
 
 if __name__ == "__main__":
     paths = list(map(Path, sys.argv[1:]))
-    with chromium() as browser:
+    with launched() as browser:
         rounds = [[seconds(browser, path) for path in paths] for _ in range(ROUNDS)]
     for path, times in zip(paths, zip(*rounds, strict=True), strict=True):
         print(f"{path}: {path.stat().st_size / 1e3:,.0f} kB, {median(times):.2f} s")

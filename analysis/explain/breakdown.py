@@ -123,10 +123,10 @@ def _notes(rows: list[BreakdownRow], gpus: dict[Gpu, Peaks | None], has_gains: b
         notes.append(f"Kernels without shapes or a formula take {duration(left_out)}, {share} of the time.")
     if above := sum(row.above_peak for row in rows):
         notes.append(
-            f"In {counted(above, 'row')} the rate is above the peak, so no share is given: a cache served the data, "
-            "the kernel skipped work, or the peak is too low."
+            f"In {counted(above, 'row')} some calls run above the peak, and count in no share or gain: a cache "
+            "served the data, the kernel skipped work, or the peak is too low."
         )
-    if has_gains and (small := sum(bool(row.bound) and row.gain_ns is None and not row.above_peak for row in rows)):
+    if has_gains and (small := sum(bool(row.bound) and row.gain_ns is None for row in rows)):
         notes.append(
             f"The gain is left out for {counted(small, 'row')} with least to save. A shorter selection has all."
         )

@@ -45,10 +45,7 @@ def with_gains(parts: Sequence[ProcessRows], walls: Sequence[Walls]) -> list[Bre
     """Without `walls`, no gain is known."""
     sums = combined(parts)
     total_ns = sum(own.amounts["time_ns"] for own in sums.values())
-    return [
-        as_row(key, own, total_ns, _gain_ns(key, walls) if own.amounts["roofline_ns"] else None)
-        for key, own in sums.items()
-    ]
+    return [as_row(key, own, total_ns, _gain_ns(key, walls)) for key, own in sums.items()]
 
 
 def _gain_ns(key: Key, walls: Sequence[Walls]) -> int | None:

@@ -106,7 +106,12 @@ def of_activity(graph: Graph, activity: Activity, device: int, cause: Cause) -> 
     # Time before a call was not spent in it. Of equal stretches, the first is assigned last and so stays.
     call[op[longest]] = np.where(node[longest] >= nodes.first_return, node[longest] - nodes.first_return, NONE)
     ops = np.flatnonzero(total)
-    return Instances(ops, call[ops], np.full(len(ops), NONE), total[ops], np.full(len(ops), cause != Cause.UNKNOWN))
+    # Work that ran beside a delay on the GPU is not what the delay followed.
+    work, after, delayed = graph.work, np.full(len(ops), NONE), np.flatnonzero(np.isin(ops, node))
+    if len(own := ops[delayed]):
+        first, last = (work.last_ended(work.device, work.device[own], work.start[own] - ns) for ns in (total[own], 0))
+        after[delayed] = np.where(first != last, first, NONE)
+    return Instances(ops, call[ops], after, total[ops], np.full(len(ops), cause != Cause.UNKNOWN))
 
 
 def _at_the_end_of_each_gap(work: Work, device: int, node: Ints, end: Ints) -> Ints:

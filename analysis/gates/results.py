@@ -91,6 +91,7 @@ class ComparedSide(Result, frozen=True):
     run: Run | None
     warnings: list[TraceWarning]
     repeats: int
+    gpus: int
 
 
 class ComparedMetric(Result, frozen=True):

@@ -97,7 +97,9 @@ class Side:
         }
 
     def describe(self) -> ComparedSide:
-        return ComparedSide(self.typical.source, self.typical.run, self.typical.warnings, repeats=len(self.repeats))
+        return ComparedSide(
+            self.typical.source, self.typical.run, self.typical.warnings, len(self.repeats), len(self.typical.devices)
+        )
 
     @property
     def run(self) -> Run:

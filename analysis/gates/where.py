@@ -4,9 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
 from hipstream_trace.analysis.gates.results import MovedTime
 from hipstream_trace.analysis.metrics.breakdown.budget import IDLE, busy_budget
 from hipstream_trace.analysis.metrics.breakdown.grouping import By, times_by
+from hipstream_trace.analysis.metrics.steps import listed_steps
 from hipstream_trace.analysis.model.columns import NONE
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.results import Analysis, amount
@@ -27,11 +30,15 @@ def spent(work: Operations) -> Spent:
         times = times_by(own, by).items()
         return Counter({key.title: ns for key, ns in times if key.title and (key.shape or by != "shape")})
 
-    parts = {False: work} | ({True: work[work.step != NONE]} if len(work.view.steps) else {})
-    return Spent(
-        {(by, in_steps): named(own, by) for by in WAYS for in_steps, own in parts.items()},
-        {in_steps: busy_budget(work, in_steps=in_steps) for in_steps in parts},
-    )
+    view, parts, budgets = work.view, {False: work}, {False: busy_budget(work, None)}
+    if steps := listed_steps(work):  # a selected step counts whole, wherever a time window cuts it
+        on_gpu = view.column("device") == view.selection.device if view.selection.device is not None else True
+        everything = Operations(view, np.flatnonzero(np.broadcast_to(on_gpu, len(view.occurrence))))
+        parts[True] = everything[
+            np.isin(everything.step, steps.position) & (view.occurrence_at(everything.issued) != NONE)
+        ]
+        budgets[True] = busy_budget(everything, steps.times.as_one_group().merged())
+    return Spent({(by, in_steps): named(own, by) for by in WAYS for in_steps, own in parts.items()}, budgets)
 
 
 def times(repeats: list[tuple[Analysis, list[Spent]]], by: By, *, per_step: bool) -> dict[str, int]:

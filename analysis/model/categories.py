@@ -15,7 +15,7 @@ MATRIX_CATEGORIES = ("gemm", "attention", "convolution")
 
 # What the words in a library's kernel or operator mean. The first that matches counts.
 _WORDS = {
-    "optimizer": r"multi_tensor_apply|_foreach_|adam|adagrad|fused_sgd|lamb_",
+    "optimizer": r"multi_tensor_apply|_foreach_(?!copy)|adam|adagrad|fused_sgd|lamb_",
     "indexing": r"reshape_and_cache|store_(?:kv)?cache|concat_and_cache|kv_indices",
     "attention": r"attention|attn|fmha|flash_(?:fwd|bwd)|flashfwd|sdpa|mha_|mla_|pa_(?:fwd|bf16|fp16|decode)"
     r"|(?:prefill|decode)with|mergestates",
@@ -32,11 +32,15 @@ _WORDS = {
     r"|roll|tri[ul]|fill",
 }
 # Only in these do the words count. Any other name may be the user's, whatever it suggests.
-_LIBRARY = re.compile(
-    r"(?:\b|_ZN\d+)(?:at|at_cuda_detail|aiter|ck|ck_tile|vllm|sglang|sgl_hip|flashinfer|flash|pytorch_flash|cutlass\w*?"
-    r"|cudnn\w*?|cublas\w*?|cask\w*?|fbgemm_gpu|transformer_engine|tensorrt_llm|moe::dev|rocprim|hipcub|cub|thrust)"
-    r"(?:::|(?<=[a-z])\d)|^(?:cudnn|sm\d+_xmma|MIOpen|miopen|rocblas|kernel_cutlass|fmha_cutlass|fmhaSm\d)"
+_NAMESPACES = (
+    r"(?:at|at_cuda_detail|aiter|ck|ck_tile|vllm|sglang|sgl_hip|flashinfer|flash|pytorch_flash|cutlass\w*?|cudnn\w*?"
+    r"|cublas\w*?|cask\w*?|fbgemm_gpu|transformer_engine|tensorrt_llm|moe::dev|rocprim|hipcub|cub|thrust)"
 )
+_LIBRARY = re.compile(
+    rf"^(?:{_NAMESPACES}::|_ZN\d+{_NAMESPACES}\d|cudnn|sm\d+_xmma|MIOpen|miopen|rocblas|kernel_cutlass|fmha_cutlass"
+    r"|fmhaSm\d)"
+)
+_PRIMITIVE = r"^(?:(?:at_cuda_detail::)?(?:rocprim|hipcub|cub|thrust)::|_ZN7rocprim)"
 _OPERATOR_LIBRARY = re.compile(
     r"(?:aten|aiter|vllm|sglang|sgl_kernel|_C\w*|_(?:rocm|moe)_C|_vllm_\w+|flash_attn\w*|xformers\w*|fbgemm|te|tex)::"
 )
@@ -61,18 +65,23 @@ _KERNELS = {
         "elementwise": r"^(?:(?:loop|input)_(?:\w+_)?fusion|wrapped_(?:add|subtract|multiply|divide|convert|transpose"
         r"|broadcast|slice|concatenate|compare|select|iota|pad|negate|exponential))(?:[._]\d+)*$",
     },
-    "rocBLAS and hipBLASLt": {"gemm": r"^(?:Custom_)?Cijk_|\brocblas_\w*(?:gem[mv]|dot|ger_|syrk|trsm)"},
+    "rocBLAS and hipBLASLt": {
+        "gemm": r"^(?:Custom_)?Cijk_|^rocblas_\w*(?:(?:ge|sy|he|tr|gb)m[mv]|dot|ger_|syr|herk|trs[mv])",
+        "reduction": r"^rocblas_\w*(?:reduction|nrm2|asum|iam(?:ax|in))",
+        "elementwise": r"^rocblas_\w*(?:axpy|scal|copy|swap|geam)",
+    },
     "MIOpen": {
         "convolution": r"^(?:igemm_(?:fwd|bwd|wrw)_gtc|naive_conv_|miopenSp3AsmConv|gcnAsmConv|MIOpenCvD"
         r"|SubTensorOpWith|(?:Im\dd2Col|Col2Im\dd)|batched_transpose_\d+x\d+|transpose_(?:NCHW2CNHW|CNHW2NCHW))",
-        "reduction": r"^mloPooling",
+        "reduction": r"^(?:mloPooling|gridwise_generic_reduce)",
+        "elementwise": r"^(?:MIOpenActive|Op\ddTensor|OpTensor)",
     },
     "Composable Kernel": {"convolution": r"kernel_batched_gemm_xdl\w*bwd_weight"},
     "AITER, vLLM and SGLang": {
         "attention": r"^(?:paged_attention_ll4mi|kernel_unified_attention|kernel_paged_attention|reduce_segments$"
-        r"|_fwd_(?:grouped_)?kernel_stage[12]$)",
+        r"|_fwd_(?:grouped_)?kernel_stage[12]$|pa_kernel_func|fmha_(?:fwd|bwd)_hd\d)",
         "gemm": r"^(?:wvSplitK|LLGemm1|_gemm_a\w*w\w*_kernel|_batched_gemm_a\d+w|fused_moe_kernel"
-        r"|bmm_\w+_t\d+x\d+x\d+)",
+        r"|fmoe_kernel_func|bmm_\w+_t\d+x\d+x\d+)",
         "indexing": r"^store_kvcache<|^create_flashinfer_kv_indices",
         "elementwise": r"^(?:act_and_mul_kernel|rotary_embedding_kernel|fused_rope_kernel)<",
     },
@@ -82,8 +91,9 @@ _KERNELS = {
         "indexing": r"^_(?:combined_routing|topk_forward|sum_bitmatrix)",
     },
     "rocPRIM, CUB and Thrust": {
-        "indexing": r"(?:rocprim|cub)\W*\w*::.*(?:[sS]ort|[pP]artition|[sS]elect|onesweep|[mM]erge)",
-        "elementwise": r"rocprim::.*(?:transform_kernel|transform_impl)|thrust::.*(?:parallel_for|for_each)",
+        "indexing": _PRIMITIVE + r".*(?:[sS]ort|[pP]artition|[sS]elect(?!or)|onesweep|[mM]erge)",
+        "reduction": _PRIMITIVE + r".*(?:[rR]educe|[sS]can|[hH]istogram)",
+        "elementwise": _PRIMITIVE + r".*(?:[tT]ransform|parallel_for|for_each)",
     },
     "rocFFT and cuFFT": {
         "fft": r"^(?:fft_rtc_|transpose_rtc_|(?:r2c|c2r)_(?:even|copy)_\w*rtc|twiddle_gen_|bluestein_\w*rtc)"
@@ -103,13 +113,13 @@ _KERNELS = {
         "normalization": r"^at::native::\w*elementwise_kernel[^(]*(?:batch_norm|GroupNorm)",
         "reduction": r"^softmax_warp_(?:forward|backward)<",
         "indexing": r"^indexing_backward_kernel\w*<",
-        "elementwise": r"^elementwise_kernel_with_index<",
+        "elementwise": r"^elementwise_kernel_with_index<|^at::native::multi_tensor_apply_kernel[^(]*Copy",
     },
 }
 _OF_ATEN = {
     "reduction": r"(?:nan)?(?:sum|mean)|prod|a?m(?:ax|in)|aminmax|arg(?:max|min)|all|any|(?:var|std)(?:_mean)?"
     r"|(?:linalg_vector_)?norm|logsumexp|cum(?:sum|prod|max|min)|count_nonzero",
-    "elementwise": r"copy|cat|add|sub|mul|div|where|clamp\w*|relu|threshold\w*|pow|arange",
+    "elementwise": r"(?:_foreach_)?copy|cat|add|sub|mul|div|where|clamp\w*|relu|threshold\w*|pow|arange",
 }
 _PREAMBLE = re.compile(r"^\s*(?:std::enable_if<.*?::type |void )?|\(anonymous namespace\)::|\.kd$")
 _LONGEST = 4096

@@ -20,7 +20,7 @@ from hipstream_trace.analysis.model.columns import (
     minima,
     places_in,
 )
-from hipstream_trace.analysis.model.inference import of_engine, outermost
+from hipstream_trace.analysis.model.inference import iteration, of_engine, outermost
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.loops import loop_iterations
 from hipstream_trace.analysis.model.schema import Recording
@@ -79,7 +79,15 @@ def find_steps(recording: Recording, selection: Selection) -> Steps:
     working, start = holder[rows[first]], ints(operations["start_ns"]) + ints(operations["skew_ns"])
     work = Intervals(ints(operations["device"]), start, ints(operations["end_ns"]))
     times = time_steps(work, step, len(working), selection.device)
+    prompts = np.array([bool(one and one.kind in ("prefill", "mixed")) for one in map(iteration, words)], np.bool_)
+    times = _without_idling(times, host.start[working], prompts[name[working]])
     return Steps(name[working], words, nth[working], host[working], step, times)
+
+
+def _without_idling(times: Intervals, opened: Ints, has_prompt: Mask) -> Intervals:
+    """A server that has nothing to do waits for a prompt. That shows as a gap which is longer than the step itself."""
+    idled = has_prompt & (opened - times.start > times.end - opened)
+    return Intervals(times.group, np.where(idled, np.minimum(opened, times.end), times.start), times.end)
 
 
 def time_steps(work: Intervals, step: Ints, count: int, device: int | None) -> Intervals:

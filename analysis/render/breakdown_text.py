@@ -70,7 +70,7 @@ def _names(found: Breakdown, rows: list[BreakdownRow]) -> list[str]:
 def _cells(row: BreakdownRow) -> tuple[str, ...]:
     computes = row.bound == "compute" or (row.bound != "memory" and (row.flops or 0) > 100 * (row.bytes or 0))
     speed = f"{(row.flops_per_second or 0) / 1e12:,.1f} TF/s" if computes else rate(row.bytes_per_second)
-    roof = "above" if row.above_peak else percent(row.share_of_roofline)
+    roof = "above" if row.above_peak and not row.bound else percent(row.share_of_roofline)
     figures = duration(row.time_ns), percent(row.share), row.bound or "n/a", speed, roof, duration(row.gain_ns)
     return printable(row.category, 40), f"{row.count:,}", *figures
 

@@ -39,9 +39,10 @@ def lead(comparison: Comparison) -> str:
         return ""
     subject = f"A {comparison.selection.kind or 'mean'} step" if comparison.per_step else "The wall time"
     words = f"{subject} went from {duration(whole[0])} to {duration(whole[1])}."
+    whose = "GPUs' summed" if _gpus(comparison) > 1 else "GPU's"
     most, waits = comparison.categories[0], comparison.time_budget[0]
     if abs(most.change_ns) >= LEAST_WORTH * whole[0]:
-        words += f" Of the GPU's work, {printable(most.name, 40)} changed most: {_from_to(most)}."
+        words += f" Of the {whose} work, {printable(most.name, 40)} changed most: {_from_to(most)}."
     if waits.name == IDLE and abs(waits.change_ns) >= LEAST_WORTH * whole[0]:
         words += f" The GPU's idle time went {_from_to(waits)}."
     return words
@@ -58,11 +59,20 @@ def places(comparison: Comparison) -> list[Listing]:
     }
     found = []
     for title, moved in lists.items():
+        whose = ", one GPU" if title == "Time budget" else ", all GPUs"
         rows = _moved_rows(moved if title == "Time budget" else moved[:_PLACES], _whole_names)
         found.append(
-            Listing((title + each, "BASE", "NEW", "change"), rows, left_out(len(rows), len(moved), "that changed most"))
+            Listing(
+                (title + each + (whose if _gpus(comparison) > 1 else ""), "BASE", "NEW", "change"),
+                rows,
+                left_out(len(rows), len(moved), "that changed most"),
+            )
         )
     return found
+
+
+def _gpus(comparison: Comparison) -> int:
+    return max((side.gpus for side in (comparison.base, comparison.new) if side), default=1)
 
 
 def _from_to(row: MovedTime) -> str:

@@ -27,7 +27,7 @@ PAINTS = [Paint(name, description, *_MARKS[name]) for name, description in KINDS
 # A wait is drawn striped, in a colour from Paul Tol's schemes that no work has.
 _WAITS = ["#CC3311", "#332288", "#DDAA33", "#882255", "#44AA99", "#AA4499", "#117733", "#EE7733", "#999933", "#EE3377"]
 _WAITS += [
-    "#661100",
+    "#994455",
     "#6699CC",
     "#997700",
     "#FFAABB",

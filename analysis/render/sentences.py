@@ -221,7 +221,7 @@ def _steps(analysis: Analysis) -> str:
 
 def _steps_of_kind(kind: StepKind) -> str:
     words = f"{kind.count:,} in {duration(kind.time_ns)}; the median takes {duration(kind.step_time_p50_ns)}"
-    words += f" and the slowest {duration(kind.step_time_max_ns)}" * (kind.count > 1)
+    words = f"{words} and the slowest {duration(kind.step_time_max_ns)}" if kind.count > 1 else words.partition(";")[0]
     return words + (
         f"; {kind.tokens:,} tokens, {kind.tokens_per_second:,.0f} a second" if kind.tokens_per_second else ""
     )

@@ -1,11 +1,14 @@
-"""Opens a page in headless Chromium, and fails if it complains or reaches for the network."""
+"""Opens a page in headless Chromium or Firefox, and fails if it complains or reaches for the network."""
 
+import os
 from contextlib import contextmanager
 
 import pytest
 
 from tests.support import tools
 
+FIREFOX = os.environ.get("HIPSTREAM_TEST_FIREFOX")
+only_in_chromium = pytest.mark.skipif(bool(FIREFOX), reason="Firefox cannot be made to emulate this")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # The share of each canvas that is painted.
 INK = """canvases => canvases.map(canvas => {
@@ -15,10 +18,13 @@ INK = """canvases => canvases.map(canvas => {
 
 
 @contextmanager
-def chromium():
-    executable = tools.program("chromium", "chromium-browser", "google-chrome")
+def launched():
+    executable = FIREFOX or tools.program("chromium", "chromium-browser", "google-chrome")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
+        if FIREFOX:
+            yield playwright.firefox.launch(executable_path=executable, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
 
 
 @contextmanager

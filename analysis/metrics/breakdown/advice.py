@@ -1,6 +1,7 @@
 """Signs of what would make kernels faster."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def signs(work: Operations) -> dict[str, Mask]:
 
 def _is_awkward(shape: str) -> bool:
     """The right matrix has the two sizes that rows of memory are made of. The number of rows on the left is free."""
-    matrices = re.findall(r"(\d+),(\d+)\]", shape)
-    return any(
-        int(size) % 8 and int(size) > 8 for sizes in matrices[1:] or matrices[:1] * ("×" in shape) for size in sizes
-    )
+    listed = re.findall(r"(?:(\d+)×)?\w+\[(?:\d+,)*(\d+),(\d+)\]", shape)
+    matrices = [(int(rows), int(columns)) for times, rows, columns in listed for _ in range(2 if times else 1)]
+    rights = [right for left, right in pairwise(matrices) if left[1] == right[0]]
+    return any(size % 8 and size > 8 for right in rights[-1:] for size in right)

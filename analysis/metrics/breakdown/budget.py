@@ -4,8 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from hipstream_trace.analysis.metrics.steps import listed_steps
-from hipstream_trace.analysis.model.columns import at, totals
+from hipstream_trace.analysis.model.columns import Ints, at, totals
 from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM, COMPUTE, COPY
@@ -14,16 +13,14 @@ IDLE = "idle"
 _BEHIND_COMPUTE = {"exposed_comm": COMM, "exposed_copies": COPY}
 
 
-def busy_budget(work: Operations, *, in_steps: bool) -> Counter[str]:
+def busy_budget(work: Operations, within: Intervals | None) -> Counter[str]:
     """Of the process's busiest GPU. A moment goes to the compute kernel that began first, and else to the rest."""
-    steps = listed_steps(work) if in_steps else None
-    within = steps.times.as_one_group().merged() if steps else None
     budgets = (_of_gpu(own.in_order_of_start(), within) for own in work.by_gpu().values())
     return max(budgets, key=Counter.total, default=Counter())
 
 
 def _of_gpu(work: Operations, within: Intervals | None) -> Counter[str]:
-    def lengths(intervals: Intervals) -> np.ndarray:
+    def lengths(intervals: Intervals) -> Ints:
         return intervals.end - intervals.start if within is None else within.cover(intervals)
 
     everything, computes = work.intervals.as_one_group(), work.category == COMPUTE

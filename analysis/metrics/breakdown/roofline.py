@@ -20,6 +20,8 @@ class Roofline:
     """The arrays have a value for each operation, which means nothing unless it is `known`."""
 
     known: Mask
+    above_peak: Mask
+    """These are not `known`, since something other than the formula's work must have happened."""
     at_peak_ns: Shares
     reachable_ns: Ints
     """What a well-tuned kernel would take. It is at most the recorded time."""
@@ -55,7 +57,13 @@ def roofline(work: Operations, given: GivenPeaks) -> Roofline:
         )
     times = totals(at(dtype, work.rows) + 1, duration * on_matrix_cores, len(dtypes) + 1)[1:].tolist()
     return Roofline(
-        ~np.isnan(at_peak), at_peak, reachable, bound, gpus, +Counter(dict(zip(dtypes, times, strict=True)))
+        at_peak <= duration,
+        at_peak > duration,
+        at_peak,
+        reachable,
+        bound,
+        gpus,
+        +Counter(dict(zip(dtypes, times, strict=True))),
     )
 
 

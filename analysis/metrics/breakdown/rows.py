@@ -64,13 +64,13 @@ def measure_rows(view: View, by: By, given: GivenPeaks) -> ProcessRows:
     amounts = {
         "count": np.ones(len(work), np.bool_),
         "time_ns": time,
-        "with_formula": has_formula,
+        "above_peak": roof.above_peak,
         "formula_ns": whole * has_formula,
         "without_formula_ns": time * (~has_formula & (work.category == COMPUTE)),
         "flops": flops.clip(0),
         "bytes": work.column("least_bytes").clip(0),
         "roofline_ns": whole * roof.known,
-        "at_peak_ps": np.nan_to_num(1000 * roof.at_peak_ns).clip(max=2**62),
+        "at_peak_ps": np.where(roof.known, 1000 * roof.at_peak_ns, 0).clip(max=2**62),
         "saving_ns": saving,
     }
     for name, values in amounts.items():
@@ -116,10 +116,12 @@ def combined(parts: Iterable[ProcessRows]) -> dict[Key, RowSums]:
 
 
 def as_row(key: Key, sums: RowSums, total_ns: int, gain_ns: int | None) -> BreakdownRow:
+    """A figure that covers under half of the row's kernel time would mislead, and is left out."""
     amounts = sums.amounts
-    share = amounts["at_peak_ps"] / amounts["roofline_ns"] / 1000 if amounts["roofline_ns"] else None
-    above_peak, bound = share is not None and share > 1, next((name for name, _ in sums.bounds.most_common(1)), None)
-    flops, moved = (amounts[name] if amounts["with_formula"] else None for name in ("flops", "bytes"))
+    kernels_ns = amounts["formula_ns"] + amounts["without_formula_ns"]
+    has_formula, has_roofline = (2 * amounts[name] >= kernels_ns > 0 for name in ("formula_ns", "roofline_ns"))
+    bound = sums.bounds.most_common(1)[0][0] if has_roofline else None
+    flops, moved = (amounts[name] if has_formula else None for name in ("flops", "bytes"))
     category = sums.categories.most_common(1)[0][0]
     advice = [words for sign, words in ADVICE.items() if 2 * sums.signs[sign] > amounts["time_ns"]]
     return BreakdownRow(
@@ -128,13 +130,13 @@ def as_row(key: Key, sums: RowSums, total_ns: int, gain_ns: int | None) -> Break
         count=amounts["count"],
         time_ns=amounts["time_ns"],
         share=amounts["time_ns"] / total_ns if total_ns else None,
-        gain_ns=None if above_peak else gain_ns,
+        gain_ns=gain_ns if has_roofline else None,
         flops=flops,
         bytes=moved,
         bound=bound,
-        share_of_roofline=None if above_peak else share,
+        share_of_roofline=amounts["at_peak_ps"] / amounts["roofline_ns"] / 1000 if has_roofline else None,
         counters=dict(sorted(sums.counters.items())),
-        above_peak=above_peak,
+        above_peak=bool(amounts["above_peak"]),
         flops_per_second=_per_second(flops, amounts["formula_ns"]),
         bytes_per_second=_per_second(moved, amounts["formula_ns"]),
         without_formula_ns=amounts["without_formula_ns"],

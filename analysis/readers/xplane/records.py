@@ -14,7 +14,8 @@ from hipstream_trace.analysis.readers.xplane.messages import Plane, decoded
 
 Row: TypeAlias = dict[str, int | str | None]
 _RUNTIME_CALL = re.compile(r"(?:hip|cu|cuda)[A-Z]\w*")
-_COPY = re.compile(r"Memcpy(?:([HDP])2([HDP])|Other)")
+_COPY = re.compile(r"Memcpy(?:([HDP])2([HDP])|Other)|Copy(Host|Device)To(Host|Device)")
+"""The last is ROCm's own name, which older releases keep."""
 # XLA's and JAX's own events, which would bury the program's annotations.
 _INTERNAL = re.compile(
     r"\$|<|\[|.*::|.*(?:PJRT_|XLA GPU module| Dispatch$|Staging Buffer|Semaphore|shard_arg|Thunk|Callback)"
@@ -101,7 +102,7 @@ def _details(name: str, kernel: str, copy: str, memset: str) -> Row:
         return prod(map(int, digits[0].split(","))) if digits else None
 
     if found := _COPY.fullmatch(name):
-        direction = api_names.direction_in(f"{found[1]}to{found[2]}".replace("P", "D"))
+        direction = api_names.direction_in("to".join(filter(None, found.groups())).replace("P", "D"))
         host = {given.get("kind_src"), given.get("kind_dst")}
         return {
             "category": "copy",
@@ -109,7 +110,7 @@ def _details(name: str, kernel: str, copy: str, memset: str) -> Row:
             "bytes": size("size") or size("num_bytes") or None,
             "pinned": 0 if "pageable" in host else 1 if "pinned" in host else None,
         }
-    if re.fullmatch(r"Memset(?: \d+)?", name):
+    if re.fullmatch(r"Memset(?: \d+)?|FillBuffer", name):
         return {"category": "memset", "bytes": size("num_bytes")}
     shared = [size(key) for key in ("static_shared", "dynamic_shared", "group_mem") if key in given]
     return {

@@ -15,6 +15,8 @@ from hipstream_trace.analysis.render.report import Report
 from hipstream_trace.analysis.results import Analysis
 
 _POINTS, _BARS, _ROOFS = 200, 12, 2
+_LEAST_SHARE = 0.001
+"""Of the longest shape's time. Tiny shapes are so slow that they would squash the rest into a corner."""
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 420, 12, 216
 
 
@@ -56,7 +58,7 @@ def roofline(report: Report) -> Roofline | None:
     every = [
         row for key, own in sums.items() if (row := as_row(key, own, total_ns, None)).flops_per_second and row.bytes
     ]
-    if not (rows := every[:_POINTS]):
+    if not (rows := [row for row in every if row.time_ns > _LEAST_SHARE * every[0].time_ns][:_POINTS]):
         return None
     places = [(log10((row.flops or 1) / (row.bytes or 1)), log10(row.flops_per_second or 1)) for row in rows]
     known = [peaks for part in parts for peaks in part.gpus.values()]
@@ -79,8 +81,10 @@ def roofline(report: Report) -> Roofline | None:
 
     legend, points = list(dict.fromkeys(row.category for row in rows))[:8], []
     for row, place in zip(rows, places, strict=True):
-        share = "above the peak" if row.above_peak else f"{percent(row.share_of_roofline)} of its roofline"
-        tip = f"{printable(row.name or '')}: {duration(row.time_ns)}" + f", {share}" * bool(row.bound)
+        share = (
+            f", {percent(row.share_of_roofline)} of its roofline" if row.bound else ", above the peak" * row.above_peak
+        )
+        tip = f"{printable(row.name or '')}: {duration(row.time_ns)}{share}"
         style = legend.index(row.category) if row.category in legend else 0
         points.append((style, *at(*place), round(2.5 + 9 * (row.share or 0) ** 0.5, 1), tip))
     note = (

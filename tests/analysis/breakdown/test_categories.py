@@ -18,12 +18,25 @@ NAMES = {
         "loop_convert_fusion_6.kd",
         "void at::native::elementwise_kernel<4>()",
     ],
-    "reduction": ["void rocprim::detail::block_reduce_kernel<true>(int*)", "input_reduce_fusion_3"],
+    "reduction": [
+        "void rocprim::detail::block_reduce_kernel<true>(int*)",
+        "input_reduce_fusion_3",
+        "void rocprim::detail::trampoline_kernel<rocprim::reduce_config_selector<float>>()",
+    ],
     "indexing": ["void at::native::index_elementwise_kernel<128>()", "void rocprim::detail::onesweep_kernel<1>()"],
     "optimizer": ["void at::native::(anonymous namespace)::multi_tensor_apply_kernel<Adam>()"],
     "fft": ["fft_rtc_fwd_len256_factors_4_4_4_4_wgs_64", "void vector_fft<4096u>()"],
     # A user's own, whatever they suggest, and whichever library's types they take.
-    "other": ["tile_gemm", "reduce_kernel(float*)", "void mine::attention<at::Half>(at::Half*)", "fft", "format::conv"],
+    "other": [
+        "tile_gemm",
+        "reduce_kernel(float*)",
+        "void mine::attention<at::Half>(at::Half*)",
+        "fft",
+        "format::conv",
+        "void cubature::merge_cells(float*)",
+        "void mine<cub::BlockLoad<4>>(my::Select)",
+        "flash2_conv",
+    ],
 }
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import hipstream_trace
+from hipstream_trace.analysis.metrics.breakdown import advice
 from hipstream_trace.analysis.model.categories import MATRIX_CATEGORIES
 from hipstream_trace.analysis.model.peaks import peaks_of
 from hipstream_trace.analysis.model.schema import Gpu
@@ -96,6 +97,24 @@ def test_a_row_by_hand(rows_of):
 def test_a_rate_above_the_peak_is_no_share(rows_of):
     [row] = rows_of(products(CUBE, us=100))
     assert (row["share_of_roofline"], row["gain_ns"], row["above_peak"]) == (None, None, True)
+
+
+def test_a_call_above_the_peak_does_not_lift_its_rows_share(rows_of):
+    [alone], [row] = rows_of(products(CUBE)), rows_of(products(CUBE, [[16384, 16384]] * 2))
+    assert (row["share_of_roofline"], row["above_peak"]) == (alone["share_of_roofline"], True)
+
+
+def test_a_formula_for_a_small_part_does_not_speak_for_the_row(rows_of):
+    [row] = rows_of(products(CUBE, [], []))
+    assert [row[key] for key in ("flops", "bound", "share_of_roofline", "gain_ns")] == [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("shape", "awkward"),
+    [("2×f16[4097,4097]", True), ("f16[9,64] f16[9,32] f16[32,64]", False), ("f16[8,32] f16[32,50257]", True)],
+)
+def test_only_the_right_matrix_can_be_awkward(shape, awkward):
+    assert advice._is_awkward(shape) == awkward
 
 
 def test_an_unknown_gpu_has_a_roofline_only_with_given_peaks(rows_of, cli):

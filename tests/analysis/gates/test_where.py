@@ -46,6 +46,12 @@ def test_the_budget_adds_up_to_each_sides_mean_step(cli, save):
     assert all("attention changed most" in (sides[0].parents[1] / name).read_text() for name in ("m.md", "p.html"))
 
 
+def test_a_window_that_cuts_a_step_changes_no_steps_time(cli, save):
+    sides = save(training(4, 100)), save(training(4, 300))
+    whole, cut = (cli("compare", *sides, "--json", *more).json for more in ((), ("--from", "0.7ms", "--to", "2.6ms")))
+    assert (cut["categories"], cut["time_budget"]) == (whole["categories"], whole["time_budget"])
+
+
 def test_two_vendors_are_compared_by_category_and_shape(cli, public_traces):
     found = cli("compare", public_traces / "kineto-vit-h100", public_traces / "kineto-vit-mi300x", "--json").json
     assert found["categories"][0] == {"name": "attention", "base_ns": 122_848, "new_ns": 374_687, "change_ns": 251_839}
@@ -76,6 +82,9 @@ def test_an_engines_range_gives_its_kind_and_tokens(name, expected):
 def serving(order, decode_us=1000, prefill=PREFILL):
     scene, at = Scene(), 0
     for letter in order:
+        if letter == " ":
+            at += 500_000
+            continue
         length = decode_us if letter == "d" else 20_000
         scene.range(DECODE if letter == "d" else prefill, at, at + 8)
         scene.kernel(at + 10, at + 10 + length, call=(at + 1, at + 5), name=GEMM)
@@ -106,6 +115,7 @@ def test_steps_are_summed_and_checked_by_kind(cli, save):
     ("new", "outcome"),
     [
         (serving("ppppdd"), "pass"),
+        (serving("pdd pdd"), "pass"),
         (serving("pdddddddddddd", decode_us=1200), "fail"),
         (serving("pdddd", prefill=PREFILL.replace("900", "500")), "cannot_tell"),
         (serving("dddd"), "cannot_tell"),

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.support.browser import chromium, opened
+from tests.support.browser import launched, opened
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as launched:
-        yield launched
+    with launched() as running:
+        yield running
 
 
 @pytest.fixture

@@ -46,7 +46,9 @@ def test_numbers_equal_the_json_and_names_stay_text(cli, save, page_of):
 def test_a_legend_has_the_colours_of_its_bars(cli, save, page_of):
     cli("report", save(pipeline()))
     with page_of("report.html") as page:
-        legend, bars = (styles(page, f"figure:has(.bars) {part} i", "background") for part in (".legend", ".bars"))
+        legend, bars = (
+            styles(page, f"figure:has(.bars):has(li) {part} i", "background") for part in (".legend", ".bars")
+        )
         assert bars == legend * 2 and len(set(legend)) == 2
 
 
@@ -119,15 +121,18 @@ def test_a_workload_has_its_chart_in_the_units_of_the_terminal(cli, page_of):
         assert "10.0 µs" in labels and not any("e+" in label or label.startswith("0.0") for label in labels)
 
 
-def test_a_phone_scrolls_tables_sideways_and_the_page_over_a_chart(cli, save, page_of):
+def test_a_phone_fits_the_page_and_scrolls_it_over_a_chart(cli, save, page_of):
     cli("compare", save(hostile()), trace := save(pipeline()), "--html", "compare.html")
     cli("report", trace)
     for file in ("report.html", "compare.html"):
         with page_of(file, **PHONE) as page:
             assert page.evaluate("document.documentElement.scrollWidth") == 390
-            assert max(cell.bounding_box()["height"] for cell in page.locator("td:first-child:visible").all()) < 75
+            assert page.evaluate("[...document.querySelectorAll('.listing')].every(one => one.scrollWidth <= 360)")
+            assert min(button.bounding_box()["height"] for button in page.locator("button:visible").all()) >= 44
+            assert page.locator(".panel").first.locator(".axis-row div span").count() >= 3
+            assert "Tap to select" in page.inner_text("#help") and "shift-drag" not in page.inner_text("#help")
             assert page.locator(".lane .ink").first.bounding_box()["width"] > 270
-            assert file == "report.html" or page.evaluate("document.documentElement.scrollHeight") < 4000
+            assert file == "report.html" or page.evaluate("document.documentElement.scrollHeight") < 6000
             page.locator(".lane .ink").first.evaluate("canvas => canvas.scrollIntoView({block: 'center'})")
             before, touch = page.evaluate("scrollY"), page.context.new_cdp_session(page)
             top = page.locator(".lane .ink").first.bounding_box()["y"] + 5

@@ -7,8 +7,8 @@ function add(parent, tag, className = "", text = "") {
 
 function paintsOf({kinds, causes}) {
   const own = [
-    [RANGE, "ranges", "#9FB8AD"], [OPERATOR, "operators", "#C9B79C"], [CALL, "calls", "#56B4E9"], [BLOCKING, "blocking calls", "#CC3311"],
-    [WAITING, "waiting for another rank", "#CC3311", true], [UNMATCHED, "collectives without a match", "#999999"],
+    [RANGE, "ranges", "#9FB8AD"], [OPERATOR, "operators", "#C9B79C"], [CALL, "calls", "#56B4E9"], [BLOCKING, "blocking calls", "#6A5ACD"],
+    [WAITING, "waiting for another rank", "#994455", true], [UNMATCHED, "collectives without a match", "#999999"],
     [JOB_PATH, "the job's critical path", "currentColor"],
   ];
   const listed = [...kinds, ...causes].map((paint, kind) => [kind, paint.description, paint.colour, kind >= kinds.length]);
