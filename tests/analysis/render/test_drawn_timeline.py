@@ -4,7 +4,7 @@ import pytest
 
 from hipstream_trace.analysis.render.html import timelines
 from tests.support import cluster
-from tests.support.browser import ink, view
+from tests.support.browser import FIREFOX, ink, view
 from tests.support.scene import Scene, pipeline, serial
 from tests.support.tools import FIXTURES
 
@@ -103,7 +103,8 @@ def test_the_mouse_and_the_keyboard_zoom_pan_and_step_through_operations(cli, sa
         page.mouse.move(lane["x"] + lane["width"] * 0.75, lane["y"])
         page.mouse.up()
         assert view(page) == pytest.approx([65_000, 97_500], abs=200)
-        page.dblclick(".lane .ink")
+        # Playwright's two clicks make no double click in Firefox.
+        page.dispatch_event(".panel", "dblclick") if FIREFOX else page.dblclick(".lane .ink")
         assert view(page) == [0, 130_000]
 
 
@@ -131,7 +132,7 @@ def test_the_address_keeps_the_rank_and_the_zoom(cli, page_of, tmp_path):
         page.select_option("#gpu", "rank 1")
         page.get_by_role("button", name="Zoom in").click()
         chosen, fragment = shown(page), page.evaluate("location.hash")
-        page.goto("data:text/plain,elsewhere")
+        page.goto("about:blank")
         page.go_back()
         page.wait_for_selector("#timeline[data-from]")
         assert shown(page) == chosen and chosen[:2] == ("rank 1", "GPU 2 of rank 1")

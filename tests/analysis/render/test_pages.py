@@ -7,7 +7,7 @@ import pytest
 import hipstream_trace
 from hipstream_trace.analysis.model.units import duration
 from tests.support import cluster, writers
-from tests.support.browser import ink, view
+from tests.support.browser import ink, only_in_chromium, view
 from tests.support.scene import pipeline, serial
 
 HOSTILE = "</script><img src=x onerror=alert`1`><b>"
@@ -121,6 +121,7 @@ def test_a_workload_has_its_chart_in_the_units_of_the_terminal(cli, page_of):
         assert "10.0 µs" in labels and not any("e+" in label or label.startswith("0.0") for label in labels)
 
 
+@only_in_chromium
 def test_a_phone_fits_the_page_and_scrolls_it_over_a_chart(cli, save, page_of):
     cli("compare", save(hostile()), trace := save(pipeline()), "--html", "compare.html")
     cli("report", trace)
@@ -141,6 +142,7 @@ def test_a_phone_fits_the_page_and_scrolls_it_over_a_chart(cli, save, page_of):
             page.wait_for_function(f"() => scrollY < {before - 50}")
 
 
+@only_in_chromium
 def test_the_page_follows_a_dark_theme(cli, save, page_of):
     cli("report", save(pipeline()))
     for scheme, dark in (("light", False), ("dark", True)):
