@@ -267,7 +267,8 @@ class BreakdownRow(Result, frozen=True):
     bytes: int | None
     bound: str | None
     share_of_roofline: float | None
-    counters: dict[str, float]
+    counters: dict[str, float | None]
+    """None where one of the values is no number."""
     above_peak: bool
     flops_per_second: float | None
     bytes_per_second: float | None

@@ -10,6 +10,9 @@ from hipstream_trace.analysis.model.columns import NONE, Table, ints
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 
+_BEHIND_OTHER_WORK = {Cause.NULL_STREAM, Cause.EVENT_WAIT, Cause.SHARED_QUEUE, Cause.SINGLE_STREAM}
+_BEHIND_OTHER_WORK |= {Cause.DEVICE_FULL, Cause.COPY_ENGINE}
+
 
 def evidence_of(graph: Graph, view: View, cause: Cause, found: Instances) -> list[Evidence]:
     if not len(found):
@@ -33,13 +36,15 @@ def worst_wait(cause: Cause, roles: dict[str, Evidence], found: Instances) -> Wa
         return None
     waiter, ns = roles["waited"], int(found.ns[found.worst])
     if call := roles.get("blocked_in"):
-        return Wait(call.start_ns, max(call.end_ns, waiter.start_ns))
+        return Wait(call.start_ns, call.end_ns)
     if found.after[found.worst] == found.op[found.worst]:  # a collective waits first, and transfers last
         start_ns = max(waiter.end_ns - ns, waiter.start_ns) if cause == Cause.EXPOSED_COMM else waiter.start_ns
         return Wait(start_ns, min(start_ns + ns, waiter.end_ns))
-    idle_since = roles["after"].end_ns if "after" in roles else waiter.start_ns
-    is_gap = found.after[found.worst] == NONE and "after" in roles
-    return Wait(idle_since if is_gap else min(waiter.start_ns - ns, idle_since), waiter.start_ns)
+    before_ns = roles["after"].end_ns if "after" in roles else waiter.start_ns
+    if cause in _BEHIND_OTHER_WORK:
+        return Wait(min(before_ns, waiter.start_ns) - ns, min(before_ns, waiter.start_ns))
+    # The whole gap, unless most of it has another cause.
+    return Wait(before_ns if ns <= waiter.start_ns - before_ns < 2 * ns else waiter.start_ns - ns, waiter.start_ns)
 
 
 def _item(role: str, table: Table, row: int, origin: int) -> Evidence:

@@ -107,7 +107,11 @@ def of_activity(graph: Graph, activity: Activity, device: int, cause: Cause) -> 
     call[op[longest]] = np.where(node[longest] >= nodes.first_return, node[longest] - nodes.first_return, NONE)
     ops = np.flatnonzero(total)
     # Work that ran beside a delay on the GPU is not what the delay followed.
-    work, after, delayed = graph.work, np.full(len(ops), NONE), np.flatnonzero(np.isin(ops, node))
+    work, after, delayed = (
+        graph.work,
+        np.full(len(ops), NONE),
+        np.flatnonzero(~np.isin(ops, op[node >= nodes.first_call])),
+    )
     if len(own := ops[delayed]):
         first, last = (work.last_ended(work.device, work.device[own], work.start[own] - ns) for ns in (total[own], 0))
         after[delayed] = np.where(first != last, first, NONE)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hipstream_trace.analysis.explain.instances import of_crowding
 from hipstream_trace.analysis.explain.scenarios import Scenarios
 from hipstream_trace.analysis.explain.shares import accounts
 from hipstream_trace.analysis.explain.whole_job import nothing, replay_together
@@ -76,8 +77,10 @@ def _by_source(scenarios: Scenarios) -> dict[str, Drawn]:
 def _held_up(graph: Graph) -> tuple[Ints, Ints]:
     work, edges = graph.work, [graph.edges[kind] for kind in BETWEEN_OPERATIONS]
     follows = np.flatnonzero(work.before != NONE)
-    source = np.concatenate([work.before[follows] + len(work), *(own.source for own in edges)])
-    target = np.concatenate([follows, *(own.target for own in edges)])
+    crowded = [own[own.after != NONE] for own in (of_crowding(graph, on_link=link) for link in (True, False))]
+    ends = [work.before[follows], *(own.after for own in crowded)]
+    source = np.concatenate([*(op + len(work) for op in ends), *(own.source for own in edges)])
+    target = np.concatenate([follows, *(own.op for own in crowded), *(own.target for own in edges)])
     met = np.append(work.start, work.end)[source]
     rows = np.flatnonzero(met > work.launched[target])
     rows = rows[np.argsort(-met[rows], kind="stable")]

@@ -24,6 +24,8 @@ _EXPOSED = {"copy_overlap": "copy_exposed_ns", "comm_overlap": "comm_exposed_ns"
 
 def add(folder: Path, repeats: list[TraceSet], label: str, selection: str) -> Entry:
     analyses = [summarise(repeat, brief=True) for repeat in repeats]
+    if len(kinds := [kind.kind for kind in analyses[0].step_kinds]) > 1:
+        raise UsageError(f"the trace has {' and '.join(kinds)} steps, whose mix would decide the trend. Give --kind.")
     first, whole = analyses[0], [name for name, metric in METRICS.items() if metric.unit in ("count", "ns")]
     medians: Values = {
         name: None if spread is None else round(spread.median) if name in whole else spread.median

@@ -72,7 +72,9 @@ def summarise_process(view: View, *, brief: bool = False) -> ProcessSummary:
         for gpu, metrics, reasons in zip(gpus, catalog.values(tally), catalog.null_reasons(tally), strict=True)
     ]
     if brief:
-        return ProcessSummary(total, tally, devices, view.warnings())
+        return ProcessSummary(
+            total, tally, devices, view.warnings(), steps=listed_steps(work) if view.steps.have_kinds else None
+        )
     devices = [add(device) for add, device in zip(additions, devices, strict=True)]
     return ProcessSummary(
         total=total,

@@ -49,6 +49,10 @@ class Steps:
         return len(self.name)
 
     @property
+    def have_kinds(self) -> bool:
+        return bool(len(self) and iteration(self.words[self.name[0]]))
+
+    @property
     def key(self) -> Ints:
         """Equal for the same step of every rank: by its name, and by which of that name it is."""
         name, first = groups(self.name)

@@ -255,8 +255,8 @@ def _counted(part: Part) -> Part:
             "counter": part["counter_name"],
             "value": np.asarray(pc.utf8_trim_whitespace(part["counter_value"].cast(pa.string())).cast(pa.float64())),
         }
-    except pa.ArrowInvalid:
-        raise TraceError("a Counter_Value is no number. A spreadsheet may have changed it.") from None
+    except pa.ArrowInvalid as error:
+        raise TraceError(f"a Counter_Value is no number ({printable(str(error), 80)})") from None
     has_grid = part.keys() >= {"grid_size", "workgroup_size"}
     return found | (rocprof.shape([ints(part["grid_size"])], [ints(part["workgroup_size"])]) if has_grid else {})
 

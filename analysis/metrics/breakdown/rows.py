@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from math import isfinite
 
 import numpy as np
 
@@ -97,7 +98,7 @@ def _add_counters(work: Operations, row: Ints, sums: list[RowSums]) -> None:
     counters = work.view.recording.counters
     (name, names), own = labels(counters["name"]), pick(row, lookup(work.rows, ints(counters["kernel_id"])))
     value = counters["value"].to_numpy()
-    kept = (own != NONE) & np.isfinite(value)
+    kept = own != NONE
     cell, first = groups(own[kept], name[kept])
     cells = zip(
         own[kept][first].tolist(), name[kept][first].tolist(), np.bincount(cell, value[kept]).tolist(), strict=True
@@ -135,7 +136,7 @@ def as_row(key: Key, sums: RowSums, total_ns: int, gain_ns: int | None) -> Break
         bytes=moved,
         bound=bound,
         share_of_roofline=amounts["at_peak_ps"] / amounts["roofline_ns"] / 1000 if has_roofline else None,
-        counters=dict(sorted(sums.counters.items())),
+        counters={name: total if isfinite(total) else None for name, total in sorted(sums.counters.items())},
         above_peak=bool(amounts["above_peak"]),
         flops_per_second=_per_second(flops, amounts["formula_ns"]),
         bytes_per_second=_per_second(moved, amounts["formula_ns"]),

@@ -51,12 +51,19 @@ def prediction_page(prediction: Prediction, recorded: Side, directory: Path, unt
         base = Side(f"{recorded.name}, without the tracer", [open_trace_set([untraced], rest)])
     new = Side(f"the prediction for {change}", [open_trace_set([directory], rest)])
     comparison = compare(base.repeats, new.repeats, Limits(allow_predicted=True))
-    # A time window cuts the predicted run elsewhere than the recording, so its own figures are the prediction's.
-    own = {"wall_ns": prediction.predicted_ns, "step_time_p50_ns": prediction.step_time_ns}
+    # A time window cuts the predicted runs elsewhere than the recording, so only the prediction's own figures hold.
+    own = {
+        "wall_ns": (prediction.baseline_ns if untraced else None, prediction.predicted_ns),
+        "step_time_p50_ns": (prediction.baseline_step_time_ns if untraced else None, prediction.step_time_ns),
+    }
     rows = [
-        structs.replace(row, new=own.get(row.name) or row.new, outcome=None, reason=None) for row in comparison.metrics
+        structs.replace(row, base=before or row.base, new=after or row.new, outcome=None, reason=None)
+        for row in comparison.metrics
+        for before, after in [own.get(row.name, (None, None))]
     ]
-    comparison = structs.replace(comparison, metrics=rows, differences=[])
+    comparison = structs.replace(comparison, metrics=rows, differences=[], selection=selection)
+    if selection.from_ns is not None or selection.to_ns is not None:
+        comparison = structs.replace(comparison, time_budget=[], kinds=[])
     traced = replace(recorded, repeats=[replace(repeat, selection=selection) for repeat in recorded.repeats])
     return _page(f"Prediction for {change}", comparison, base, new, prediction, traced if untraced else None)
 

@@ -195,4 +195,6 @@ def history(runs: list[Entry], metric: Metric) -> Chart | None:
     ]
     if not any(point.y for point in points):
         return None
-    return Chart(metric.name.removesuffix("_ns"), [], _lines([points], "run", ticks, spell, x_label_rotation=30))
+    is_level = len({spell(point.y) for point in points}) == 1  # then a change that no tick can show must not look steep
+    svg = _lines([points], "run", ticks, spell, x_label_rotation=30, include_x_axis=is_level)
+    return Chart(metric.name.removesuffix("_ns"), [], svg)

@@ -12,7 +12,7 @@ from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.prepare.roles import Role, having, roles_of
 from hipstream_trace.analysis.render.html.spans import Spans, spans, words
 
-_THREADS, _RANGE_LEVELS = 6, 3
+_THREADS, _RANGE_LEVELS = 16, 3
 _OPERATORS, _CALLS, _BLOCKING = range(_RANGE_LEVELS, _RANGE_LEVELS + 3)
 _SLOW_CALL_NS = 100_000
 """A call that neither launches nor waits is drawn if it takes this long."""

@@ -23,13 +23,13 @@ Columns = dict[str, list[int] | Words | Rising]
 
 class Spans(Struct):
     after: list[int]
-    """Since the start of the one before."""
+    """Since the end of the one before, which is often 0."""
     length: list[int]
     columns: Columns
 
 
 def spans(start: Ints, end: Ints, columns: Columns) -> Spans:
-    return Spans(np.diff(start, prepend=0).tolist(), (end - start).tolist(), columns)
+    return Spans((start - np.append(0, end[:-1])).tolist(), (end - start).tolist(), columns)
 
 
 def words(column: Column, rows: Ints, most: int) -> Words:

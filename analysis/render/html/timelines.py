@@ -12,7 +12,7 @@ from msgspec import Struct
 from hipstream_trace.analysis.explain.lanes import Drawn, Lanes
 from hipstream_trace.analysis.explain.results import Finding
 from hipstream_trace.analysis.explain.sites import range_at
-from hipstream_trace.analysis.graph.critical_path import PARTS, WORK
+from hipstream_trace.analysis.graph.critical_path import PARTS
 from hipstream_trace.analysis.metrics.measure import merged_per
 from hipstream_trace.analysis.metrics.steps import listed_steps
 from hipstream_trace.analysis.model.columns import NONE, lookup, maxima, pick
@@ -20,7 +20,7 @@ from hipstream_trace.analysis.model.intervals import Intervals
 from hipstream_trace.analysis.model.kernel_names import short_names
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.model.schema import COMM
-from hipstream_trace.analysis.model.selection import AUTO
+from hipstream_trace.analysis.model.selection import AUTO, FOREVER
 from hipstream_trace.analysis.model.units import duration, printable
 from hipstream_trace.analysis.model.view import View
 from hipstream_trace.analysis.model.work_kinds import kinds_of
@@ -53,6 +53,8 @@ class Timeline(Struct):
     rows: list[str]
     first: int
     last: int
+    window: tuple[int, int] | None
+    """What --from and --to select. They count from each process's own first operation."""
     work: Spans | Summary
     steps: Spans | None
     inferred: bool
@@ -61,6 +63,8 @@ class Timeline(Struct):
     collectives: Spans | None
     legs: Spans | None
     """When the job's critical path is in its process."""
+    begins: int = 0
+    """The first operation of its job, or its own."""
 
 
 class Band(Struct):
@@ -115,6 +119,9 @@ def draw(report: Report, devices: Sequence[Device], share: int = 1) -> list[Time
                 rows=rows_of(work, SUMMARY.rows)[1],
                 first=int(work.start.min()) - origin,
                 last=max(int(work.end.max()), int(work.start.min()) + 1) - origin,
+                window=None
+                if view.window == (0, FOREVER)
+                else (max(view.window[0] - origin, 0), min(view.window[1] - origin, 2**52)),
                 work=_operations(work, origin, host, explained) if exact[key] else _summary(works[key]),
                 steps=_steps(Operations(stepped, work.rows), origin),
                 inferred=stepped.selection.steps == AUTO,
@@ -125,7 +132,11 @@ def draw(report: Report, devices: Sequence[Device], share: int = 1) -> list[Time
                 collectives=_collectives(work, origin),
                 legs=_legs(legs.get(view.process.source), origin),
             )
-    return [drawn[key] for key in exact]
+    aligned = {process.label for process, _ in report.summaries if process.source in report.job.shift_ns}
+    begins = min((timeline.first for (label, _), timeline in drawn.items() if label in aligned), default=0)
+    return [
+        msgspec.structs.replace(drawn[key], begins=begins if key[0] in aligned else drawn[key].first) for key in exact
+    ]
 
 
 def packed(panels: Sequence[Sequence[Timeline]], bands: dict[str, Band], *, is_job: bool = False) -> str | None:
@@ -149,13 +160,7 @@ def _steps(work: Operations, origin: int) -> Spans | None:
 
 
 def _path(pieces: Intervals, origin: int) -> Spans:
-    """The kinds of work come first, and the causes after them."""
-    kind = np.where(pieces.group >= WORK, pieces.group - WORK, pieces.group + len(PAINTS))
-    return spans(
-        pieces.start - origin,
-        pieces.end - origin,
-        {"name": Words(pieces.group.tolist(), list(PARTS)), "kind": kind.tolist()},
-    )
+    return spans(pieces.start - origin, pieces.end - origin, {"name": Words(pieces.group.tolist(), list(PARTS))})
 
 
 def _collectives(work: Operations, origin: int) -> Spans | None:

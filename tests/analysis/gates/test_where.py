@@ -107,7 +107,7 @@ def test_steps_are_summed_and_checked_by_kind(cli, save):
         cli("check", path, "step_time_max <= 1ms", "wall <= 6ms", "--kind", kind).status
         for kind in ("decode", "prefill", "mixed")
     ]
-    assert statuses == [0, 1, 3]
+    assert statuses == [0, 1, 3] and "Give --kind" in cli("history", "add", "kept", path, "--label", "a").text
     assert cli("query", path, "SELECT sum(tokens) FROM steps WHERE kind = 'prefill'", "--json").json["rows"] == [[1800]]
 
 

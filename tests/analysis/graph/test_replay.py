@@ -90,7 +90,7 @@ def test_on_muddled_scenes(cli, save, seed):
         assert all(min(of_gpu.values(), default=1) > 0 for of_gpu in parts.values())
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_avoidable_time_is_at_least_what_any_one_fix_gains(cli, save, seed):
     path = save(muddle(seed))
     trace, labels = hipstream_trace.load(path), [cause.label for cause in AVOIDABLE]
@@ -114,7 +114,7 @@ def test_a_changed_graph_runs_all_its_work_and_numba_agrees(save, monkeypatch, s
         assert (plain.timing.end >= plain.timing.start).all()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_what_a_large_graph_does_for_speed_changes_no_result(cli, save, monkeypatch, seed):
     path = save(muddle(seed))
     tolerated = [

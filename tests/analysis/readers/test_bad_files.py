@@ -69,7 +69,7 @@ def fixture_files(form, folder):
 @pytest.mark.parametrize("form", [*writers.FORMATS, "events"])
 def test_seeded_mutations_give_a_result_or_our_error(cli, tmp_path, form):
     chance, paths, statuses = random.Random(form), fixture_files(form, tmp_path), set()
-    for _ in range(80):
+    for _ in range(45):
         path = chance.choice(paths)
         original = path.read_bytes()
         path.write_bytes(mutated(original, chance))

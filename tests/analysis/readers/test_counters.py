@@ -69,6 +69,13 @@ def test_counters_show_by_kernel_and_support_nothing_else(cli, tmp_path, write, 
     assert (cli("check", "run", "peak_kernels >= 1").status, cli("predict", "run").status) == (3, 3)
 
 
+def test_a_value_that_is_no_number_makes_its_sum_unknown(cli, tmp_path):
+    as_csv(tmp_path / "raw", alone=True)
+    (file := tmp_path / "raw/100_counter_collection.csv").write_text(file.read_text().replace("1.500000e+00", "nan"))
+    rows = cli("breakdown", "raw", "--by", "kernel", "--json").json["rows"]
+    assert [row["counters"]["WAVES"] for row in rows] == [40, None]
+
+
 def test_a_real_run_of_counters_alone(cli, public_traces):
     rows = cli("breakdown", public_traces.parent / "unread/csv-counters", "--json").json["rows"]
     assert [sum(row[key] for row in rows) for key in ("count", "time_ns")] == [71, 172_202]

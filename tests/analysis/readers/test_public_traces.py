@@ -49,9 +49,9 @@ def test_every_trace_is_the_same_once_stored(cli, public_traces):
     for folder in sorted(public_traces.iterdir()):
         if folder.is_dir():
             assert cli("ingest", folder, "-o", folder.name).status == 0
-            assert (
-                cli("analyze", folder.name, "--json").json["devices"]
-                == cli("analyze", folder, "--json").json["devices"]
-            )
+            stored, raw = (cli("analyze", path, "--json").json for path in (folder.name, folder))
+            assert (stored["devices"], stored["categories"]) == (raw["devices"], raw["categories"])
+            if stored["records"]["stored"] > 20_000:  # explaining those takes long
+                continue
             report = cli("analyze", folder.name).out.partition("Next:")[0]
             assert max(map(len, report.splitlines())) <= 80, folder

@@ -81,9 +81,9 @@ def test_a_band_is_labelled_and_survives_zooming_which_never_leaves_the_trace(cl
             assert page.inner_text(".band-label").startswith("host_sync")
         band, lane = (page.locator(part).first.bounding_box() for part in (".band", ".lane .ink"))
         assert view(page) == [0, 150_000] and page.inner_text(".axis-row div span") == "0 ns"
-        # From the synchronize's start, before the trace, to the copy that it held up.
-        assert band["x"] + band["width"] - lane["x"] == pytest.approx(8 / 15 * lane["width"], abs=1)
-        assert page.inner_text(".band-label").endswith("82.0 µs")
+        # It is the synchronize, which starts before the first operation.
+        assert band["x"] + band["width"] - lane["x"] == pytest.approx(74 / 150 * lane["width"], abs=1)
+        assert page.inner_text(".band-label").endswith("76.0 µs")
 
 
 def test_the_mouse_and_the_keyboard_zoom_pan_and_step_through_operations(cli, save, page_of):

@@ -55,7 +55,7 @@ def test_a_host_with_too_many_calls_keeps_the_longest_and_says_so(cli, save, pag
     monkeypatch.setattr(timelines, "_LEAST_HOST_SPANS", 2)
     cli("report", save(serial()))
     with page_of("report.html") as page:
-        assert page.locator(".host .name").all_inner_texts() == ["blocking"] and "lack 6 short" in page.inner_text(
+        assert page.locator(".host .name").all_inner_texts() == ["blocking"] and "lack 6 calls" in page.inner_text(
             ".resolution"
         )
 
@@ -189,6 +189,27 @@ def test_a_prediction_shows_traced_untraced_and_fixed(cli, page_of):
             [100 * told[key] / told["recorded_ns"] for key in ("recorded_ns", "baseline_high_ns", "high_ns")], abs=1
         )
         assert page.locator(".panel").count() == 3
+
+
+def test_a_late_rank_stays_late_beside_its_prediction(cli, page_of):
+    cli("predict", FIXTURES / "jobs/fsdp-host2", "--without", "straggler", "--as-traced", "--html", "page.html")
+    with page_of("page.html") as page:
+        assert view(page) == pytest.approx([0, 912e6], rel=0.02)
+
+
+def test_a_window_invents_no_gain(cli, page_of):
+    window = "--from", "20ms", "--to", "40ms"
+    cli(
+        "predict",
+        FIXTURES / "pairs/train-item-pageable-loader.json.gz",
+        *window,
+        "--without",
+        "host_sync",
+        "--html",
+        "p.html",
+    )
+    with page_of("p.html") as page:
+        assert "--from 20" in page.inner_text(".about") and not page.get_by_role("cell", name="wall time").count()
 
 
 def test_steps_are_no_moved_ranges_and_one_sample_is_no_percentage(cli, save):

@@ -53,6 +53,6 @@ def test_on_our_own_recordings(cli, tmp_path, name):
 
 
 def test_on_public_traces_of_each_kind(cli, tmp_path, public_traces):
-    for name in ("csv-mi300x-compression", "kineto-vllm-graph", "nsys-2gpu", "ranks-amd-ddp", "rpd-graphs"):
+    for name in ("kineto-vllm-graph", "nsys-2gpu", "ranks-h100-ddp", "wave2d-async"):
         assert cli("ingest", public_traces / name, "-o", name).status == 0
         assert_one_account(cli, tmp_path, name)

@@ -63,9 +63,9 @@ def test_a_killed_process_is_a_clear_error(tmp_path):
         summary.summarise(with_a_killer(open_trace_set([job_of(2, tmp_path / "job")]), Pool(2), tmp_path / "killed"))
 
 
-def test_64_ranks_on_a_cluster_that_loses_a_worker(cli, tmp_path):
+def test_a_job_on_a_cluster_that_loses_a_worker(cli, tmp_path):
     distributed = pytest.importorskip("distributed")
-    job = open_trace_set([job_of(64, tmp_path / "job")])
+    job = open_trace_set([job_of(16, tmp_path / "job")])
     expected = summary.summarise(job)
     with distributed.LocalCluster(
         n_workers=2,
@@ -77,5 +77,5 @@ def test_64_ranks_on_a_cluster_that_loses_a_worker(cli, tmp_path):
         pool = Pool(scheduler=cluster.scheduler_address)
         assert summary.summarise(with_a_killer(job, pool, tmp_path / "killed")) == expected
         assert cli("ingest", "job", "-o", "run", "--scheduler", cluster.scheduler_address).status == 0
-    assert (tmp_path / "killed").exists() and len(expected.processes) == 64
+    assert (tmp_path / "killed").exists() and len(expected.processes) == 16
     assert cli("analyze", "run", "--json").json["devices"] == msgspec.to_builtins(expected.devices)

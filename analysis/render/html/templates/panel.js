@@ -67,7 +67,8 @@ class Panel extends Lanes {
     const pixel = Math.max((this.to - this.from) / this.width, this.column ?? 0);
     this.caption.textContent = `The figures are for the part of the run that is in view, idle time included. "At once" is the mean number running in each ${duration(pixel)}, from 0 to ${most}.`
       + (this.column ? " There are too many operations to draw singly, so zooming adds no detail beyond that: choose a window with --from and --to." : "")
-      + (this.gpu.host?.left_out ? ` The host's lanes lack ${this.gpu.host.left_out.toLocaleString("en")} short calls and ranges; a page of a shorter window, or of one process, has more.` : "");
+      + (path ? " On the critical path, causes that hide each other share a stretch side by side, whenever each happened." : "")
+      + (this.gpu.host?.left_out ? ` The host's lanes lack ${this.gpu.host.left_out.toLocaleString("en")} calls and ranges: the shortest, and those of further threads. A page of a shorter window, or of one process, has more.` : "");
   }
 
   drawSteps(colour) {

@@ -18,7 +18,12 @@ class Ranks extends Lanes {
 
   draw(from, to, chosen) {
     this.frame(from, to);
-    for (const {name, work, collectives} of this.ranks) {
+    for (const {gpu, name, work, collectives} of this.ranks) {
+      for (const [start, end] of gpu.window ? [[this.from, gpu.window[0]], [gpu.window[1], this.to]] : []) {
+        if (start >= end) continue;
+        const height = work.element.offsetHeight + collectives.element.offsetHeight;
+        Object.assign(this.box("outside", {start, end}).style, {top: `${work.element.offsetTop}px`, height: `${height}px`});
+      }
       work.element.classList.toggle("current", name === chosen);
       for (const row of [work, collectives]) this.drawSpans(row.canvas, row.spans);
     }

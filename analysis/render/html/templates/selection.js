@@ -1,10 +1,11 @@
 // The selected operation: its outline, and the lines to its launch and to what it waited for.
 const isInView = (panel, span) => span.end >= panel.from && span.start <= panel.to;
 
-// The blocking call that its thread sat in just before the launch, if it made no other call in between.
+// The blocking call that its thread sat in just before the launch, if that made up most of its time since the call before.
 function callThatHeld(panel, span) {
   const [before, launch] = [panel.hostSpans[span.launch - 1], panel.hostSpans[span.launch]];
-  return launch && before?.kind === BLOCKING && before.thread === launch.thread ? before : undefined;
+  const blocked = launch && before?.kind === BLOCKING && before.thread === launch.thread;
+  return blocked && launch.start - before.end < before.end - before.start ? before : undefined;
 }
 
 // Gives what to say of it and where, or nothing if it is out of view.

@@ -5,11 +5,11 @@ const [RANGE, OPERATOR, CALL, BLOCKING, WAITING, UNMATCHED, JOB_PATH] = [-1, -2,
 const HOST_KINDS = [RANGE, RANGE, RANGE, OPERATOR, CALL, BLOCKING]; // by level
 
 function unpack(packed) {
-  let start = 0;
+  let end = 0;
   const summed = (steps, sum = 0) => steps.map(step => sum += step);
   const columns = Object.entries(packed?.columns ?? {}).map(([name, column]) => [name, column.steps ? summed(column.steps) : column]);
   return (packed?.after ?? []).map((after, index) => {
-    const span = {start: start += after, end: start + packed.length[index], weight: 1};
+    const span = {start: end + after, end: end += after + packed.length[index], weight: 1};
     for (const [name, column] of columns) span[name] = column.words ? column.words[column.codes[index]] : column[index];
     return span;
   });
@@ -29,6 +29,8 @@ function disjoint(spans, group) {
 // A GPU's operations or, where there were too many, its summary, whose columns weigh as much as they are busy.
 function spansOf(gpu) {
   const found = {steps: unpack(gpu.steps), path: unpack(gpu.path), operations: unpack(gpu.work)};
+  const kindOf = new Map([...data.kinds, ...data.causes].map(({name}, kind) => [name, kind]));
+  for (const span of found.path) span.kind = kindOf.get(span.name);
   found.hostSpans = unpack(gpu.host?.spans).map(span => Object.assign(span, {kind: HOST_KINDS[span.level]}));
   if (gpu.work.after) {
     const {operations} = found, rows = gpu.rows.map(() => []);

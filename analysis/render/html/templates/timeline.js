@@ -13,8 +13,9 @@ function choose(state) {
   chooser.value = state.get("gpu");
   chooser.selectedIndex = Math.max(chooser.selectedIndex, 0);
   for (const section of document.querySelectorAll("[data-of-gpu]")) section.hidden = section.dataset.ofGpu !== chooser.value;
+  const selected = selection && {...selection, place: panels.indexOf(selection.panel)};
   panels = data.panels[chooser.selectedIndex].map((gpu, number) => new Panel(elements[number], gpu, paints));
-  selection = null;
+  selection = selected && panels[selected.place].gpu === selected.panel.gpu ? {...selected, panel: panels[selected.place]} : null;
   if (ranks) document.getElementById("chosen-rank").textContent = chooser.value;
   steps = pairedSteps();
   const names = steps.map(pair => [...new Set(pair.map(step => step.name))].join(" and "));
@@ -26,16 +27,20 @@ function choose(state) {
   pathBox.parentElement.hidden = !panels.some(panel => panel.path.length);
   band = Object.hasOwn(data.bands, state.get("band")) ? state.get("band") : null;
 
-  const anchors = panels.map((panel, number) => steps[stepChooser.selectedIndex - 1]?.[number].start ?? panel.gpu.first);
+  const anchors = panels.map((panel, number) => steps[stepChooser.selectedIndex - 1]?.[number].start ?? panel.gpu.begins);
   panels.forEach((panel, number) => { panel.offset = Math.max(...anchors) - anchors[number]; });
-  whole = extent(panels.map(({gpu}) => ({start: gpu.first, end: gpu.last})));
+  whole = extent(panels.map(({gpu}) => ({start: gpu.begins, end: gpu.last})));
   if (ranks) whole = [Math.min(...ranks.ranks.map(({gpu}) => gpu.first)), Math.max(...ranks.ranks.map(({gpu}) => gpu.last))];
   const [from, to] = ["from", "to"].map(key => parseFloat(state.get(key)));
   show(...(from < to ? [from, to] : chosenStep() || whole));
 }
 
+// In a job, from the first rank's start of it to the last one's end.
 function chosenStep() {
-  return stepChooser.value && extent(steps[stepChooser.selectedIndex - 1]);
+  if (!stepChooser.value) return null;
+  const everywhere = ranks && ranks.ranks.flatMap(({gpu}) => gpu.spans.steps.filter(step => step.name === stepChooser.value));
+  return everywhere ? [Math.min(...everywhere.map(step => step.start)), Math.max(...everywhere.map(step => step.end))]
+    : extent(steps[stepChooser.selectedIndex - 1]);
 }
 
 // By name or, if the panels share none, by position.
@@ -196,11 +201,18 @@ function reset() {
   change({step: null}, () => whole);
 }
 
-chooser.addEventListener("change", () => change({band: null}, () => chosenStep() || view));
+chooser.addEventListener("change", () => change({band: null}, () => !ranks && chosenStep() || view));
 pathBox.addEventListener("change", () => change({}));
 stepChooser.addEventListener("change", () => change({}, () => chosenStep() || whole));
 for (const button of timeline.querySelectorAll("[data-key]")) {
   button.addEventListener("click", () => { KEYS[button.dataset.key](); remember(); });
+}
+for (const link of document.querySelectorAll(".map a")) {
+  link.addEventListener("click", event => {
+    event.preventDefault();
+    change({band: null, step: null, ...Object.fromEntries(new URLSearchParams(link.hash.slice(1)))}, () => chosenStep() || whole);
+    timeline.scrollIntoView();
+  });
 }
 for (const button of document.querySelectorAll("[data-band]")) {
   button.addEventListener("click", () => {
