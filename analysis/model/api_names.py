@@ -23,7 +23,7 @@ RECORD_EVENT = re.compile(_PREFIX + "EventRecord")
 WAIT_EVENT = re.compile(_PREFIX + "StreamWaitEvent")
 SYNCHRONIZE = re.compile(_PREFIX + "(?:Device|Stream|Event|Ctx|Thread)Synchronize")
 WAIT_FOR_SIGNAL = re.compile("hsa_(?:amd_)?signal_wait")
-WAIT_FOR_RESULT = re.compile(r"np\.asarray\(jax\.Array\)|jax\.block_until_ready")
+WAIT_FOR_RESULT = re.compile(r"np\.asarray\(jax\.Array\)|block_until_ready")
 """JAX waits for an array without calling the runtime."""
 HOST_FUNCTION = re.compile(_PREFIX + "(?:LaunchHostFunc|StreamAddCallback)")
 SCRATCH_ALLOCATION = "SCRATCH_MEMORY_ALLOC"

@@ -119,6 +119,8 @@ class Tracer:
     """Whether it pays for trivial calls, such as cudaGetDevice, and then leaves them out of its file."""
     numbers_gpus_by_host: bool = False
     """Whether a GPU has one number in all of a host's processes, whichever GPUs each may see."""
+    unrecorded_wait: str | None = None
+    """A way to wait for the GPU that leaves no event, and so looks like the host's own work."""
     costs: FrameworkCosts | None = None
     """What the framework's events cost, if it records those."""
 
@@ -140,7 +142,7 @@ PYTORCH_PROFILER = Tracer(
         allocation_ns=3300,
     ),
 )
-JAX_PROFILER = Tracer("JAX", starts_midway=True)
+JAX_PROFILER = Tracer("JAX", starts_midway=True, unrecorded_wait="block_until_ready()")
 ROCPROFV3 = Tracer("rocprofv3", numbers_gpus_by_host=True)
 SIMULATION = Tracer("simulation", shows_link_contention=False)
 TRACERS = {tracer.name: tracer for tracer in (PYTORCH_PROFILER, JAX_PROFILER, ROCPROFV3, SIMULATION)}

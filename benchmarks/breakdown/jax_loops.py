@@ -45,8 +45,7 @@ def loop(step, weights, batch, read, upload):
         with jax.profiler.StepTraceAnnotation("train", step_num=number):
             sum(range(100_000))  # stands for preparing a batch
             weights, loss = step(weights, jax.device_put(batch) if upload else batch)
-            if read:
-                float(loss)
+            read(loss)
     jax.block_until_ready(weights)
     return (time.perf_counter_ns() - start) // STEPS
 
@@ -57,16 +56,17 @@ if __name__ == "__main__":
     batch = jax.random.normal(jax.random.key(9), (4096, 4096), jnp.bfloat16)
     plain = trainer(perceptron)
     loops = {
-        "host-read": (plain, weights, batch, True, False),
-        "no-read": (plain, weights, batch, False, False),
-        "uploads": (plain, weights, np.asarray(batch), True, True),
-        "mixed": (trainer(mixed), weights, batch, False, False),
+        "host-read": (plain, weights, batch, float, False),
+        "no-read": (plain, weights, batch, id, False),
+        "uploads": (plain, weights, np.asarray(batch), float, True),
+        "mixed": (trainer(mixed), weights, batch, id, False),
+        "blocks": (plain, weights, batch, jax.block_until_ready, False),
+        "blocks-by-method": (plain, weights, batch, lambda loss: loss.block_until_ready(), False),
     }
     for name, arguments in loops.items():
         untraced = min(loop(*arguments) for _ in range(4))
         options = jax.profiler.ProfileOptions()
-        if name != "uploads":  # that one keeps JAX's defaults
-            options.python_tracer_level, options.enable_hlo_proto = 0, False
+        options.python_tracer_level, options.enable_hlo_proto = int(name.startswith(("uploads", "blocks"))), False
         with jax.profiler.trace(folder / name, create_perfetto_trace=name == "uploads", profiler_options=options):
             loop(*arguments)
         (folder / f"{name}.time.json").write_text(json.dumps({"untraced_step_ns": untraced}))

@@ -17,7 +17,10 @@ def _remedy(case: Case) -> str:
             "depend clauses."
         )
     if api_names.WAIT_FOR_RESULT.match(case.call):
-        return "Keep results on the GPU, or read them a few steps later: float(), print() and np.asarray() all wait."
+        return (
+            "Keep results on the GPU, or read them a few steps later: float(), print(), np.asarray() and "
+            "block_until_ready() all wait."
+        )
     return case.advice(
         f"Issue all the work first and synchronize once. "
         f"Order streams with {case.runtime.name}StreamWaitEvent instead.",

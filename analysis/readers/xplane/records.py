@@ -77,8 +77,8 @@ def _call_name(name: str, *, launches: bool, is_kernel: bool) -> str | None:
         return None  # XLA has a stream of their own for its callbacks, so they hold nothing up
     if (call := _RUNTIME_CALL.fullmatch(name.partition(" (")[0])) and not is_kernel:
         return call[0]
-    if api_names.WAIT_FOR_RESULT.match(name):
-        return name
+    if wait := api_names.WAIT_FOR_RESULT.fullmatch(name.rpartition(" ")[2]):  # a Python frame begins with its place
+        return wait[0]
     if not launches:
         return None
     if call:

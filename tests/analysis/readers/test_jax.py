@@ -20,6 +20,17 @@ def test_a_host_read_is_found_and_its_removal_predicted():
     assert with_read.predict(without="host_sync")["step_time_ns"] == pytest.approx(real_ns, rel=0.1)
 
 
+def test_a_recorded_wait_is_named_and_a_hidden_one_is_not_taken_for_proven_host_work():
+    by_function, by_method = (
+        {finding["cause"]: finding for finding in hipstream_trace.load(RECORDED / name).explain()}
+        for name in ("blocks", "blocks-by-method")
+    )
+    assert by_function["host_sync"]["sites"][0]["call"] == "block_until_ready"
+    seen, hidden = by_function["host_late"], by_method["host_late"]
+    assert (seen["confidence"], hidden["confidence"]) == ("proven", "likely")
+    assert "block_until_ready" in hidden["remedy"] and "block_until_ready" not in seen["remedy"]
+
+
 def test_a_folder_with_the_viewers_copy_counts_once(cli):
     found = cli("analyze", RECORDED / "no-read", "--json").json
     assert (len(found["processes"]), found["metrics"]["step_count"], found["categories"][0]["name"]) == (1, 8, "gemm")
