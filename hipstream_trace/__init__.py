@@ -8,7 +8,7 @@ from hipstream_trace.errors import HipstreamError, RunError, TraceError, UsageEr
 if TYPE_CHECKING:
     from hipstream_trace.analysis.api import CheckResult, Trace, load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CheckResult", "HipstreamError", "RunError", "Trace", "TraceError", "UsageError", "load"]
 
 
