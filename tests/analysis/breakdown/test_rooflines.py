@@ -111,7 +111,12 @@ def test_a_formula_for_a_small_part_does_not_speak_for_the_row(rows_of):
 
 @pytest.mark.parametrize(
     ("shape", "awkward"),
-    [("2×f16[4097,4097]", True), ("f16[9,64] f16[9,32] f16[32,64]", False), ("f16[8,32] f16[32,50257]", True)],
+    [
+        ("2×f16[4097,4097]", True),
+        ("f16[9,64] f16[9,32] f16[32,64]", False),
+        ("f16[8,32] f16[32,50257]", True),
+        ("f16[64,32] f16[32,1]", False),
+    ],
 )
 def test_only_the_right_matrix_can_be_awkward(shape, awkward):
     assert advice._is_awkward(shape) == awkward
@@ -150,6 +155,19 @@ def test_a_bad_shape_makes_only_its_own_row_null(rows_of, bad):
 )
 def test_advice_fits_the_kernels(rows_of, change, words):
     assert words in rows_of(products(CUBE, CUBE, **change))[0]["advice"]
+
+
+@pytest.mark.parametrize(
+    ("scene", "words"),
+    [
+        (products([[64, 64]] * 2, us=20, blocks=1), "grid"),
+        (products(CUBE, operator="aten::add"), "in a row"),
+        (products(CUBE, operator="aten::add", dtype="float"), "float32"),
+    ],
+    ids=["short kernel", "lone elementwise kernel", "sum in float32"],
+)
+def test_advice_that_cannot_help_is_not_given(rows_of, scene, words):
+    assert words not in rows_of(scene)[0]["advice"]
 
 
 @pytest.mark.parametrize(

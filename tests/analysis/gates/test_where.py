@@ -21,6 +21,15 @@ def training(steps, attention_us):
     return scene
 
 
+@pytest.mark.parametrize(("launches", "change"), [(4, "4 samples"), (5, "+100.0%")])
+def test_a_change_that_rests_on_few_samples_is_no_percentage(cli, save, launches, change):
+    sides = Scene(), Scene()
+    for scene, call_us in zip(sides, (20, 40), strict=True):
+        for at in range(0, 1000 * launches, 1000):
+            scene.kernel(at + 50, at + 900, call=(at, at + call_us))
+    assert f"20.0 µs 40.0 µs {change}" in cli("compare", *map(save, sides)).text
+
+
 def test_the_budget_adds_up_to_each_sides_mean_step(cli, save):
     sides = save(training(3, 100)), save(training(5, 300))
     found = cli("compare", *sides, "--json").json

@@ -50,6 +50,17 @@ def test_the_host_has_lanes_and_a_selection_leads_to_its_launch_and_its_wait(cli
         )
 
 
+def test_a_call_that_neither_launches_nor_waits_is_drawn_if_it_is_slow(cli, save, page_of):
+    scene = Scene()
+    scene.kernel(10, 20, call=(0, 5))
+    scene.call("hipModuleLoad", 30, 130)
+    scene.call("hipModuleLoad", 140, 239)
+    scene.kernel(260, 400, call=(250, 255))
+    cli("report", save(scene))
+    with page_of("report.html") as page:
+        assert ink(page, ".host") == pytest.approx([110 / 400], abs=0.01)
+
+
 def test_a_host_with_too_many_calls_keeps_the_longest_and_says_so(cli, save, page_of, monkeypatch):
     monkeypatch.setattr(timelines, "HOST_SPANS", 0)
     monkeypatch.setattr(timelines, "_LEAST_HOST_SPANS", 2)
