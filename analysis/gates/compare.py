@@ -7,7 +7,7 @@ from msgspec import structs
 from hipstream_trace.analysis.gates.results import ComparedMetric, Comparison, worst
 from hipstream_trace.analysis.gates.sides import Side, differences, movers
 from hipstream_trace.analysis.gates.verdicts import OVERLAPS, TIMES, Judge, Limits, Verdict
-from hipstream_trace.analysis.gates.where import WAYS, side_by_side
+from hipstream_trace.analysis.gates.where import COMPARED_BY, side_by_side
 from hipstream_trace.analysis.metrics.catalog import METRICS
 from hipstream_trace.analysis.model.inference import STEP_KINDS
 from hipstream_trace.analysis.model.selection import NothingSelectedError
@@ -40,7 +40,7 @@ def compare(base_repeats: list[TraceSet], new_repeats: list[TraceSet], limits: L
     kernels, ranges = movers(base.kernels, new.kernels), movers(base.ranges, new.ranges)
     per_step = bool(base.steps() and new.steps())
     categories, operators, shapes = (
-        side_by_side(base.times(by, per_step=per_step), new.times(by, per_step=per_step)) for by in WAYS
+        side_by_side(base.times(by, per_step=per_step), new.times(by, per_step=per_step)) for by in COMPARED_BY
     )
     return Comparison(
         schema_version=SCHEMA_VERSION,

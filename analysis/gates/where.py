@@ -14,7 +14,7 @@ from hipstream_trace.analysis.model.columns import NONE
 from hipstream_trace.analysis.model.operations import Operations
 from hipstream_trace.analysis.results import Analysis, amount
 
-WAYS: tuple[By, ...] = ("category", "operator", "shape")
+COMPARED_BY: tuple[By, ...] = ("category", "operator", "shape")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def spent(work: Operations) -> Spent:
             np.isin(everything.step, steps.position) & (view.occurrence_at(everything.issued) != NONE)
         ]
         budgets[True] = busy_budget(everything, steps.times.as_one_group().merged())
-    return Spent({(by, in_steps): named(own, by) for by in WAYS for in_steps, own in parts.items()}, budgets)
+    return Spent({(by, in_steps): named(own, by) for by in COMPARED_BY for in_steps, own in parts.items()}, budgets)
 
 
 def times(repeats: list[tuple[Analysis, list[Spent]]], by: By, *, per_step: bool) -> dict[str, int]:

@@ -32,13 +32,21 @@ def listings(comparison: Comparison, *, every_metric: bool = False) -> list[List
     ]
 
 
+def budget_title(comparison: Comparison) -> str:
+    return f"A {comparison.selection.kind or 'mean'} step" if comparison.per_step else "The wall time"
+
+
+def budget_totals(comparison: Comparison) -> tuple[int, int]:
+    budget = comparison.time_budget
+    return sum(row.base_ns or 0 for row in budget), sum(row.new_ns or 0 for row in budget)
+
+
 def lead(comparison: Comparison) -> str:
     """The category that changed most, and what became of the whole."""
-    whole = [sum(getattr(row, side) for row in comparison.time_budget) for side in ("base_ns", "new_ns")]
+    whole = budget_totals(comparison)
     if not comparison.categories or not all(whole):
         return ""
-    subject = f"A {comparison.selection.kind or 'mean'} step" if comparison.per_step else "The wall time"
-    words = f"{subject} went from {duration(whole[0])} to {duration(whole[1])}."
+    words = f"{budget_title(comparison)} went from {duration(whole[0])} to {duration(whole[1])}."
     whose = "GPUs' summed" if _gpus(comparison) > 1 else "GPU's"
     most, waits = comparison.categories[0], comparison.time_budget[0]
     if abs(most.change_ns) >= LEAST_WORTH * whole[0]:
@@ -153,7 +161,7 @@ def _whole_names(names: list[str]) -> list[str]:
 
 def _moved_rows(moved: list[MovedTime], spell: Callable[[list[str]], list[str]]) -> list[Row]:
     return [
-        (name, duration(row.base_ns), duration(row.new_ns), _signed(row.change_ns))
+        (name, duration(row.base_ns), duration(row.new_ns), signed(row.change_ns))
         for name, row in zip(spell([row.name for row in moved]), moved, strict=True)
     ]
 
@@ -189,5 +197,5 @@ def rests_on_few(row: ComparedMetric) -> bool:
     return row.samples is not None and row.samples < _LEAST_SAMPLES
 
 
-def _signed(ns: int) -> str:
+def signed(ns: int) -> str:
     return ("+" if ns > 0 else "") + duration(ns)

@@ -220,8 +220,10 @@ def _steps(analysis: Analysis) -> str:
 
 
 def _steps_of_kind(kind: StepKind) -> str:
-    words = f"{kind.count:,} in {duration(kind.time_ns)}; the median takes {duration(kind.step_time_p50_ns)}"
-    words = f"{words} and the slowest {duration(kind.step_time_max_ns)}" if kind.count > 1 else words.partition(";")[0]
+    words = f"{kind.count:,} in {duration(kind.time_ns)}"
+    if kind.count > 1:
+        words += f"; the median takes {duration(kind.step_time_p50_ns)}"
+        words += f" and the slowest {duration(kind.step_time_max_ns)}"
     return words + (
         f"; {kind.tokens:,} tokens, {kind.tokens_per_second:,.0f} a second" if kind.tokens_per_second else ""
     )

@@ -10,6 +10,7 @@ from hipstream_trace.analysis.gates.results import Comparison
 from hipstream_trace.analysis.metrics.breakdown.rows import as_row, combined, measure_rows
 from hipstream_trace.analysis.model.peaks import NO_GIVEN_PEAKS
 from hipstream_trace.analysis.model.units import duration, percent, printable, rate
+from hipstream_trace.analysis.render.comparison_text import budget_title, budget_totals, signed
 from hipstream_trace.analysis.render.html.charts import BLANK, Chart
 from hipstream_trace.analysis.render.report import Report
 from hipstream_trace.analysis.results import Analysis
@@ -106,7 +107,7 @@ def roofline(report: Report) -> Roofline | None:
 def waterfall(comparison: Comparison) -> Chart | None:
     """The rows that grew come first, so that no bar reaches below zero."""
     budget = comparison.time_budget
-    base_ns, new_ns = (sum(getattr(row, side) for row in budget) for side in ("base_ns", "new_ns"))
+    base_ns, new_ns = budget_totals(comparison)
     changes = sorted((row for row in budget if row.change_ns), key=lambda row: (row.change_ns < 0, -abs(row.change_ns)))
     if not (most := base_ns + sum(max(row.change_ns, 0) for row in changes)):
         return None
@@ -116,11 +117,10 @@ def waterfall(comparison: Comparison) -> Chart | None:
             (BLANK, min(level, level + row.change_ns) / most),
             (1 if row.change_ns > 0 else 2, abs(row.change_ns) / most),
         ]
-        bars.append((printable(row.name, 40), parts, "+" * (row.change_ns > 0) + duration(row.change_ns)))
+        bars.append((printable(row.name, 40), parts, signed(row.change_ns)))
         level += row.change_ns
-    title = f"A {comparison.selection.kind or 'mean'} step" if comparison.per_step else "The wall time"
     return Chart(
-        f"{title}, from BASE to NEW",
+        f"{budget_title(comparison)}, from BASE to NEW",
         ["in all", "grew", "shrank"],
         bars=[*bars, ("NEW", [(0, new_ns / most)], duration(new_ns))],
     )

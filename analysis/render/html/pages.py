@@ -34,7 +34,7 @@ def report_page(report: Report, inputs: Sequence[str]) -> str:
     drawn = [finding for finding, _ in findings if (finding.process, finding.device) in choices]
     origins = timelines.origins(report)
     bands = {finding.cause: band for finding in drawn if (band := timelines.band(finding, origins[finding.process]))}
-    aligned = {process.label for process, _ in report.summaries if process.source in report.job.shift_ns}
+    aligned = timelines.on_the_jobs_clock(report)
     is_job = len(devices) > 1 and all(gpu.process in aligned for gpu in devices)
     return render(
         "report.html",

@@ -76,6 +76,10 @@ class Band(Struct):
     waiter: int
 
 
+def on_the_jobs_clock(report: Report) -> set[str]:
+    return {process.label for process, _ in report.summaries if process.source in report.job.shift_ns}
+
+
 def origins(report: Report) -> dict[str, int]:
     """By process, the recorded time that the page calls 0. The ranks of a job share one clock."""
     shifts, working = report.job.shift_ns, [process for process, summary in report.summaries if summary.devices]
@@ -132,7 +136,7 @@ def draw(report: Report, devices: Sequence[Device], share: int = 1) -> list[Time
                 collectives=_collectives(work, origin),
                 legs=_legs(legs.get(view.process.source), origin),
             )
-    aligned = {process.label for process, _ in report.summaries if process.source in report.job.shift_ns}
+    aligned = on_the_jobs_clock(report)
     begins = min((timeline.first for (label, _), timeline in drawn.items() if label in aligned), default=0)
     return [
         msgspec.structs.replace(drawn[key], begins=begins if key[0] in aligned else drawn[key].first) for key in exact
